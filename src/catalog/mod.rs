@@ -1,0 +1,95 @@
+//! Which tables and columns the feed may write, and what each can hold.
+//!
+//! [`Catalog::built_in`] is the provider's schema. `db` derives the catalog in force from it and
+//! from the live database, which may be narrower (a kit's tables) or wider (accepted drift).
+
+mod column;
+mod declared;
+mod value;
+
+use std::collections::HashMap;
+
+pub use column::{Column, Kind, Limit};
+pub use declared::DeclaredType;
+pub use value::Value;
+
+/// Every table starts with these four columns, in this order.
+pub const ID: usize = 0;
+pub const N: usize = 1;
+pub const UT: usize = 2;
+pub const DEL: usize = 3;
+pub const COMMON_COLUMNS: [&str; 4] = ["id", "n", "ut", "del"];
+
+/// A table's position in the catalog that a record was read with.
+pub type TableId = usize;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Catalog {
+    tables: Vec<Table>,
+    by_element: HashMap<String, TableId>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Table {
+    pub name: String,
+    /// A second element name for its records.
+    pub element: Option<String>,
+    pub columns: Vec<Column>,
+    /// The indexes that the table is created with.
+    pub indexes: Vec<Vec<String>>,
+    /// With a unique key besides `id`, an upsert could overwrite another record's row.
+    pub has_secondary_unique_key: bool,
+    /// Whoever wrote such a trigger expects it to see every version of a row.
+    pub has_customer_trigger: bool,
+}
+
+impl Catalog {
+    pub fn new(tables: Vec<Table>) -> Self {
+        let mut by_element = HashMap::new();
+        for (id, table) in tables.iter().enumerate() {
+            for name in table.element.iter().chain([&table.name]) {
+                by_element.insert(name.to_ascii_lowercase(), id);
+            }
+        }
+        Self { tables, by_element }
+    }
+
+    pub fn tables(&self) -> &[Table] {
+        &self.tables
+    }
+
+    pub fn table(&self, id: TableId) -> &Table {
+        &self.tables[id]
+    }
+
+    /// Finds a table by its name or its element's, in any letter case.
+    pub fn find(&self, name: &str) -> Option<TableId> {
+        let exact = self.by_element.get(name);
+        exact.or_else(|| self.by_element.get(&name.to_ascii_lowercase())).copied()
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Table> {
+        self.find(name).map(|id| self.table(id))
+    }
+}
+
+impl Table {
+    /// A table with the four common columns followed by `own`.
+    pub fn new(name: &str, own: impl IntoIterator<Item = Column>) -> Self {
+        use DeclaredType::{Code, Datetime, Integer};
+        let common = COMMON_COLUMNS.iter().zip([Integer, Integer, Datetime, Code]);
+        Self {
+            name: name.to_owned(),
+            element: None,
+            columns: common.map(|(name, declared)| declared.column(name)).chain(own).collect(),
+            indexes: vec![vec!["ut".to_owned()]],
+            has_secondary_unique_key: false,
+            has_customer_trigger: false,
+        }
+    }
+
+    /// Finds a column in any letter case.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column.name.eq_ignore_ascii_case(name))
+    }
+}

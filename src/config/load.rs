@@ -1,0 +1,149 @@
+//! Reads the settings file, lays the environment over it, and resolves paths and secrets.
+
+use std::path::{Path, PathBuf};
+
+use figment::Figment;
+use figment::providers::{Env, Serialized};
+
+use super::{Config, Secret};
+
+const PREFIX: &str = "FEEDKEEPER_";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("cannot read the settings file {}: {source}. Check its path and permissions", path.display())]
+    Unreadable { path: PathBuf, source: std::io::Error },
+    #[error("{} is not valid TOML at line {line}: {problem}. Correct that line", path.display())]
+    Syntax { path: PathBuf, line: usize, problem: String },
+    #[error("setting {key}: {problem}. Correct it in the settings file or the environment")]
+    Rejected { key: String, problem: String },
+    #[error("setting {key} {problem}")]
+    Invalid { key: &'static str, problem: String },
+}
+
+impl ConfigError {
+    pub fn invalid(key: &'static str, problem: impl Into<String>) -> Self {
+        Self::Invalid { key, problem: problem.into() }
+    }
+}
+
+/// The settings file to use when none is named.
+pub fn default_file() -> Option<PathBuf> {
+    let places = ["feedkeeper.toml", "/etc/feedkeeper/feedkeeper.toml"];
+    places.map(PathBuf::from).into_iter().find(|path| path.exists())
+}
+
+impl Config {
+    pub fn load(file: Option<&Path>) -> Result<Self, ConfigError> {
+        // Every setting but one lies in a section; other variables with our prefix are not settings.
+        let environment = Env::prefixed(PREFIX)
+            .filter(|key| key == "data_dir" || key.as_str().contains("__"))
+            .split("__");
+        Self::from_sources(file, environment.iter().map(|(key, text)| (key.to_string(), text)))
+    }
+
+    fn from_sources(
+        file: Option<&Path>,
+        environment: impl Iterator<Item = (String, String)>,
+    ) -> Result<Self, ConfigError> {
+        let mut layers = Figment::new();
+        if let Some(path) = file {
+            layers = layers.merge(Serialized::defaults(read_toml(path)?));
+        }
+        for (key, text) in environment {
+            // Only lists are parsed here, so that a token such as 007 stays as it was typed.
+            let list = text.parse().ok().filter(toml::Value::is_array);
+            layers = layers.merge((key, list.unwrap_or(toml::Value::String(text))));
+        }
+        let mut config: Self = layers.extract_lossy().map_err(|error| ConfigError::Rejected {
+            key: error.path.join("."),
+            problem: error.kind.to_string(),
+        })?;
+        config.file = file.map(Path::to_owned);
+        config.finish(file.and_then(Path::parent).unwrap_or(Path::new("")))?;
+        Ok(config)
+    }
+
+    fn finish(&mut self, base: &Path) -> Result<(), ConfigError> {
+        let folders = &mut self.folders;
+        let paths = [&mut folders.inbox, &mut folders.parsed, &mut folders.error]
+            .into_iter()
+            .chain([&mut self.database.url_file])
+            .flatten()
+            .chain([&mut self.data_dir])
+            .chain(self.statistics.iter_mut().map(|statistics| &mut statistics.script))
+            .chain(self.reports.iter_mut().map(|report| &mut report.query));
+        for path in paths {
+            *path = base.join(&*path);
+        }
+        self.database.finish()?;
+        if let Some(url) = &mut self.database.url
+            && let Some(path) = url.expose().strip_prefix("sqlite:")
+        {
+            let path = base.join(path.strip_prefix("//").unwrap_or(path));
+            *url = Secret::new(format!("sqlite://{}", path.display()));
+        }
+        self.push.finish(base)?;
+        self.admin.finish(base)
+    }
+}
+
+fn read_toml(path: &Path) -> Result<toml::Table, ConfigError> {
+    let text = std::fs::read_to_string(path)
+        .map_err(|source| ConfigError::Unreadable { path: path.to_owned(), source })?;
+    // The parser's own message quotes the line, which may hold a password.
+    toml::from_str(&text).map_err(|error| {
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        ConfigError::Syntax {
+            path: path.to_owned(),
+            line: 1 + before.filter(|byte| *byte == b'\n').count(),
+            problem: error.message().to_owned(),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(text: &str, environment: &[(&str, &str)]) -> Result<Config, ConfigError> {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("feedkeeper.toml");
+        std::fs::write(&file, text).unwrap();
+        let environment = environment.iter().map(|(key, text)| (key.to_string(), text.to_string()));
+        Config::from_sources(Some(&file), environment)
+    }
+
+    #[test]
+    fn an_unknown_key_is_named() {
+        let error = load("[push]\nlisen = 1", &[]).unwrap_err().to_string();
+        assert!(error.contains("push.lisen"), "{error}");
+    }
+
+    #[test]
+    fn the_environment_wins_and_keeps_text_as_typed() {
+        let environment =
+            [("push.token", "007"), ("statistics.threshold", "3"), ("backup.history", "['event']")];
+        let config = load("\u{feff}[push]\r\ntoken = 'old'\r\n", &environment).unwrap();
+        assert_eq!(config.push.token, [Secret::new("007")]);
+        assert_eq!(config.statistics.unwrap().threshold, 3);
+        assert_eq!(config.backup.unwrap().history, ["event"]);
+    }
+
+    #[test]
+    fn paths_are_relative_to_the_file() {
+        let config = load("[database]\nurl = 'sqlite://x.db'", &[]).unwrap();
+        let base = config.file.as_ref().unwrap().parent().unwrap();
+        assert_eq!(config.inbox_dir(), base.join("data/inbox"));
+        let url = format!("sqlite://{}/x.db", base.display());
+        assert_eq!(config.database.url, Some(Secret::new(url)));
+    }
+
+    #[test]
+    fn no_error_quotes_a_secret() {
+        for text in ["[database]\nurl = \"mysql://me:31337@db", "[push]\ntoken = 31337"] {
+            let error = load(text, &[]).unwrap_err().to_string();
+            assert!(!error.contains("31337"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Settings: one struct per concern. `deploy/feedkeeper.toml` explains every key.
+
+mod admin;
+mod backup;
+mod database;
+mod feed;
+mod load;
+mod push;
+mod reports;
+mod secret;
+mod statistics;
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+pub use admin::{Admin, Alerts, Log, LogFormat, Retention};
+pub use backup::Backup;
+pub use database::Database;
+pub use feed::{Feed, OnBadRecord};
+pub use load::{ConfigError, default_file};
+pub use push::Push;
+pub use reports::Report;
+pub use secret::Secret;
+pub use statistics::Statistics;
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub data_dir: PathBuf,
+    pub folders: Folders,
+    pub database: Database,
+    pub push: Push,
+    pub admin: Admin,
+    pub feed: Feed,
+    pub backup: Option<Backup>,
+    pub statistics: Option<Statistics>,
+    pub reports: Vec<Report>,
+    pub retention: Retention,
+    pub alerts: Alerts,
+    pub log: Log,
+    /// The file that the settings came from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Folders {
+    pub inbox: Option<PathBuf>,
+    pub parsed: Option<PathBuf>,
+    pub error: Option<PathBuf>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            data_dir: "data".into(),
+            folders: Folders::default(),
+            database: Database::default(),
+            push: Push::default(),
+            admin: Admin::default(),
+            feed: Feed::default(),
+            backup: None,
+            statistics: None,
+            reports: Vec::new(),
+            retention: Retention::default(),
+            alerts: Alerts::default(),
+            log: Log::default(),
+            file: None,
+        }
+    }
+}
+
+impl Config {
+    pub fn inbox_dir(&self) -> PathBuf {
+        self.folder(&self.folders.inbox, "inbox")
+    }
+
+    pub fn parsed_dir(&self) -> PathBuf {
+        self.folder(&self.folders.parsed, "Parsed")
+    }
+
+    pub fn error_dir(&self) -> PathBuf {
+        self.folder(&self.folders.error, "Error")
+    }
+
+    pub fn reports_dir(&self) -> PathBuf {
+        self.data_dir.join("reports")
+    }
+
+    fn folder(&self, chosen: &Option<PathBuf>, default: &str) -> PathBuf {
+        chosen.clone().unwrap_or_else(|| self.data_dir.join(default))
+    }
+}
