@@ -1,1 +1,16 @@
-//! The simulator module.
+//! A seeded match day with invented clubs, and a sender that pushes it as the provider would.
+
+mod day;
+mod fixture;
+mod market;
+mod names;
+mod record;
+mod reference;
+mod script;
+mod send;
+mod standings;
+#[cfg(test)]
+mod tests;
+
+pub use day::{MatchDay, Plan, Push};
+pub use send::{Pace, Sent, SimulateError, send};

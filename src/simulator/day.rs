@@ -1,0 +1,177 @@
+//! The match day as a stream of pushes, with the repeats and late arrivals of a real feed.
+//!
+//! - The same plan gives the same bytes.
+//! - Every version of a record has its own `n`, so the pushes give the same tables in any order.
+//! - A push is written only when it is asked for.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fastrand::Rng;
+use jiff::civil::DateTime;
+
+use super::fixture::{Fixture, Listing};
+use super::record::{Update, feed_time};
+use super::script::{self, Happening, MINUTE, USUAL_GOALS};
+use super::standings::{self, Standings};
+use super::{names, reference};
+
+/// Twenty clubs, as in a real league.
+const MATCHES_PER_DIVISION: usize = 10;
+/// Minutes to each kick-off, in rotation: most at once, so that a demo is busy from the start.
+const KICK_OFFS: [u32; 5] = [1, 1, 1, 6, 16];
+/// One update in so many is held back, and one in so many is sent twice.
+const MISHAP_ODDS: u8 = 40;
+/// The opening minutes arrive in order, so that the first goal is never late.
+const PUNCTUAL_UNTIL: u32 = 2 * MINUTE;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Plan {
+    pub seed: u64,
+    /// Each makes about 350 pushes. More than [`Plan::MOST_MATCHES`] count as that many.
+    pub matches: usize,
+    /// The time of the first push. The first matches kick off a minute later.
+    pub start: DateTime,
+}
+
+impl Plan {
+    /// Keeps club names distinct, and ids below 900,000 apart from those of outcomes and offers.
+    pub const MOST_MATCHES: usize = 1000;
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Push {
+    /// The match day's clock since the first push.
+    pub at: Duration,
+    pub xml: String,
+}
+
+enum Due {
+    Happening { fixture: usize, happening: Happening },
+    Records(String),
+}
+
+pub struct MatchDay {
+    rng: Rng,
+    start: DateTime,
+    fixtures: Vec<Fixture>,
+    divisions: Vec<Standings>,
+    /// By second, then by the order of scheduling.
+    agenda: BTreeMap<(u32, u64), Due>,
+    scheduled: u64,
+    pushed: u64,
+    last_push: u32,
+}
+
+impl MatchDay {
+    pub fn new(plan: Plan) -> Self {
+        let mut day = Self {
+            rng: Rng::with_seed(plan.seed),
+            start: plan.start,
+            fixtures: Vec::new(),
+            divisions: Vec::new(),
+            agenda: BTreeMap::new(),
+            scheduled: 0,
+            pushed: 0,
+            last_push: 0,
+        };
+        let mut opening = Update::at(plan.start);
+        reference::announce(&mut opening, plan.start);
+        standings::announce(&mut opening);
+        let mut clubs = names::clubs(&mut day.rng);
+        for _ in 0..plan.matches.min(Plan::MOST_MATCHES) {
+            day.add_match(&mut opening, [0, 1].map(|_| clubs.next().unwrap_or_default()));
+        }
+        day.schedule(0, Due::Records(opening.into_xml()));
+        day
+    }
+
+    fn add_match(&mut self, opening: &mut Update, clubs: [String; 2]) {
+        let fixture = self.fixtures.len();
+        let division = fixture / MATCHES_PER_DIVISION;
+        let kick_off = KICK_OFFS[fixture % KICK_OFFS.len()] * MINUTE;
+        let listing = Listing {
+            number: fixture as u64 + 1,
+            division: division as u64 + 1,
+            clubs,
+            kick_off,
+            start_date: self.time(kick_off),
+            // The home side is a little stronger.
+            strength: [0.7, 0.5].map(|least| USUAL_GOALS * (least + 0.8 * self.rng.f64())),
+        };
+        if division == self.divisions.len() {
+            reference::announce_division(opening, listing.division, self.start);
+            self.divisions.push(Standings::new(opening, listing.division));
+        }
+        for (second, happening) in
+            script::write(&mut self.rng, kick_off, listing.strength, fixture == 0)
+        {
+            self.schedule(second, Due::Happening { fixture, happening });
+        }
+        let clubs = listing.club_ids();
+        self.fixtures.push(Fixture::announce(opening, listing));
+        for club in clubs {
+            self.divisions[division].enter(opening, club);
+        }
+    }
+
+    fn schedule(&mut self, second: u32, due: Due) {
+        self.scheduled += 1;
+        self.agenda.insert((second, self.scheduled), due);
+    }
+
+    fn time(&self, second: u32) -> DateTime {
+        self.start.saturating_add(Duration::from_secs(second.into()))
+    }
+
+    /// The records to send now, if the happening changed any and they are not held back.
+    fn play(&mut self, now: u32, fixture: usize, happening: Happening) -> Option<String> {
+        let mut update = Update::at(self.time(now));
+        let standings = &mut self.divisions[fixture / MATCHES_PER_DIVISION];
+        self.fixtures[fixture].play(&mut update, &mut self.rng, now, happening, standings);
+        let records = Some(update.into_xml()).filter(|records| !records.is_empty())?;
+        let later = now + self.rng.u32(20..2 * MINUTE);
+        match self.rng.u8(..MISHAP_ODDS) {
+            0 if now > PUNCTUAL_UNTIL => {
+                self.schedule(later, Due::Records(records));
+                return None;
+            }
+            1 => self.schedule(later, Due::Records(records.clone())),
+            _ => {}
+        }
+        Some(records)
+    }
+
+    fn wrap(&mut self, now: u32, records: &str) -> Push {
+        self.pushed += 1;
+        let request = self.pushed;
+        let previous = std::mem::replace(&mut self.last_push, now);
+        let [last, current] = [previous, now].map(|second| feed_time(self.time(second)));
+        let xml = format!(
+            r#"<?xml version="1.0" encoding="UTF-8"?>
+<spocosy version="1.0">
+  <subscription-update subscriptionid="1" requestid="{request}" last_push="{last}" current_push="{current}" exec="0.01">
+{records}  </subscription-update>
+</spocosy>
+"#
+        );
+        Push { at: Duration::from_secs(now.into()), xml }
+    }
+}
+
+impl Iterator for MatchDay {
+    type Item = Push;
+
+    fn next(&mut self) -> Option<Push> {
+        loop {
+            let ((now, _), due) = self.agenda.pop_first()?;
+            let records = match due {
+                Due::Happening { fixture, happening } => self.play(now, fixture, happening),
+                Due::Records(records) => Some(records),
+            };
+            if let Some(records) = records {
+                return Some(self.wrap(now, &records));
+            }
+        }
+    }
+}

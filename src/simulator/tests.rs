@@ -1,0 +1,109 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use quick_xml::events::Event;
+
+use super::*;
+
+type Attributes = BTreeMap<String, String>;
+
+fn day(seed: u64, matches: usize) -> MatchDay {
+    MatchDay::new(Plan { seed, matches, start: jiff::civil::date(2026, 3, 21).at(14, 59, 0, 0) })
+}
+
+fn elements(push: &Push) -> Vec<(String, Attributes)> {
+    let mut reader = quick_xml::Reader::from_str(&push.xml);
+    let mut found = Vec::new();
+    loop {
+        match reader.read_event().unwrap() {
+            Event::Start(tag) | Event::Empty(tag) => {
+                let attributes = tag.attributes().map(Result::unwrap);
+                let attributes =
+                    attributes.map(|each| (each.key.as_ref().to_owned(), each.value.to_string()));
+                found.push((tag.name().as_ref().to_owned(), attributes.collect()));
+            }
+            Event::Eof => return found,
+            _ => {}
+        }
+    }
+}
+
+fn records(day: impl Iterator<Item = Push>) -> impl Iterator<Item = (String, Attributes)> {
+    day.flat_map(|push| elements(&push)).filter(|(_, record)| record.contains_key("id"))
+}
+
+fn number(record: &Attributes, column: &str) -> u64 {
+    record[column].parse().unwrap()
+}
+
+#[test]
+fn a_seed_always_gives_the_same_day_and_another_seed_a_different_one() {
+    assert!(day(1, 2).eq(day(1, 2)));
+    assert!(day(1, 2).ne(day(2, 2)));
+}
+
+#[test]
+fn each_push_continues_where_the_last_one_ended() {
+    let mut previous = "2026-03-21 14:59:00".to_owned();
+    for push in day(3, 2) {
+        let (_, envelope) = &elements(&push)[1];
+        assert_eq!(envelope["last_push"], previous);
+        assert!(envelope["current_push"] >= previous);
+        previous = envelope["current_push"].clone();
+    }
+}
+
+#[test]
+fn records_come_twice_and_late_but_a_version_never_differs() {
+    let (mut versions, mut newest) = (BTreeMap::new(), BTreeMap::new());
+    let (mut repeated, mut late) = (0, 0);
+    for (element, record) in records(day(4, 2)) {
+        let (row, n) = ((element, number(&record, "id")), number(&record, "n"));
+        let newest = newest.entry(row.clone()).or_insert(n);
+        match versions.insert((row, n), record.clone()) {
+            Some(earlier) => {
+                assert_eq!(earlier, record);
+                repeated += 1;
+            }
+            None => late += usize::from(n < *newest),
+        }
+        *newest = n.max(*newest);
+    }
+    assert!(repeated > 0 && late > 0, "{repeated} repeated, {late} late");
+}
+
+#[test]
+fn a_final_result_counts_the_goals_that_were_not_withdrawn() {
+    let mut goals = BTreeMap::new();
+    let mut results = BTreeMap::new();
+    for (element, record) in records(day(5, 4)) {
+        if element == "incident" && record["incident_code"] == "goal" {
+            let side = number(&record, "event_participantsFK");
+            *goals.entry((side, number(&record, "id"))).or_insert(true) &= record["del"] == "no";
+        } else if element == "result" && record["result_code"] == "finalresult" {
+            results.insert(number(&record, "event_participantsFK"), number(&record, "value"));
+        }
+    }
+    assert_eq!(results.len(), 8);
+    assert!(goals.values().any(|stands| !stands));
+    for (side, result) in results {
+        let standing = goals.iter().filter(|((scorer, _), stands)| *scorer == side && **stands);
+        assert_eq!(standing.count() as u64, result);
+    }
+}
+
+#[test]
+fn the_first_goal_comes_within_two_minutes() {
+    for seed in 0..20 {
+        let goal = day(seed, 1).find(|push| push.xml.contains(r#"incident_code="goal""#)).unwrap();
+        assert!(goal.at < Duration::from_secs(120), "seed {seed}: {:?}", goal.at);
+    }
+}
+
+#[test]
+fn the_largest_day_has_a_name_for_every_club() {
+    let clubs =
+        records(day(6, Plan::MOST_MATCHES).take(1)).filter(|(element, _)| element == "participant");
+    let names: BTreeSet<_> = clubs.map(|(_, club)| club["name"].clone()).collect();
+    assert_eq!(names.len(), 2 * Plan::MOST_MATCHES);
+}
