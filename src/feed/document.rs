@@ -1,0 +1,141 @@
+//! Walks a well-formed document, a piece at a time. It knows nothing of the catalog.
+
+use std::io::Read;
+
+use quick_xml::events::Event;
+
+use super::decode::{BadBytes, Decoded};
+use super::element::{Element, blame_unfinished_tag};
+use super::metered::Metered;
+use super::outline::Outline;
+use super::{Fault, ReadError, malformed};
+
+pub enum Piece<'a> {
+    /// An element that counts as a record, and how many came before it.
+    Record { element: Element<'a>, ordinal: u64, is_root: bool },
+    /// The envelope, or an element without attributes.
+    Wrapper(Element<'a>),
+    /// Part of a run of text: references and CDATA divide a run into several.
+    Text { parent: &'a str, text: &'a str },
+    /// An end tag, a comment, or other markup that carries no data.
+    Markup,
+}
+
+pub struct Document<R> {
+    xml: quick_xml::Reader<Metered<R>>,
+    buffer: Vec<u8>,
+    outline: Outline,
+    records: u64,
+    /// The line on which the current piece starts.
+    line: u64,
+    in_text: bool,
+}
+
+impl<R: Read> Document<R> {
+    pub fn open(source: R, max_size: Option<u64>) -> Result<Self, ReadError> {
+        let text = Decoded::open(source, max_size, BadBytes::Refuse)?;
+        let mut xml = quick_xml::Reader::from_reader(Metered::new(text));
+        // The outline checks end tags instead, in any letter case.
+        xml.config_mut().check_end_names = false;
+        xml.config_mut().allow_unmatched_ends = true;
+        let outline = Outline::default();
+        Ok(Self { xml, buffer: Vec::new(), outline, records: 0, line: 1, in_text: false })
+    }
+
+    pub fn root(&self) -> Option<&str> {
+        self.outline.root()
+    }
+
+    /// Shows the next piece to `visit`. `None` is the end of a complete document.
+    pub fn next<T>(&mut self, visit: impl FnOnce(Piece<'_>) -> T) -> Result<Option<T>, ReadError> {
+        self.read_piece(visit).map_err(|error| match error {
+            ReadError::Fault(fault) if fault.line.is_none() => fault.at_line(self.line).into(),
+            other => other,
+        })
+    }
+
+    fn read_piece<T>(
+        &mut self,
+        visit: impl FnOnce(Piece<'_>) -> T,
+    ) -> Result<Option<T>, ReadError> {
+        self.begin_piece()?;
+        let event = match self.xml.read_event_into(&mut self.buffer) {
+            Ok(event) => event,
+            Err(error) => return Err(self.explain(error)),
+        };
+        if self.xml.get_ref().piece_is_too_large() {
+            return Err(malformed::piece_too_large().into());
+        }
+        self.in_text = matches!(event, Event::Text(_) | Event::CData(_) | Event::GeneralRef(_));
+        match &event {
+            Event::Start(tag) | Event::Empty(tag) => {
+                let is_root = self.outline.root().is_none();
+                let name = tag.name().0;
+                self.outline.enter(name, self.line)?;
+                let element = Element::read(tag, self.line)?;
+                if matches!(event, Event::Empty(_)) {
+                    self.outline.leave(name)?;
+                }
+                if !element.counts_as_record() {
+                    return Ok(Some(visit(Piece::Wrapper(element))));
+                }
+                let ordinal = self.records;
+                self.records += 1;
+                return Ok(Some(visit(Piece::Record { element, ordinal, is_root })));
+            }
+            Event::Text(text) => return Ok(Some(visit(text_piece(&self.outline, text)?))),
+            Event::CData(text) => return Ok(Some(visit(text_piece(&self.outline, text)?))),
+            Event::GeneralRef(name) => {
+                let reference = format!("&{};", &**name);
+                let text = quick_xml::escape::unescape(&reference)
+                    .map_err(|error| malformed::bad_reference(&error).with_value(&reference))?;
+                return Ok(Some(visit(text_piece(&self.outline, &text)?)));
+            }
+            Event::End(tag) => self.outline.leave(tag.name().0)?,
+            Event::Decl(_) => self.outline.declaration()?,
+            Event::DocType(content) => self.outline.doctype(content)?,
+            Event::Comment(_) | Event::PI(_) => {}
+            Event::Eof => return Ok(self.outline.end().map(|()| None)?),
+        }
+        Ok(Some(visit(Piece::Markup)))
+    }
+
+    /// Moves to where the next piece starts, so that its line is known and blanks cost no memory.
+    fn begin_piece(&mut self) -> Result<(), ReadError> {
+        self.buffer.clear();
+        let input = self.xml.get_mut();
+        let outside_root = self.outline.innermost().is_none();
+        let skipped = if self.in_text { Ok(&[][..]) } else { input.skip_blanks() };
+        // Refused on sight, or a large file that is not XML would be blamed for its size.
+        let stray = skipped.map(|next| {
+            (outside_root && next.first().is_some_and(|&byte| byte != b'<')).then(|| {
+                let text = String::from_utf8_lossy(next);
+                self.outline.stray_text(text.lines().next().unwrap_or_default())
+            })
+        });
+        self.line = input.line();
+        input.begin_piece();
+        stray?.map_or(Ok(()), |fault| Err(fault.into()))
+    }
+
+    fn explain(&self, error: quick_xml::Error) -> ReadError {
+        let input = self.xml.get_ref();
+        // Bad bytes are where reading stopped; bad markup is where its piece began.
+        let in_bytes = matches!(error, quick_xml::Error::Io(_)) && !input.piece_is_too_large();
+        match malformed::from_xml(error) {
+            ReadError::Fault(fault) => {
+                let fault = fault.at_line(if in_bytes { input.line() } else { self.line });
+                blame_unfinished_tag(fault, &String::from_utf8_lossy(&self.buffer)).into()
+            }
+            failure => failure,
+        }
+    }
+}
+
+fn text_piece<'a>(outline: &'a Outline, text: &'a str) -> Result<Piece<'a>, Fault> {
+    let parent = outline.innermost().ok_or_else(|| outline.stray_text(text))?;
+    if malformed::has_control_character(text) {
+        return Err(malformed::control_character().with_value(text));
+    }
+    Ok(Piece::Text { parent: parent.split_once(':').map_or(parent, |(_, local)| local), text })
+}

@@ -1,0 +1,167 @@
+//! One start tag: its name and attributes, with namespaces set aside.
+
+use std::borrow::Cow;
+
+use quick_xml::XmlVersion;
+use quick_xml::events::BytesStart;
+use quick_xml::events::attributes::{AttrError, Attribute as XmlAttribute, Attributes};
+use quick_xml::name::QName;
+
+use super::Fault;
+use super::limits::{ATTRIBUTES, NAME_BYTES};
+use super::malformed::{self, MEND};
+
+pub const SUBSCRIPTION_UPDATE: &str = "subscription-update";
+const ENVELOPE: [&str; 3] = ["spocosy", SUBSCRIPTION_UPDATE, "query-response"];
+/// Most tables have no more columns, so the list is allocated once.
+const USUAL_ATTRIBUTES: usize = 16;
+
+pub struct Element<'a> {
+    /// Without a namespace prefix.
+    pub name: &'a str,
+    pub attributes: Vec<Attribute<'a>>,
+    pub line: u64,
+}
+
+pub struct Attribute<'a> {
+    pub name: &'a str,
+    /// What stands between the quotes.
+    pub raw: Cow<'a, str>,
+}
+
+impl<'a> Element<'a> {
+    pub fn read(tag: &'a BytesStart<'_>, line: u64) -> Result<Self, Fault> {
+        let full_name = tag.name().0;
+        check_name(full_name)?;
+        let (prefix, name) = full_name.split_once(':').unwrap_or(("", full_name));
+        let mut element = Self { name, attributes: Vec::with_capacity(USUAL_ATTRIBUTES), line };
+        match element.read_attributes(tag, prefix) {
+            Ok(()) => Ok(element),
+            Err(fault) => Err(element.blame(fault, name)),
+        }
+    }
+
+    fn read_attributes(&mut self, tag: &'a BytesStart<'_>, prefix: &str) -> Result<(), Fault> {
+        // Repeated attributes are looked for later, in any letter case.
+        for (count, attribute) in tag.attributes().with_checks(false).enumerate() {
+            let XmlAttribute { key: QName(name), value: raw } =
+                attribute.map_err(|error| malformed::bad_attribute(&error).with_value(tag))?;
+            if count == ATTRIBUTES {
+                let cause = format!("a tag has more than the limit of {ATTRIBUTES} attributes");
+                return Err(malformed::over_limit(cause));
+            }
+            if let Some(name) = own_name(name, prefix)? {
+                self.attributes.push(Attribute { name, raw });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_envelope(&self) -> bool {
+        ENVELOPE.iter().any(|name| name.eq_ignore_ascii_case(self.name))
+    }
+
+    /// Anything else is a wrapper or the envelope. This must not depend on the catalog.
+    pub fn counts_as_record(&self) -> bool {
+        !self.attributes.is_empty() && !self.is_envelope()
+    }
+
+    pub fn attribute(&self, name: &str) -> Option<&Attribute<'a>> {
+        self.attributes.iter().find(|attribute| attribute.name.eq_ignore_ascii_case(name))
+    }
+
+    /// Places a fault in this element, as a record of `table`.
+    pub fn blame(&self, fault: Fault, table: &str) -> Fault {
+        let id = self.attribute("id").map(|id| id.raw.trim()).filter(|id| !id.is_empty());
+        fault.at_line(self.line).in_record(table, id)
+    }
+
+    /// The element on one line and without children. It reads as this one does, faults included.
+    pub fn to_xml(&self) -> String {
+        let attributes = self.attributes.iter().map(|Attribute { name, raw }| {
+            let quote = if raw.contains('"') { '\'' } else { '"' };
+            format!(" {name}={quote}{}{quote}", raw.replace('\n', " "))
+        });
+        format!("<{}{}/>", self.name, attributes.collect::<String>())
+    }
+}
+
+impl Attribute<'_> {
+    /// The value as XML defines it: references resolved, and tabs and line breaks as spaces.
+    pub fn value(&self) -> Result<Cow<'_, str>, Fault> {
+        // A fold has no early exit, so the compiler checks many bytes at a time.
+        let special = |byte| (byte < b' ') | (byte == b'&') | (byte == b'<');
+        if !self.raw.bytes().fold(false, |found, byte| found | special(byte)) {
+            return Ok(Cow::Borrowed(&self.raw));
+        }
+        let attribute = XmlAttribute { key: QName(self.name), value: Cow::Borrowed(&self.raw) };
+        let fault = match attribute.normalized_value(XmlVersion::Implicit1_0) {
+            _ if self.raw.contains('<') => Fault::new(
+                "a value holds a <, or has lost its closing quote",
+                "Write the < as &lt; or add the quote, and retry the file.",
+            ),
+            Ok(value) if malformed::has_control_character(&value) => malformed::control_character(),
+            Ok(value) => return Ok(value),
+            Err(quick_xml::Error::Escape(error)) => malformed::bad_reference(&error),
+            Err(_) => Fault::new("a value is not well-formed XML", MEND),
+        };
+        Err(self.blame(fault))
+    }
+
+    pub fn blame(&self, fault: Fault) -> Fault {
+        fault.in_column(self.name).with_value(&self.raw)
+    }
+}
+
+/// An attribute's name as a column's, or `None` if it only concerns namespaces and schemas.
+/// A foreign prefix stays, so that `xml:id` is not taken for `id`.
+fn own_name<'a>(name: &'a str, element_prefix: &str) -> Result<Option<&'a str>, Fault> {
+    check_name(name)?;
+    let is = |name: &str, reserved| name.eq_ignore_ascii_case(reserved);
+    Ok(match name.bytes().position(|byte| byte == b':').map(|at| (&name[..at], &name[at + 1..])) {
+        None if is(name, "xmlns") => None,
+        Some((prefix, _)) if is(prefix, "xmlns") || is(prefix, "xsi") => None,
+        Some((prefix, local)) if prefix == element_prefix => Some(local),
+        _ => Some(name),
+    })
+}
+
+fn check_name(name: &str) -> Result<(), Fault> {
+    if name.len() > NAME_BYTES {
+        let cause = format!("a name is longer than the limit of {NAME_BYTES} bytes");
+        return Err(malformed::over_limit(cause).with_value(name));
+    }
+    let is_part = |part: &str| {
+        part.starts_with(|first: char| first.is_alphabetic() || first == '_')
+            && part.chars().all(|next| next.is_alphanumeric() || matches!(next, '_' | '-' | '.'))
+    };
+    if is_part(name) || name.split_once(':').is_some_and(|(a, b)| is_part(a) && is_part(b)) {
+        return Ok(());
+    }
+    Err(Fault::new("a tag or attribute has no valid name, or a < is not escaped", MEND)
+        .with_value(name))
+}
+
+/// Adds the record, column and value at which reading stopped, given the tag up to that point.
+pub fn blame_unfinished_tag(mut fault: Fault, unfinished: &str) -> Fault {
+    let Some(tag) = unfinished.strip_prefix('<') else { return fault };
+    let name = tag.split([' ', '\t', '\n']).next().filter(|name| check_name(name).is_ok());
+    let Some(name) = name else { return fault };
+    fault = fault.in_record(name, None);
+    for attribute in Attributes::new(tag, name.len()).with_checks(false).take(ATTRIBUTES) {
+        match attribute {
+            Ok(id) if id.key.0.eq_ignore_ascii_case("id") => {
+                fault = fault.in_record(name, Some(id.value.trim()));
+            }
+            Ok(_) => {}
+            Err(AttrError::ExpectedQuote(_, quote)) => {
+                let Some((before, value)) = tag.rsplit_once(char::from(quote)) else { break };
+                let before = before.trim_end().trim_end_matches('=');
+                let column = before.split_whitespace().next_back().unwrap_or_default();
+                return fault.in_column(column).with_value(value);
+            }
+            Err(_) => break,
+        }
+    }
+    fault
+}

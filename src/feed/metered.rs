@@ -1,0 +1,69 @@
+//! Stands between the text and quick-xml, which neither counts lines nor bounds what it buffers.
+
+use std::io::{self, BufRead, Read};
+
+use super::decode::Decoded;
+use super::limits::PIECE_BYTES;
+use super::malformed;
+
+pub struct Metered<R> {
+    text: Decoded<R>,
+    line: u64,
+    /// Bytes consumed since `begin_piece`.
+    piece: usize,
+}
+
+impl<R: Read> Metered<R> {
+    pub fn new(text: Decoded<R>) -> Self {
+        Self { text, line: 1, piece: 0 }
+    }
+
+    /// The line of the next unread byte.
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+
+    pub fn begin_piece(&mut self) {
+        self.piece = 0;
+    }
+
+    pub fn piece_is_too_large(&self) -> bool {
+        self.piece > PIECE_BYTES
+    }
+
+    /// Skips any amount of white space, and returns the start of what follows.
+    pub fn skip_blanks(&mut self) -> io::Result<&[u8]> {
+        loop {
+            let text = self.text.fill_buf()?;
+            let blanks =
+                text.iter().take_while(|byte| matches!(byte, b' ' | b'\n' | b'\t')).count();
+            if blanks == 0 {
+                return Ok(self.text.buffered());
+            }
+            self.consume(blanks);
+        }
+    }
+}
+
+impl<R: Read> BufRead for Metered<R> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.piece_is_too_large() {
+            return Err(malformed::piece_too_large().into());
+        }
+        self.text.fill_buf()
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.line += memchr::memchr_iter(b'\n', &self.text.buffered()[..count]).count() as u64;
+        self.piece = self.piece.saturating_add(count);
+        self.text.consume(count);
+    }
+}
+
+impl<R: Read> Read for Metered<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
+    }
+}

@@ -1,0 +1,86 @@
+//! Makes a record of an element, and notes as drift what the catalog has no place for.
+
+use jiff::tz::TimeZone;
+
+use super::element::{Attribute, Element};
+use super::findings::{Collector, DriftKind};
+use super::{Fault, value};
+use crate::catalog::{COMMON_COLUMNS, ID, Table, TableId, Value};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Record {
+    pub table: TableId,
+    pub id: i64,
+    /// Where the tag starts, in the file as saved.
+    pub line: u64,
+    /// How many records precede it, good or bad and of any kind.
+    pub ordinal: u64,
+    /// Indexed like the table's columns. `None` was not sent; `Value::Null` was sent empty.
+    pub values: Vec<Option<Value>>,
+}
+
+/// A record with a wrong value or no id. The rest of its file can still be read.
+#[derive(Debug, Clone, PartialEq)]
+pub struct BadRecord {
+    pub ordinal: u64,
+    pub fault: Fault,
+}
+
+/// The id and the values of a record of `table`.
+pub fn read_known(
+    element: &Element<'_>,
+    table: &Table,
+    zone: &TimeZone,
+    collector: &mut Collector,
+) -> Result<(i64, Vec<Option<Value>>), Fault> {
+    check_repeats(&element.attributes)?;
+    let mut values = vec![None; table.columns.len()];
+    for attribute in &element.attributes {
+        let text = attribute.value()?;
+        match table.position(attribute.name) {
+            Some(position) => {
+                let name = &table.columns[position].name;
+                values[position] = value::read(table, position, &text, zone)
+                    .map_err(|fault| fault.in_column(name).with_value(&text))?;
+            }
+            None => collector.drift(DriftKind::Attribute, &table.name, attribute.name, &text),
+        }
+    }
+    match values[ID] {
+        Some(Value::Integer(id)) => Ok((id, values)),
+        _ => {
+            let advice = "Add the id or remove the record, and retry the file.";
+            let fault = Fault::new("the record has no id", advice);
+            Err(fault.in_column("id").with_value(&element.to_xml()))
+        }
+    }
+}
+
+/// Notes an element that has no table. It is a fault only if it is not well-formed.
+pub fn note_unknown(element: &Element<'_>, collector: &mut Collector) -> Result<(), Fault> {
+    check_repeats(&element.attributes)?;
+    let values = element.attributes.iter().map(Attribute::value).collect::<Result<Vec<_>, _>>()?;
+    let table = element.name.to_lowercase();
+    if element.attribute("id").is_none() {
+        // Not a kind of record: given a table, every such element would fail for want of an id.
+        collector.drift(DriftKind::Text, &table, "", &element.to_xml());
+        return Ok(());
+    }
+    collector.drift(DriftKind::Record, &table, "", &element.to_xml());
+    for (attribute, value) in element.attributes.iter().zip(values) {
+        if !COMMON_COLUMNS.iter().any(|common| common.eq_ignore_ascii_case(attribute.name)) {
+            collector.drift(DriftKind::Attribute, &table, attribute.name, &value);
+        }
+    }
+    Ok(())
+}
+
+fn check_repeats(attributes: &[Attribute<'_>]) -> Result<(), Fault> {
+    for (index, attribute) in attributes.iter().enumerate() {
+        if attributes[..index].iter().any(|other| other.name.eq_ignore_ascii_case(attribute.name)) {
+            let advice = "Remove one of the two, and retry the file.";
+            return Err(attribute.blame(Fault::new("the record has an attribute twice", advice)));
+        }
+    }
+    Ok(())
+}

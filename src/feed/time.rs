@@ -1,0 +1,90 @@
+//! Reads ISO 8601 times into the one form that every engine stores alike. `None` is NULL.
+
+use std::ops::RangeInclusive;
+
+use jiff::civil::{DateTime, Time};
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::{Offset, TimeZone};
+
+use super::Fault;
+
+/// What MySQL's DATETIME promises to hold.
+const YEARS: RangeInclusive<i16> = 1000..=9999;
+const ZERO_DATE: &str = "0000-00-00";
+const REWRITE: &str = "Write it as 2026-04-03 or 2026-04-03 18:30:00, and retry the file.";
+
+/// As `YYYY-MM-DD HH:MM:SS` in `zone`. A fraction of a second is dropped.
+pub fn date_time(text: &str, zone: &TimeZone) -> Result<Option<String>, Fault> {
+    if is_canonical(text) {
+        return Ok(Some(text.to_owned()));
+    }
+    let Some((written, offset)) = parse(text)? else { return Ok(None) };
+    Ok(Some(in_zone(written, offset, zone)?.strftime("%Y-%m-%d %H:%M:%S").to_string()))
+}
+
+/// As `YYYY-MM-DD`. Only midnight, as written or in `zone`, can go without its time of day.
+pub fn date(text: &str, zone: &TimeZone) -> Result<Option<String>, Fault> {
+    let Some((written, offset)) = parse(text)? else { return Ok(None) };
+    let moment = in_zone(written, offset.filter(|_| written.time() != Time::midnight()), zone)?;
+    if moment.time() != Time::midnight() {
+        let advice = "Remove the time of day and retry the file.";
+        return Err(Fault::new("the value has a time of day, but the column holds a date", advice));
+    }
+    Ok(Some(moment.date().to_string()))
+}
+
+/// Nearly every record has such a time, so it is worth recognising without parsing and printing.
+fn is_canonical(text: &str) -> bool {
+    const SHAPE: &[u8] = b"0000-00-00 00:00:00";
+    let bytes = text.as_bytes();
+    let fits = |(byte, shape): (&u8, &u8)| byte == shape || *shape == b'0' && byte.is_ascii_digit();
+    if bytes.len() != SHAPE.len() || !bytes.iter().zip(SHAPE).all(fits) {
+        return false;
+    }
+    let pair = |at: usize| ((bytes[at] - b'0') * 10 + (bytes[at + 1] - b'0')).cast_signed();
+    let year = i16::from(pair(0)) * 100 + i16::from(pair(2));
+    YEARS.contains(&year)
+        && DateTime::new(year, pair(5), pair(8), pair(11), pair(14), pair(17), 0).is_ok()
+}
+
+fn parse(text: &str) -> Result<Option<(DateTime, Option<Offset>)>, Fault> {
+    let is_zero_time = |time: &str| time.bytes().all(|byte| b"0:. TZ+".contains(&byte));
+    if text.is_empty() || text.strip_prefix(ZERO_DATE).is_some_and(is_zero_time) {
+        return Ok(None);
+    }
+    // Databases print a space before the offset, which ISO 8601 does not have.
+    let joined = match text.rsplit_once(' ') {
+        Some((time, "UTC" | "GMT" | "Z")) => format!("{time}Z"),
+        Some((time, offset)) if offset.starts_with(['+', '-']) => format!("{time}{offset}"),
+        _ => text.to_owned(),
+    };
+    let pieces = Pieces::parse(&joined).map_err(|_| unreadable(text))?;
+    let offset = pieces.to_numeric_offset();
+    if offset.is_none() && pieces.time_zone_annotation().is_some() {
+        return Err(unreadable(text));
+    }
+    Ok(Some((pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight())), offset)))
+}
+
+fn in_zone(written: DateTime, offset: Option<Offset>, zone: &TimeZone) -> Result<DateTime, Fault> {
+    let moment = match offset {
+        Some(offset) => offset.to_timestamp(written).ok().map(|instant| zone.to_datetime(instant)),
+        None => Some(written),
+    };
+    moment.filter(|moment| YEARS.contains(&moment.year())).ok_or_else(|| {
+        let advice = "Correct the value, or leave it empty if it is unknown, and retry the file.";
+        Fault::new("the time is out of range: years run from 1000 to 9999", advice)
+    })
+}
+
+fn unreadable(text: &str) -> Fault {
+    let digits = text.split(|next: char| !next.is_ascii_digit()).map(str::len);
+    let cause = match digits.take(3).collect::<Vec<_>>()[..] {
+        [1 | 2, 1 | 2, 2 | 4] => "the order of day, month and year is ambiguous",
+        [4, 2, 2] if text.as_bytes()[4] == b'-' => {
+            "there is no such date or time, or it is not written as in ISO 8601"
+        }
+        _ => "the value is not an ISO 8601 date or time",
+    };
+    Fault::new(cause, REWRITE)
+}

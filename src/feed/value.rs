@@ -1,0 +1,82 @@
+//! Types a value by its column, and refuses what the column could not hold unchanged.
+
+use jiff::tz::TimeZone;
+
+use super::{Fault, number, time};
+use crate::catalog::{Catalog, DEL, ID, Kind, Limit, Table, Value};
+
+/// `None` means that the attribute counts as absent.
+pub fn read(
+    table: &Table,
+    position: usize,
+    text: &str,
+    zone: &TimeZone,
+) -> Result<Option<Value>, Fault> {
+    let column = &table.columns[position];
+    let trimmed = text.trim();
+    let value = match (position, column.kind) {
+        (ID | DEL, _) if trimmed.is_empty() => return Ok(None),
+        (ID, _) => Value::Integer(number::integer(trimmed)?),
+        (DEL, _) => deletion(trimmed)?,
+        (_, Kind::Text) => Value::Text(text.to_owned()),
+        _ if trimmed.is_empty() => Value::Null,
+        (_, Kind::Integer) => Value::Integer(number::integer(trimmed)?),
+        (_, Kind::Decimal) => Value::Decimal(number::decimal(trimmed)?),
+        (_, Kind::DateTime) => time::date_time(trimmed, zone)?.map_or(Value::Null, Value::Text),
+        (_, Kind::Date) => time::date(trimmed, zone)?.map_or(Value::Null, Value::Text),
+    };
+    fit(value, &column.limit)
+        .map(Some)
+        .map_err(|cause| Fault::new(cause, advice_to_widen(&table.name, &column.name, text)))
+}
+
+fn deletion(text: &str) -> Result<Value, Fault> {
+    match ["no", "yes"].into_iter().find(|answer| answer.eq_ignore_ascii_case(text)) {
+        Some(answer) => Ok(Value::Text(answer.to_owned())),
+        None => {
+            Err(Fault::new("del is neither yes nor no", "Write yes or no, and retry the file."))
+        }
+    }
+}
+
+/// The value as the column would hold it, or the reason why it cannot.
+fn fit(value: Value, limit: &Limit) -> Result<Value, String> {
+    match (limit, &value) {
+        (Limit::Characters(most), Value::Text(text))
+            if text.len() > *most && text.chars().count() > *most =>
+        {
+            Err(format!("the text is too long for the column's {most} characters"))
+        }
+        (Limit::DecimalPlaces(most), Value::Decimal(number))
+            if number::decimal_places(*number) > *most =>
+        {
+            Err(format!("the number has more than the column's {most} decimal places"))
+        }
+        (Limit::Choices(members), Value::Text(text)) => choose(members, text.trim()),
+        _ => Ok(value),
+    }
+}
+
+fn choose(members: &[String], text: &str) -> Result<Value, String> {
+    fn folded(text: &str) -> impl Iterator<Item = char> {
+        text.chars().flat_map(char::to_lowercase)
+    }
+    let exact = members.iter().find(|member| *member == text);
+    match exact.or_else(|| members.iter().find(|member| folded(member).eq(folded(text)))) {
+        Some(member) => Ok(Value::Text(member.clone())),
+        None if text.is_empty() => Ok(Value::Null),
+        None => Err("the value is not among the members of the column's ENUM".to_owned()),
+    }
+}
+
+/// `schema widen` goes as far as the built-in catalog, so it is named only where that is enough.
+fn advice_to_widen(table: &str, column: &str, text: &str) -> &'static str {
+    let catalog = Catalog::built_in();
+    let built_in =
+        catalog.named(table).and_then(|table| table.columns.get(table.position(column)?));
+    if built_in.is_some_and(|column| fit(Value::Text(text.to_owned()), &column.limit).is_ok()) {
+        "Run `feedkeeper schema widen` to make room for it."
+    } else {
+        "Correct the value, or widen the column with ALTER TABLE, and retry the file."
+    }
+}
