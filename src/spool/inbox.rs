@@ -1,0 +1,104 @@
+//! The files that wait in the inbox.
+
+use std::ffi::OsString;
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Doing, Spool, SpoolError, names};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InboxFile {
+    pub name: String,
+    /// For a push the time in its name; for any other file, when it last changed or moved.
+    pub arrived: Timestamp,
+}
+
+impl InboxFile {
+    /// Whether the file came back from `Error/`.
+    pub fn is_retry(&self) -> bool {
+        self.name.starts_with(names::RETRY)
+    }
+
+    pub fn arrival_order(&self, other: &Self) -> std::cmp::Ordering {
+        names::arrival_order((&self.name, self.arrived), (&other.name, other.arrived))
+    }
+
+    pub(super) fn new(name: String, metadata: &Metadata) -> Self {
+        let arrived = names::push_time(&name).unwrap_or_else(|| changed_at(metadata));
+        Self { name, arrived }
+    }
+}
+
+/// Tells a file from a later one under the same name.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    pub size: u64,
+    /// Nanoseconds since 1970.
+    pub mtime: i64,
+    pub inode: u64,
+}
+
+impl Fingerprint {
+    pub fn of(metadata: &Metadata) -> Self {
+        let mtime =
+            metadata.mtime().wrapping_mul(1_000_000_000).wrapping_add(metadata.mtime_nsec());
+        Self { size: metadata.len(), mtime, inode: metadata.ino() }
+    }
+}
+
+impl Spool {
+    pub fn inbox_path(&self, name: &str) -> PathBuf {
+        self.inbox.join(name)
+    }
+
+    /// `None` if no such file waits.
+    pub fn inbox_file(&self, name: &str) -> Option<InboxFile> {
+        let metadata = names::is_plain_feed(name).then(|| file_at(&self.inbox_path(name)))??;
+        Some(InboxFile::new(name.to_owned(), &metadata))
+    }
+
+    /// Every waiting file, completely written or not, in arrival order.
+    pub fn waiting(&self) -> Result<Vec<InboxFile>, SpoolError> {
+        let mut files = Vec::new();
+        for_each_feed_name(&self.inbox, |name| {
+            let text = names::spelled(&name);
+            files.extend(match names::push_time(&text) {
+                Some(arrived) => Some(InboxFile { name: text, arrived }),
+                None => file_at(&self.inbox.join(name)).map(|found| InboxFile::new(text, &found)),
+            });
+        })?;
+        files.sort_unstable_by(InboxFile::arrival_order);
+        Ok(files)
+    }
+}
+
+/// Visits the name of everything directly in `folder` that is named as a feed file.
+pub(super) fn for_each_feed_name(
+    folder: &Path,
+    mut visit: impl FnMut(OsString),
+) -> Result<(), SpoolError> {
+    for entry in fs::read_dir(folder).doing("list", folder)? {
+        let name = entry.doing("list", folder)?.file_name();
+        if names::is_feed(&name) {
+            visit(name);
+        }
+    }
+    Ok(())
+}
+
+/// `None` unless `path` leads to a regular file: reading a pipe could block for ever.
+pub(super) fn file_at(path: &Path) -> Option<Metadata> {
+    fs::metadata(path).ok().filter(Metadata::is_file)
+}
+
+pub(super) fn changed_at(metadata: &Metadata) -> Timestamp {
+    Timestamp::new(metadata.ctime(), metadata.ctime_nsec() as i32).unwrap_or_default()
+}
+
+pub(super) fn modified_at(metadata: &Metadata) -> Timestamp {
+    Timestamp::new(metadata.mtime(), metadata.mtime_nsec() as i32).unwrap_or_default()
+}

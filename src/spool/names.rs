@@ -1,0 +1,98 @@
+//! What a file's name says, and the order that names give.
+
+use std::cmp::Ordering;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use jiff::Timestamp;
+
+const PUSH: &str = "push-";
+pub(super) const RETRY: &str = "retry-";
+pub(super) const REASON: &str = ".reason.txt";
+/// File systems allow 255 bytes, and a name must leave room for that of its reason.
+const LONGEST: usize = 255 - REASON.len();
+
+/// Whether this is a feed file's name. Dot files are other programs' work in progress.
+pub(super) fn is_feed(name: &OsStr) -> bool {
+    !name.as_bytes().starts_with(b".") && extension_length(name.as_bytes()) > 0
+}
+
+/// Whether `name` can only mean a feed file directly inside a folder.
+pub(super) fn is_plain_feed(name: &str) -> bool {
+    is_feed(name.as_ref()) && !name.contains(['/', '\0'])
+}
+
+fn extension_length(name: &[u8]) -> usize {
+    let ends_in = |extension: &&str| {
+        name[name.len().saturating_sub(extension.len())..]
+            .eq_ignore_ascii_case(extension.as_bytes())
+    };
+    [".xml", ".xml.gz"].into_iter().find(ends_in).map_or(0, str::len)
+}
+
+/// The stem, and the feed extension with its dot.
+pub(super) fn split(name: &str) -> (&str, &str) {
+    name.split_at(name.len() - extension_length(name.as_bytes()))
+}
+
+/// The name as text, with each byte that is not UTF-8 written as `%XX`.
+pub(super) fn spelled(name: &OsStr) -> String {
+    let mut text = String::with_capacity(name.len());
+    for chunk in name.as_bytes().utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(
+            chunk.invalid().iter().map(|byte| percent_encoding::percent_encode_byte(*byte)),
+        );
+    }
+    text
+}
+
+/// Fixed in width, so that the order of the text is the order of time.
+pub(super) fn stamp(time: Timestamp) -> String {
+    format!("{}.{:06}Z", time.strftime("%Y%m%dT%H%M%S"), time.subsec_microsecond())
+}
+
+pub(super) fn of_push(arrived: Timestamp, gzip: bool) -> String {
+    format!("{PUSH}{}.xml{}", stamp(arrived), if gzip { ".gz" } else { "" })
+}
+
+/// When the push of this name arrived; `None` for any other name.
+pub(super) fn push_time(name: &str) -> Option<Timestamp> {
+    split(name).0.strip_prefix(PUSH)?.parse().ok()
+}
+
+/// The id in a name that the provider's kit gave.
+pub(super) fn kit_number(name: &str) -> Option<u64> {
+    name.starts_with(|first: char| first.is_ascii_digit()).then(|| split(name).0.parse().ok())?
+}
+
+/// Names to try for a file, best first: its own, then with `tag`, then numbered as well.
+pub(super) fn choices(name: &str, tag: impl Fn() -> String) -> impl Iterator<Item = String> {
+    let (stem, extension) = split(name);
+    (0u32..).map(move |attempt| {
+        let ending = match attempt {
+            0 => extension.to_owned(),
+            1 => format!("-{}{extension}", tag()),
+            _ => format!("-{}-{attempt}{extension}", tag()),
+        };
+        format!("{}{ending}", &stem[..stem.floor_char_boundary(LONGEST - ending.len())])
+    })
+}
+
+/// The kit's files by id, then everything else by time.
+pub(super) fn arrival_order(a: (&str, Timestamp), b: (&str, Timestamp)) -> Ordering {
+    let rank = |name| kit_number(name).map_or((true, 0), |number| (false, number));
+    rank(a.0).cmp(&rank(b.0)).then(a.1.cmp(&b.1)).then_with(|| natural_order(a.0, b.0))
+}
+
+/// Compares runs of digits as numbers, so that `part9` comes before `part10`.
+pub(super) fn natural_order(a: &str, b: &str) -> Ordering {
+    fn pieces(name: &str) -> impl Iterator<Item = (u8, usize, &[u8])> {
+        name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(|piece| {
+            let zeros = piece.iter().take_while(|byte| **byte == b'0').count();
+            let class = if piece[0].is_ascii_digit() { b'0' } else { piece[0] };
+            (class, piece.len() - zeros, &piece[zeros..])
+        })
+    }
+    pieces(a).cmp(pieces(b)).then_with(|| a.cmp(b))
+}
