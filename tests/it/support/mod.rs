@@ -1,0 +1,57 @@
+//! What every test needs. Each piece cleans up after itself when dropped.
+
+#[macro_use]
+mod engine;
+
+mod catalog;
+mod daemon;
+mod database;
+mod feeds;
+mod http;
+mod model;
+mod port;
+mod process;
+mod proxy;
+mod server;
+mod session;
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use catalog::CATALOG;
+pub use daemon::Daemon;
+pub use database::Database;
+pub use engine::Engine;
+pub use feeds::{Record, feed, gzip, record, sport};
+pub use http::{MULTIPART, multipart, request};
+pub use port::Port;
+pub use process::{Process, feedkeeper};
+pub use proxy::Proxy;
+pub use server::Server;
+pub use session::{NULL, Row, Session};
+
+/// Only a failing test waits this long, so it can allow for a very busy machine.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Runs sqlx and the proxies, so that tests can be plain blocking code.
+static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
+});
+
+#[track_caller]
+pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < PATIENCE, "waited {PATIENCE:?} for {what}");
+        // Quick things are seen quickly, and slow ones are not slowed by being asked.
+        let pause = started.elapsed() / 10;
+        std::thread::sleep(pause.clamp(Duration::from_millis(5), Duration::from_millis(200)));
+    }
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+    }
+}
