@@ -32,7 +32,7 @@ use error::Doing;
 pub use error::SpoolError;
 pub use inbox::{Fingerprint, InboxFile};
 pub use rejects::ErrorFile;
-pub use store::Upload;
+pub use store::{GZIP_MAGIC, Upload};
 pub use walk::feed_files_in;
 pub use watch::{Change, Watch};
 

@@ -23,7 +23,7 @@ use super::{Doing, InboxFile, Spool, SpoolError, names};
 const BUFFER: usize = 64 * 1024;
 /// A waiting name further ahead than any clock's error must not drag new names into the future.
 const CLOCK_ERROR: SignedDuration = SignedDuration::from_hours(24);
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+pub const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 #[derive(Debug, Default)]
 pub(super) struct Store {

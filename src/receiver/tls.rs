@@ -1,0 +1,103 @@
+//! TLS, with a certificate that can be renewed while the daemon runs.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustls::ServerConfig;
+use rustls::crypto::ring::default_provider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+
+use super::ReceiverError;
+use crate::config::Push;
+use crate::spool::Fingerprint;
+
+/// `None` if the listener is to speak plain HTTP.
+pub(super) fn server_config(settings: &Push) -> Result<Option<ServerConfig>, ReceiverError> {
+    let (Some(cert), Some(key)) = (&settings.tls_cert, &settings.tls_key) else { return Ok(None) };
+    let files = Files { cert: cert.clone(), key: key.clone() };
+    let (tried, in_use) = (files.version(), files.load()?);
+    let renewing = Renewing { files, state: Mutex::new(State { tried, in_use, complaint: None }) };
+    let builder = ServerConfig::builder_with_provider(Arc::new(default_provider()))
+        .with_safe_default_protocol_versions()
+        .map_err(|error| unusable(cert, error))?;
+    Ok(Some(builder.with_no_client_auth().with_cert_resolver(Arc::new(renewing))))
+}
+
+type Version = [Option<Fingerprint>; 2];
+
+#[derive(Debug)]
+struct Files {
+    cert: PathBuf,
+    key: PathBuf,
+}
+
+/// Looks at the files at each handshake, which costs far less than the handshake does.
+#[derive(Debug)]
+struct Renewing {
+    files: Files,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    tried: Version,
+    in_use: Arc<CertifiedKey>,
+    /// Why the files as they are cannot be used, so that it is logged once.
+    complaint: Option<String>,
+}
+
+impl ResolvesServerCert for Renewing {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let (version, mut state) = (self.files.version(), self.state.lock());
+        // A failure is tried again, since mending a file's permissions leaves its version alone.
+        if state.tried != version || state.complaint.is_some() {
+            state.tried = version;
+            match self.files.load().map_err(|error| error.to_string()) {
+                Ok(renewed) => {
+                    tracing::info!("loaded the renewed TLS certificate");
+                    (state.in_use, state.complaint) = (renewed, None);
+                }
+                Err(why) if state.complaint.as_ref() == Some(&why) => {}
+                Err(why) => {
+                    tracing::warn!("the previous TLS certificate stays in use: {why}");
+                    state.complaint = Some(why);
+                }
+            }
+        }
+        Some(state.in_use.clone())
+    }
+}
+
+impl Files {
+    fn version(&self) -> Version {
+        [&self.cert, &self.key].map(|path| path.metadata().ok().as_ref().map(Fingerprint::of))
+    }
+
+    fn load(&self) -> Result<Arc<CertifiedKey>, ReceiverError> {
+        let read = |path| std::fs::read(path).map_err(|error| unusable(path, error));
+        // The PEM parser's errors quote lines, which may be those of a key.
+        let chain =
+            CertificateDer::pem_slice_iter(&read(&self.cert)?).collect::<Result<Vec<_>, _>>();
+        let chain = chain.ok().filter(|chain| !chain.is_empty());
+        let chain = chain.ok_or_else(|| unusable(&self.cert, "it holds no valid certificate"))?;
+        let key = PrivateKeyDer::from_pem_slice(&read(&self.key)?)
+            .map_err(|_| unusable(&self.key, "it holds no valid private key"))?;
+        CertifiedKey::from_der(chain, key, &default_provider()).map(Arc::new).map_err(|error| {
+            match error {
+                rustls::Error::InconsistentKeys(_) => {
+                    unusable(&self.key, "it is not the certificate's key")
+                }
+                rustls::Error::InvalidCertificate(_) => unusable(&self.cert, error),
+                _ => unusable(&self.key, error),
+            }
+        })
+    }
+}
+
+fn unusable(path: &Path, problem: impl ToString) -> ReceiverError {
+    ReceiverError::Tls { path: path.to_owned(), problem: problem.to_string() }
+}
