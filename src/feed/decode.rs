@@ -126,11 +126,16 @@ fn named_encoding(head: &[u8]) -> Result<&'static Encoding, Fault> {
     let mut xml = quick_xml::Reader::from_reader(head.trim_ascii_start());
     let Ok(Event::Decl(declaration)) = xml.read_event() else { return Ok(UTF_8) };
     let Some(Ok(label)) = declaration.encoding() else { return Ok(UTF_8) };
+    // The web's tables read this label as Windows-1252, which accepts and garbles any byte.
+    if label.to_ascii_lowercase().ends_with("ascii") {
+        return Ok(UTF_8);
+    }
     // A declaration that was legible as ASCII is not in UTF-16, whatever it says.
     let known = Encoding::for_label_no_replacement(label.as_bytes()).map(Encoding::output_encoding);
     known.ok_or_else(|| {
         let advice = "Save the file as UTF-8, declare that in its first line, and retry it.";
-        Fault::new("the declared encoding is unknown", advice).with_value(&label)
+        let line = head.split(|byte| *byte == b'\n').count() as u64;
+        Fault::new("the declared encoding is unknown", advice).at_line(line).with_value(&label)
     })
 }
 

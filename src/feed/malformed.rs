@@ -43,7 +43,9 @@ pub fn not_xml(start: &str) -> Fault {
             return Fault::new("the file is a ZIP archive, not XML", advice);
         }
         [b'{' | b'[', ..] => not_a_feed("it looks like JSON, not XML"),
-        _ if has_control_character(start) => return not_a_feed("it is binary data, not XML"),
+        _ if has_control_character(start) || start.starts_with(char::REPLACEMENT_CHARACTER) => {
+            return not_a_feed("it is binary data, not XML");
+        }
         _ => not_a_feed("it starts with plain text, not with an XML tag"),
     };
     fault.with_value(start)

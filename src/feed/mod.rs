@@ -21,6 +21,8 @@ mod number;
 mod outline;
 mod reader;
 mod record;
+#[cfg(test)]
+mod tests;
 mod time;
 mod unpack;
 mod value;

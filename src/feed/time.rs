@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use jiff::Timestamp;
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
@@ -68,7 +69,11 @@ fn parse(text: &str) -> Result<Option<(DateTime, Option<Offset>)>, Fault> {
 
 fn in_zone(written: DateTime, offset: Option<Offset>, zone: &TimeZone) -> Result<DateTime, Fault> {
     let moment = match offset {
-        Some(offset) => offset.to_timestamp(written).ok().map(|instant| zone.to_datetime(instant)),
+        Some(offset) => {
+            // Timestamps end a day before dates do, and 9999-12-31 is a common "for ever".
+            let instant = offset.to_timestamp(written).unwrap_or(Timestamp::MAX);
+            written.checked_add(zone.to_offset(instant).duration_since(offset)).ok()
+        }
         None => Some(written),
     };
     moment.filter(|moment| YEARS.contains(&moment.year())).ok_or_else(|| {

@@ -1,0 +1,5 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<spocosy version="1.0">
+  <sport id="900001" name="Soccer" n="0" ut="2026-01-05 09:00:00" del="no"/>
+  <event id="900021" name="Quillbrook Rovers-Élanville" startdate="03/04/2026" n="1" ut="2026-03-21 16:12:08" del="no"/>
+</spocosy>
