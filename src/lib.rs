@@ -2,11 +2,27 @@
 //!
 //! The program is the interface; `docs/architecture.md` is the map of these modules.
 
+mod admin;
+mod app;
 mod catalog;
+mod cli;
 mod config;
+mod daemon;
+mod db;
 mod feed;
+mod health;
+mod loader;
 mod metrics;
+mod monitoring;
+mod ops;
+mod queue;
 mod receiver;
+mod reports;
+mod retention;
 mod simulator;
 mod spool;
+mod statistics;
 mod text;
+mod worker;
+
+pub use cli::main;

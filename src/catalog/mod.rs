@@ -88,6 +88,12 @@ impl Table {
         }
     }
 
+    /// Whether a setting's list of tables names this one.
+    pub fn is_among(&self, names: &[String]) -> bool {
+        let mut spellings = self.element.iter().chain([&self.name]);
+        spellings.any(|ours| names.iter().any(|name| name.eq_ignore_ascii_case(ours)))
+    }
+
     /// Finds a column in any letter case.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.columns.iter().position(|column| column.name.eq_ignore_ascii_case(name))

@@ -18,29 +18,11 @@ impl Default for Admin {
 }
 
 impl Admin {
+    pub fn check_exposure(&self) -> Result<(), ConfigError> {
+        Ok(())
+    }
+
     pub(super) fn finish(&mut self, _base: &Path) -> Result<(), ConfigError> {
         Ok(())
     }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Alerts {}
-
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Retention {}
-
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Log {
-    pub format: LogFormat,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LogFormat {
-    #[default]
-    Text,
-    Json,
 }

@@ -84,6 +84,8 @@ impl Config {
             *url = Secret::new(format!("sqlite://{}", path.display()));
         }
         self.push.finish(base)?;
+        self.alerts.finish(base)?;
+        super::reports::check(&self.reports)?;
         self.admin.finish(base)
     }
 }

@@ -1,12 +1,15 @@
 //! Settings: one struct per concern. `deploy/feedkeeper.toml` explains every key.
 
 mod admin;
+mod alerts;
 mod backup;
 mod database;
 mod feed;
 mod load;
+mod log;
 mod push;
 mod reports;
+mod retention;
 mod secret;
 mod statistics;
 
@@ -14,13 +17,16 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-pub use admin::{Admin, Alerts, Log, LogFormat, Retention};
+pub use admin::Admin;
+pub use alerts::Alerts;
 pub use backup::Backup;
 pub use database::Database;
 pub use feed::{Feed, OnBadRecord};
 pub use load::{ConfigError, default_file};
+pub use log::{Log, LogFormat};
 pub use push::Push;
 pub use reports::Report;
+pub use retention::Retention;
 pub use secret::Secret;
 pub use statistics::Statistics;
 

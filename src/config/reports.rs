@@ -15,3 +15,7 @@ pub struct Report {
 fn ten_minutes() -> Duration {
     Duration::from_secs(600)
 }
+
+pub(super) fn check(_reports: &[Report]) -> Result<(), super::ConfigError> {
+    Ok(())
+}

@@ -1,0 +1,135 @@
+//! The command line: one file for each command.
+
+mod backup;
+mod check;
+mod compare;
+mod demo;
+mod error;
+mod errors;
+mod handback;
+mod history;
+mod import;
+mod inspect;
+mod logging;
+mod manual;
+mod output;
+mod pause;
+mod probe;
+mod replay;
+mod run;
+mod schema;
+mod signals;
+mod simulate;
+mod status;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+pub use error::{CliError, Failure};
+
+use crate::config::{self, Config};
+
+/// Receives SpoCoSy sports data pushes, keeps them safe and loads them into a database.
+#[derive(Parser)]
+#[command(name = "feedkeeper", version, max_term_width = 100)]
+#[command(
+    after_help = "Exit status: 0 done, 1 failed or found a difference, 2 wrong usage or settings."
+)]
+struct Cli {
+    /// Settings file [default: ./feedkeeper.toml or /etc/feedkeeper/feedkeeper.toml, if there]
+    #[arg(long, short, global = true, value_name = "FILE", env = "FEEDKEEPER_CONFIG")]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the daemon
+    Run,
+    /// Run the daemon with every feature on, fed by a simulated match day
+    Demo(demo::Args),
+    /// Show whether the feed is alive, how far behind it is, and what is wrong
+    Status(status::Args),
+    /// Test settings, folders, database and privileges, and say how to fix each
+    Check(check::Args),
+    /// Stop writing the feed to the database; pushes are still accepted and queued
+    Pause,
+    /// Go on after a pause
+    Resume,
+    /// List, read, retry or discard the files in Error/
+    Errors(errors::Args),
+    /// Load files or folders directly, leaving them in place
+    Import(import::Args),
+    /// Load Parsed/ again, whole or for a time range
+    Replay(replay::Args),
+    /// Print a file's records as JSON lines, or its fault
+    Inspect(inspect::Args),
+    /// Print the DDL, show and accept drift, or widen narrow columns
+    Schema(schema::Args),
+    /// Verify, repair or restore from the backup schema
+    Backup(backup::Args),
+    /// Show a row's versions
+    History(history::Args),
+    /// Compare the feed tables with those of another database
+    Compare(compare::Args),
+    /// Leave the waiting files as the provider's kit expects them, to go back to it
+    Handback(handback::Args),
+    /// Push a seeded, simulated match day to a receiver
+    Simulate(simulate::Args),
+    /// Print a shell's completion script
+    Completions(manual::CompletionsArgs),
+    /// Print the man page
+    Man(manual::ManArgs),
+    /// Read one file in a process of its own, for a daemon that suspects it
+    #[command(hide = true)]
+    Probe(probe::Args),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    dispatch(Cli::parse()).unwrap_or_else(CliError::report)
+}
+
+fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
+    let load = |file: Option<PathBuf>| {
+        Config::load(file.as_deref()).inspect(|config| logging::start(&config.log))
+    };
+    let config = || load(named.clone().or_else(config::default_file));
+    match command {
+        Command::Run => in_runtime(run::run(config()?)),
+        // Settings that merely lie around may be production's, which must get no invented matches.
+        Command::Demo(args) => in_runtime(demo::run(args, load(named)?)),
+        Command::Status(args) => in_runtime(status::run(args, config()?)),
+        Command::Check(args) => in_runtime(check::run(args, config()?)),
+        Command::Pause => in_runtime(pause::run(config()?, true)),
+        Command::Resume => in_runtime(pause::run(config()?, false)),
+        Command::Errors(args) => in_runtime(errors::run(args, config()?)),
+        Command::Import(args) => in_runtime(import::run(args, config()?)),
+        Command::Replay(args) => in_runtime(replay::run(args, config()?)),
+        Command::Inspect(args) => inspect::run(args, &config()?),
+        Command::Schema(args) => in_runtime(schema::run(args, config()?)),
+        Command::Backup(args) => in_runtime(backup::run(args, config()?)),
+        Command::History(args) => in_runtime(history::run(args, config()?)),
+        Command::Compare(args) => in_runtime(compare::run(args, config()?)),
+        Command::Handback(args) => in_runtime(handback::run(args, config()?)),
+        Command::Simulate(args) => simulate::run(args),
+        Command::Completions(args) => manual::completions(args),
+        Command::Man(args) => manual::man(args),
+        Command::Probe(args) => probe::run(args, &config()?),
+    }
+}
+
+fn in_runtime(
+    command: impl Future<Output = Result<ExitCode, CliError>>,
+) -> Result<ExitCode, CliError> {
+    // Two threads only pass messages: parsing and file work have threads of their own.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // What may still be running only reads ahead, and is not worth waiting for.
+    runtime.shutdown_background();
+    outcome
+}

@@ -1,0 +1,64 @@
+//! What the commands share in talking to a terminal or a script.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+use super::CliError;
+
+/// `println!` that returns an error on a closed pipe, where that one panics.
+macro_rules! say {
+    ($($text:tt)*) => {{
+        use std::io::Write as _;
+        writeln!(std::io::stdout(), $($text)*)
+    }};
+}
+pub(super) use say;
+
+pub fn json(value: &impl Serialize) -> io::Result<()> {
+    say!("{}", serde_json::to_string_pretty(value)?)
+}
+
+pub fn exit_status(all_is_well: bool) -> ExitCode {
+    if all_is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// `1 file`, `2 files`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// A bar on a terminal, and nothing elsewhere.
+pub fn bytes_bar(total: u64) -> ProgressBar {
+    bar(total, "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left")
+}
+
+pub fn count_bar(total: u64) -> ProgressBar {
+    bar(total, "{msg} {wide_bar} {human_pos}/{human_len}, {eta} left")
+}
+
+fn bar(total: u64, template: &str) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// Asks before something that cannot be undone, unless `--yes` was given. Anything but yes fails.
+pub fn confirm(question: &str, yes: bool) -> Result<(), CliError> {
+    if yes {
+        return Ok(());
+    }
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    if !io::stdin().is_terminal() {
+        writeln!(io::stderr())?;
+    }
+    match answer.trim().to_ascii_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err(CliError::Failed("not confirmed. Answer y, or pass --yes".into())),
+    }
+}

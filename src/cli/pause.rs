@@ -1,0 +1,18 @@
+use std::process::ExitCode;
+
+use super::CliError;
+use super::output::say;
+use crate::app::App;
+use crate::config::Config;
+use crate::ops::pause::set_paused;
+
+pub async fn run(config: Config, paused: bool) -> Result<ExitCode, CliError> {
+    let was_paused = set_paused(&App::open(config)?.database, paused).await?;
+    match (was_paused, paused) {
+        (false, true) => say!("Paused. Pushes are accepted and queued until `feedkeeper resume`.")?,
+        (true, true) => say!("The feed was already paused.")?,
+        (true, false) => say!("Resumed.")?,
+        (false, false) => say!("The feed was not paused.")?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

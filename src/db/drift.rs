@@ -1,0 +1,106 @@
+//! `feedkeeper_drift`: a bounded list of what the feed has sent that no column holds.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Connection, DbError};
+use crate::feed::Findings;
+
+/// Far more than years of real drift, and a feed of random names cannot fill the disk.
+pub const MOST_ENTRIES: u64 = 1000;
+/// The kind of the one entry that counts sightings for which the list had no room.
+pub const OVERFLOW: &str = "overflow";
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Drift {
+    /// `attribute`, `record`, `text` or `overflow`.
+    pub kind: String,
+    pub table: String,
+    pub name: String,
+    pub count: u64,
+    pub first_seen: Option<Timestamp>,
+    pub last_seen: Option<Timestamp>,
+    pub first_file: String,
+    pub sample: String,
+}
+
+struct Entry<'a> {
+    key: [&'a str; 3],
+    count: u64,
+    file: &'a str,
+    sample: &'a str,
+}
+
+/// Counts the sightings of some files, within the transaction that applies them.
+pub async fn record(
+    connection: &mut Connection,
+    files: &[(&str, &Findings)],
+) -> Result<(), DbError> {
+    let mut entries = BTreeMap::new();
+    let mut overflow = Entry { key: [OVERFLOW, "", ""], count: 0, file: "", sample: "" };
+    for (file, findings) in files {
+        overflow.count += findings.drift_overflow;
+        for seen in &findings.drift {
+            let key = [seen.kind.as_str(), &seen.table, &seen.name];
+            let first = Entry { key, count: 0, file, sample: &seen.sample };
+            entries.entry(key).or_insert(first).count += seen.count;
+        }
+    }
+    if entries.is_empty() && overflow.count == 0 {
+        return Ok(());
+    }
+    let known = connection.query("SELECT kind, table_name, name FROM feedkeeper_drift").await?;
+    let mut known: BTreeMap<_, _> = known
+        .iter()
+        .map(|row| [0, 1, 2].map(|at| row.text(at)))
+        .map(|key| (key.map(str::to_lowercase), key))
+        .collect();
+    for mut entry in entries.into_values() {
+        let folded = entry.key.map(str::to_lowercase);
+        if !known.contains_key(&folded) && known.len() as u64 >= MOST_ENTRIES {
+            overflow.count += entry.count;
+            continue;
+        }
+        // The first spelling stands for all that differ only in letter case.
+        entry.key = *known.entry(folded).or_insert(entry.key);
+        add(connection, &entry).await?;
+    }
+    if overflow.count > 0 {
+        add(connection, &overflow).await?;
+    }
+    Ok(())
+}
+
+async fn add(connection: &mut Connection, entry: &Entry<'_>) -> Result<(), DbError> {
+    let engine = connection.engine();
+    let [kind, table, name] = entry.key.map(|part| engine.text(part));
+    let (count, now) = (entry.count, engine.now());
+    let sql = format!(
+        "INSERT INTO feedkeeper_drift \
+         (kind, table_name, name, sightings, first_seen, last_seen, first_file, sample) \
+         VALUES ({kind},{table},{name},{count},{now},{now},{},{}){}, sightings = sightings + {count}",
+        engine.text(entry.file),
+        engine.text(entry.sample),
+        engine.or_update("kind, table_name, name", ["last_seen"].into_iter())
+    );
+    connection.execute(&sql).await.map(drop)
+}
+
+pub async fn list(connection: &mut Connection) -> Result<Vec<Drift>, DbError> {
+    let sql = "SELECT kind, table_name, name, sightings, first_seen, last_seen, first_file, sample \
+               FROM feedkeeper_drift ORDER BY table_name, name, kind";
+    let rows = connection.query(sql).await?;
+    let entries = rows.iter().map(|row| Drift {
+        kind: row.text(0).to_owned(),
+        table: row.text(1).to_owned(),
+        name: row.text(2).to_owned(),
+        count: row.count(3),
+        first_seen: row.time(4),
+        last_seen: row.time(5),
+        first_file: row.text(6).to_owned(),
+        sample: row.text(7).to_owned(),
+    });
+    Ok(entries.collect())
+}

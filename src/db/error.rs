@@ -1,0 +1,125 @@
+//! What went wrong with the database. The variant decides between retrying and blaming the data.
+
+use std::time::Duration;
+
+use sqlx::mysql::MySqlDatabaseError;
+
+use crate::text::printable;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum DbError {
+    #[error("cannot reach the database: {0}. Check that it runs and that database.url is right")]
+    Unreachable(String),
+    #[error(
+        "the database did not answer within {}. Check the server and the network, \
+         or raise database.timeout",
+        humantime::format_duration(*.0)
+    )]
+    Silent(Duration),
+    /// A deadlock, a lock wait or a cluster's certification conflict: trying again will do.
+    #[error("the database is busy: {0}. If this lasts, look for a long transaction on the server")]
+    Contended(String),
+    /// The server will never take these values.
+    #[error("the database refused a value: {0}")]
+    Refused(String),
+    /// The server will never take this much in one transaction.
+    #[error("the transaction is larger than the server's {setting} allows")]
+    TooLarge { setting: &'static str },
+    #[error("the database answered: {message} (error {code}). {}", advice(*.code))]
+    Server { code: u32, message: String },
+    #[error(
+        "the database was set up by a newer feedkeeper (format {found}; this one reads up to \
+         {known}). Upgrade this program"
+    )]
+    NewerFormat { found: i64, known: i64 },
+    #[error("{0}")]
+    Unusable(String),
+}
+
+impl DbError {
+    pub fn is_contended(&self) -> bool {
+        matches!(self, Self::Contended(_))
+    }
+
+    pub(super) fn has_code(&self, codes: &[u32]) -> bool {
+        matches!(self, Self::Server { code, .. } if codes.contains(code))
+    }
+
+    /// The server's own words, without our advice.
+    pub fn server_message(&self) -> String {
+        match self {
+            Self::Contended(message) | Self::Refused(message) => message.clone(),
+            Self::Server { code, message } => format!("{message} (error {code})"),
+            other => other.to_string(),
+        }
+    }
+}
+
+impl From<sqlx::Error> for DbError {
+    fn from(error: sqlx::Error) -> Self {
+        let sqlx::Error::Database(reply) = error else {
+            return Self::Unreachable(match error {
+                sqlx::Error::Io(cause) => cause.to_string(),
+                other => other.to_string(),
+            });
+        };
+        // The message can quote feed text.
+        let message = printable(reply.message());
+        match reply.try_downcast_ref::<MySqlDatabaseError>() {
+            Some(reply) => from_mysql(reply.number().into(), reply.code().unwrap_or(""), message),
+            None => {
+                from_sqlite(reply.code().and_then(|code| code.parse().ok()).unwrap_or(0), message)
+            }
+        }
+    }
+}
+
+fn from_mysql(code: u32, state: &str, message: String) -> DbError {
+    match code {
+        // Lock wait, deadlock (also Galera's conflict), Group Replication's conflict.
+        1205 | 1213 | 3101 => DbError::Contended(message),
+        1197 => DbError::TooLarge { setting: "max_binlog_cache_size" },
+        // Row too large, value truncated, wrong characters (twice), a trigger's SIGNAL, CHECK.
+        1118 | 1265 | 1366 | 3988 | 1644 | 3819 => DbError::Refused(message),
+        // The standard's classes for bad data and for broken constraints.
+        _ if state.starts_with("22") || state.starts_with("23") => DbError::Refused(message),
+        _ => DbError::Server { code, message },
+    }
+}
+
+fn from_sqlite(extended_code: u32, message: String) -> DbError {
+    match extended_code & 0xff {
+        // BUSY, LOCKED
+        5 | 6 => DbError::Contended(message),
+        // TOOBIG, CONSTRAINT, MISMATCH
+        18..=20 => DbError::Refused(message),
+        code => DbError::Server { code, message },
+    }
+}
+
+fn advice(code: u32) -> &'static str {
+    match code {
+        1045 | 1698 => "Check the user and password in database.url",
+        1049 => "Create that database, or correct its name in database.url",
+        1044 | 1142 | 1143 | 1227 | 1419 => "Run `feedkeeper check` to see which grant is missing",
+        1290 | 1792 | 1836 => "Make the server writable, or point database.url at the primary",
+        1665 => "Set binlog_format to ROW or MIXED on the server",
+        13 | 1021 | 1114 => "Free disk space for the database",
+        _ => "Run `feedkeeper check`",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_bad_data_is_blamed_on_a_file() {
+        let is_refusal =
+            |(code, state)| matches!(from_mysql(code, state, String::new()), DbError::Refused(_));
+        let bad_data = [(1406, "22001"), (1062, "23000"), (1265, "01000"), (1366, "HY000")];
+        assert!(bad_data.into_iter().all(is_refusal));
+        let outages = [(1213, "40001"), (1142, "42000"), (1290, "HY000"), (1047, "08S01")];
+        assert!(!outages.into_iter().any(is_refusal));
+    }
+}

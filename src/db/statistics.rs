@@ -1,0 +1,136 @@
+//! The statistics script's state, shared by all nodes, and the SQL around a run.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Connection, DbError, Engine, imports};
+
+/// After the server's own limit has passed, how long we wait for it to say so.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// What decides whether the script may run.
+#[derive(Debug, Clone, Copy)]
+pub struct Standing {
+    /// The age of the oldest change that no run has covered.
+    pub stale_for: Option<Duration>,
+    /// How much longer the parser keeps the turn.
+    pub rest_left: Duration,
+    /// The feed is paused, or a chunked import is half done.
+    pub is_held: bool,
+    pub failures: u32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Summary {
+    pub runs: u64,
+    pub succeeded_at: Option<Timestamp>,
+    pub duration_ms: u64,
+    /// Failures in a row, and the message of the last.
+    pub failures: u64,
+    pub failure: Option<String>,
+    pub stale_since: Option<Timestamp>,
+}
+
+pub async fn standing(connection: &mut Connection) -> Result<Standing, DbError> {
+    let (now, hold) = (connection.engine().now(), imports::HOLDS_STATISTICS_FOR.as_millis());
+    let sql = format!(
+        "SELECT t.changed_at IS NOT NULL, {now} - t.changed_at, s.not_before - {now}, s.failures, \
+         t.paused OR EXISTS (SELECT 1 FROM feedkeeper_imports WHERE updated_at > {now} - {hold}) \
+         FROM feedkeeper_turn t, feedkeeper_statistics s"
+    );
+    let row = connection.query_row(&sql).await?;
+    Ok(Standing {
+        stale_for: (row.integer(0) != 0).then(|| Duration::from_millis(row.count(1))),
+        rest_left: Duration::from_millis(row.count(2)),
+        failures: row.count(3).try_into().unwrap_or(u32::MAX),
+        is_held: row.integer(4) != 0,
+    })
+}
+
+pub async fn summary(connection: &mut Connection) -> Result<Summary, DbError> {
+    let sql = "SELECT runs, succeeded_at, duration_ms, failures, failure, changed_at \
+               FROM feedkeeper_statistics, feedkeeper_turn";
+    let row = connection.query_row(sql).await?;
+    Ok(Summary {
+        runs: row.count(0),
+        succeeded_at: row.time(1),
+        duration_ms: row.count(2),
+        failures: row.count(3),
+        failure: row.value(4).as_text().map(str::to_owned),
+        stale_since: row.time(5),
+    })
+}
+
+/// Runs one of the customer's statements, which must end by `deadline`. With `may_commit`, fails
+/// if the statement ended the transaction from inside a procedure.
+pub async fn run_statement(
+    connection: &mut Connection,
+    sql: &str,
+    may_commit: bool,
+    deadline: Instant,
+) -> Result<(), DbError> {
+    let left = deadline.saturating_duration_since(Instant::now()).max(Duration::from_millis(1));
+    connection.limit_statements(Some(left + GRACE)).await?;
+    if may_commit {
+        connection.execute("SAVEPOINT feedkeeper_guard").await?;
+    }
+    // SQLite stops by itself. A server that does not is dealt with by `kill`.
+    let patience = connection.engine().either(left, Duration::MAX);
+    connection.call(sql, patience, 0).await?;
+    if !may_commit {
+        return Ok(());
+    }
+    match connection.execute("RELEASE SAVEPOINT feedkeeper_guard").await {
+        Err(error) if error.has_code(&[1305]) => Err(DbError::Unusable(
+            "it ended the transaction, so what the script wrote up to here may have stayed. Take \
+             COMMIT, TRUNCATE and DDL out of what it calls, and write DELETE FROM for TRUNCATE"
+                .into(),
+        )),
+        outcome => outcome.map(drop),
+    }
+}
+
+/// Stops whatever `script` is running on the server, which rolls its transaction back.
+pub async fn kill(connection: &mut Connection, script: &Connection) -> Result<(), DbError> {
+    if connection.engine() == Engine::Sqlite {
+        return Ok(());
+    }
+    match connection.execute(&format!("KILL {}", script.id())).await {
+        // It has ended already.
+        Err(error) if error.has_code(&[1094]) => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}
+
+/// Commits the script's work together with the fact that it is up to date.
+pub async fn commit_run(
+    script: &mut Connection,
+    took: Duration,
+    rest: Duration,
+) -> Result<(), DbError> {
+    script.limit_statements(None).await?;
+    let (now, took, rest) = (script.engine().now(), took.as_millis(), rest.as_millis());
+    let sql = format!(
+        "DELETE FROM feedkeeper_changes WHERE table_name > ''; \
+         UPDATE feedkeeper_turn SET changed_at = NULL WHERE id = 1; \
+         UPDATE feedkeeper_statistics SET runs = runs + 1, succeeded_at = {now}, duration_ms = {took}, \
+         failures = 0, failure = NULL, not_before = {now} + {rest} WHERE id = 1;"
+    );
+    script.commit_after(&sql).await
+}
+
+pub async fn record_failure(
+    connection: &mut Connection,
+    message: &str,
+    rest: Duration,
+) -> Result<(), DbError> {
+    let (now, message, rest) =
+        (connection.engine().now(), connection.text(message), rest.as_millis());
+    let sql = format!(
+        "UPDATE feedkeeper_statistics SET failures = failures + 1, failure = {message}, \
+         not_before = {now} + {rest} WHERE id = 1"
+    );
+    connection.transact(&sql).await.map(drop)
+}

@@ -1,0 +1,183 @@
+//! Writes records under the version rule, within a transaction that holds the turn.
+//!
+//! Stored versions are read, and locked, anew for every call: customers purge and edit rows.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::AddAssign;
+
+use super::dialect::{list, name};
+use super::fold::{self, Ties};
+use super::{Connection, DbError, Row, changes, upsert};
+use crate::catalog::{Catalog, N, Table, UT};
+use crate::config::Config;
+use crate::feed::Record;
+
+/// From 1,000 on, MariaDB turns an IN list into a slower subquery.
+const IDS_PER_SELECT: usize = 999;
+/// Larger statements are no faster, and take more of the server's memory.
+const STATEMENT_BYTES: usize = 256 * 1024;
+
+#[derive(Debug, Default)]
+pub struct WriteRules {
+    pub ties: Ties,
+    /// Leave out records whose row is not stored.
+    pub existing_only: bool,
+    /// Tables whose triggers must see every version.
+    history: Vec<String>,
+    /// Tables whose changes start the statistics script; if empty, all do.
+    tracked: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Written {
+    pub rows: u64,
+    pub statistics_are_due: bool,
+}
+
+impl WriteRules {
+    pub fn new(config: &Config) -> Self {
+        Self {
+            history: config.backup.iter().flat_map(|backup| backup.history.clone()).collect(),
+            tracked: config.statistics.iter().flat_map(|it| it.track.clone()).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Tells the statistics script of rows that changed in the open transaction.
+    pub async fn note_changed(
+        &self,
+        connection: &mut Connection,
+        table: &Table,
+        ids: &[i64],
+    ) -> Result<Written, DbError> {
+        let is_tracked = table.is_among(&self.tracked);
+        if is_tracked {
+            changes::list_rows(connection, &table.name, ids).await?;
+        }
+        let statistics_are_due = !ids.is_empty() && (is_tracked || self.tracked.is_empty());
+        Ok(Written { rows: ids.len() as u64, statistics_are_due })
+    }
+}
+
+impl Written {
+    /// Commits the transaction that wrote this.
+    pub async fn commit(self, connection: &mut Connection) -> Result<(), DbError> {
+        if self.statistics_are_due {
+            changes::commit_changed(connection).await
+        } else {
+            connection.commit().await
+        }
+    }
+}
+
+impl AddAssign for Written {
+    fn add_assign(&mut self, more: Self) {
+        self.rows += more.rows;
+        self.statistics_are_due |= more.statistics_are_due;
+    }
+}
+
+/// `records` are in arrival order, and were read with `catalog`.
+pub async fn write(
+    connection: &mut Connection,
+    catalog: &Catalog,
+    records: &[&Record],
+    rules: &mut WriteRules,
+) -> Result<Written, DbError> {
+    let mut by_table = BTreeMap::<_, Vec<_>>::new();
+    for (arrival, record) in records.iter().enumerate() {
+        by_table.entry(record.table).or_default().push((arrival, *record));
+    }
+    let mut written = Written::default();
+    for (table, mut records) in by_table {
+        records.sort_by_key(|(_, record)| record.id);
+        written += write_table(connection, catalog.table(table), &records, rules).await?;
+    }
+    Ok(written)
+}
+
+/// The same, but a refusal undoes this call alone and leaves the transaction open.
+pub async fn try_write(
+    connection: &mut Connection,
+    catalog: &Catalog,
+    records: &[&Record],
+    rules: &mut WriteRules,
+    keep: bool,
+) -> Result<Written, DbError> {
+    connection.execute("SAVEPOINT attempt").await?;
+    let outcome = write(connection, catalog, records, rules).await;
+    let end = match &outcome {
+        Ok(_) if keep => "RELEASE SAVEPOINT attempt",
+        Ok(_) | Err(DbError::Refused(_)) => {
+            "ROLLBACK TO SAVEPOINT attempt; RELEASE SAVEPOINT attempt"
+        }
+        Err(_) => return outcome,
+    };
+    connection.execute(end).await?;
+    outcome
+}
+
+async fn write_table(
+    connection: &mut Connection,
+    table: &Table,
+    records: &[(usize, &Record)],
+    rules: &mut WriteRules,
+) -> Result<Written, DbError> {
+    let rows: Vec<_> = records.chunk_by(|(_, one), (_, next)| one.id == next.id).collect();
+    let ids: Vec<_> = rows.iter().map(|versions| versions[0].1.id).collect();
+    let mut stored = read_rows(connection, table, UT + 1, &ids).await?;
+
+    // Only a tie needs the other values, to tell a correction from a repeat.
+    let ties_with_stored = |record: &Record| {
+        let version = |row| fold::version(Some(Row::value(row, N)), Some(Row::value(row, UT)));
+        stored.get(&record.id).is_some_and(|row| version(row) == fold::version_of(record))
+    };
+    let tied = records.iter().filter(|(_, record)| ties_with_stored(record));
+    let mut tied: Vec<_> = tied.map(|(_, record)| record.id).collect();
+    tied.dedup();
+    stored.extend(read_rows(connection, table, table.columns.len(), &tied).await?);
+
+    let merge = !(table.has_customer_trigger
+        || table.has_secondary_unique_key
+        || table.is_among(&rules.history));
+    let mut writes = Vec::with_capacity(rows.len());
+    for (id, versions) in ids.iter().zip(rows) {
+        let cells = |row| (0..table.columns.len()).map(move |at| <[_]>::get(row, at)).collect();
+        let row = stored.get(id).map(|row| cells(&row.0[..]));
+        if row.is_some() || !rules.existing_only {
+            fold::fold(table, row, versions, (&mut rules.ties, merge), &mut writes);
+        }
+    }
+    let mut changed: Vec<_> = writes.iter().map(|write| write.id).collect();
+    changed.dedup();
+
+    let limit = connection.max_statement();
+    for sql in
+        upsert::statements(connection.engine(), table, writes, STATEMENT_BYTES.min(limit / 2))
+    {
+        // The server would answer by closing the connection, which looks like an outage.
+        if sql.len() + 16 > limit {
+            let message = format!("the record is larger than max_allowed_packet ({limit} bytes)");
+            return Err(DbError::Refused(message));
+        }
+        connection.execute(&sql).await?;
+    }
+    rules.note_changed(connection, table, &changed).await
+}
+
+/// Reads and locks the first `width` columns of the rows that exist.
+pub(super) async fn read_rows(
+    connection: &mut Connection,
+    table: &Table,
+    width: usize,
+    ids: &[i64],
+) -> Result<HashMap<i64, Row>, DbError> {
+    let columns = list(table.columns[..width].iter().map(|column| name(&column.name)));
+    let (from, lock) = (name(&table.name), connection.engine().for_update());
+    let mut rows = HashMap::with_capacity(ids.len());
+    for ids in ids.chunks(IDS_PER_SELECT) {
+        let sql = format!("SELECT {columns} FROM {from} WHERE id IN ({}){lock}", list(ids));
+        rows.extend(connection.query(&sql).await?.into_iter().map(|row| (row.integer(0), row)));
+    }
+    Ok(rows)
+}

@@ -1,0 +1,103 @@
+//! Streams one file of any size in pieces, parsing one piece ahead on a thread of its own.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::{LoadError, Reading};
+use crate::app::joined;
+use crate::catalog::Value;
+use crate::db::Connection;
+use crate::feed::{BadRecord, Findings, Item, ReadError, Reader, Record};
+use crate::spool::Fingerprint;
+
+/// Bytes of memory for the records of one piece or one group: some 10,000 offers. With more the
+/// server is no faster, and other writers wait longer for their turn.
+pub(super) const PIECE_WEIGHT: usize = 6 << 20;
+/// A fault holds several short texts.
+const BAD_RECORD_WEIGHT: usize = 1024;
+
+#[derive(Default)]
+pub struct Piece {
+    pub records: Vec<Record>,
+    pub bad: Vec<BadRecord>,
+    pub findings: Findings,
+    /// The ordinal after the last record read so far.
+    pub end: u64,
+    pub is_last: bool,
+}
+
+pub struct Pieces {
+    path: PathBuf,
+    pieces: mpsc::Receiver<Result<Piece, ReadError>>,
+    reader: Option<JoinHandle<()>>,
+}
+
+pub(super) fn weight(record: &Record) -> usize {
+    let text = record.values.iter().flatten().filter_map(Value::as_text);
+    size_of::<Record>() + size_of_val(&record.values[..]) + text.map(str::len).sum::<usize>()
+}
+
+impl Pieces {
+    pub fn open(path: &Path, reading: &Reading) -> Result<(Self, Fingerprint), LoadError> {
+        let opened = File::open(path).and_then(|file| Ok((file.metadata()?, file)));
+        let (metadata, file) = opened.map_err(|error| LoadError::unreadable(path, error))?;
+        let source: Box<dyn Read + Send> = match &reading.progress {
+            Some(progress) => Box::new(progress.wrap_read(file)),
+            None => Box::new(file),
+        };
+        let ((sender, pieces), reading) = (mpsc::channel(1), reading.clone());
+        let reader = tokio::task::spawn_blocking(move || {
+            let mut reader = Reader::new(source, Arc::clone(&reading.catalog), &reading.options);
+            // The slot is reserved first, so that at most one piece waits in memory.
+            while let Ok(slot) = tokio::runtime::Handle::current().block_on(sender.reserve()) {
+                let piece = read_piece(&mut reader);
+                let is_last = piece.as_ref().map_or(true, |piece| piece.is_last);
+                slot.send(piece);
+                if is_last {
+                    break;
+                }
+            }
+        });
+        Ok((
+            Self { path: path.to_owned(), pieces, reader: Some(reader) },
+            Fingerprint::of(&metadata),
+        ))
+    }
+
+    /// Keeps `connection` alive while it waits.
+    pub async fn next(&mut self, connection: &mut Connection) -> Result<Option<Piece>, LoadError> {
+        let piece = connection.keep_alive_during(self.pieces.recv()).await;
+        if piece.is_none()
+            && let Some(reader) = self.reader.take()
+        {
+            // A reader that panicked must not pass for the end of the file.
+            joined(reader).await;
+        }
+        piece.transpose().map_err(|error| LoadError::from_reading(&self.path, error))
+    }
+}
+
+fn read_piece(reader: &mut Reader) -> Result<Piece, ReadError> {
+    let (mut piece, mut used) = (Piece::default(), 0);
+    while used < PIECE_WEIGHT && !piece.is_last {
+        match reader.next().transpose()? {
+            Some(Item::Record(record)) => {
+                (used, piece.end) = (used + weight(&record), record.ordinal + 1);
+                piece.records.push(record);
+            }
+            Some(Item::Bad(bad)) => {
+                let value = bad.fault.value.as_ref().map_or(0, String::len);
+                (used, piece.end) = (used + BAD_RECORD_WEIGHT + value, bad.ordinal + 1);
+                piece.bad.push(bad);
+            }
+            None => piece.is_last = true,
+        }
+    }
+    piece.findings = reader.take_findings();
+    Ok(piece)
+}

@@ -1,0 +1,82 @@
+//! Builds the queue from what the folder and the tables hold, after a start or a lost connection.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Queue, QueueError};
+use crate::app::blocking;
+use crate::db::{Connection, batches, saved_xml};
+use crate::spool::{Fingerprint, InboxFile, Spool};
+use crate::text::printable;
+
+/// A file as `feedkeeper_batches` records it. The fingerprint tells it from a later namesake.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Applied(pub String, pub Fingerprint);
+
+/// Files whose rows are committed, and which are still to be moved.
+pub struct AppliedBatch {
+    pub turn: i64,
+    pub files: Vec<(InboxFile, Fingerprint)>,
+}
+
+/// Drops the rows that have no file. Files that have no row are left to the lister's first scan.
+pub async fn reconcile(
+    connection: &mut Connection,
+    spool: &Arc<Spool>,
+    node: &str,
+) -> Result<(Queue, Vec<AppliedBatch>), QueueError> {
+    adopt_rows_of_kit(connection, spool, node).await?;
+    // Rows first. A commit whose reply was lost may land between the two reads: then its rows
+    // are seen, and the worker finds them gone. The other way round its files would look new.
+    let rows = saved_xml::of_node(connection, node).await?;
+    let recorded = batches::of_node(connection, node).await?;
+
+    let (spool, queue) = (Arc::clone(spool), Queue::new(node.to_owned()));
+    let (queue, applied, orphans) = blocking(move || {
+        let applied: Vec<_> = recorded.iter().map(|(turn, files)| still_here(&spool, *turn, files)).collect();
+        let files = applied.iter().flat_map(|batch| &batch.files);
+        let done: HashSet<_> = files.map(|(file, _)| file.name.clone()).collect();
+        queue.state.lock().known = done;
+        let mut orphans = Vec::new();
+        for row in rows {
+            match spool.inbox_file(&row.file_name) {
+                Some(file) if !queue.knows(&file.name) => queue.add([Entry { row: row.id, file }]),
+                Some(_) => orphans.push(row.id),
+                None => {
+                    tracing::warn!(file = %printable(&row.file_name), "a queued file is no longer in the inbox");
+                    orphans.push(row.id);
+                }
+            }
+        }
+        (queue, applied, orphans)
+    })
+    .await;
+    saved_xml::remove(connection, node, &orphans).await?;
+    Ok((queue, applied))
+}
+
+async fn adopt_rows_of_kit(
+    connection: &mut Connection,
+    spool: &Arc<Spool>,
+    node: &str,
+) -> Result<(), QueueError> {
+    let (rows, spool) = (saved_xml::of_kit(connection).await?, Arc::clone(spool));
+    let is_here = move |id: &i64| spool.inbox_file(&format!("{id}.xml")).is_some();
+    let (here, elsewhere): (Vec<_>, Vec<_>) =
+        blocking(|| rows.into_iter().partition(is_here)).await;
+    saved_xml::claim(connection, node, &here).await?;
+    Ok(saved_xml::remove_of_kit(connection, &elsewhere).await?)
+}
+
+fn still_here(spool: &Spool, turn: i64, recorded: &str) -> AppliedBatch {
+    // Were the record damaged, its files would be applied again, which the version rule absorbs.
+    let recorded: Vec<Applied> = serde_json::from_str(recorded).unwrap_or_default();
+    let files = recorded.into_iter().filter_map(|Applied(name, fingerprint)| {
+        let file = spool.inbox_file(&name)?;
+        let found = Fingerprint::of(&spool.inbox_path(&name).metadata().ok()?);
+        (found == fingerprint).then_some((file, fingerprint))
+    });
+    AppliedBatch { turn, files: files.collect() }
+}

@@ -1,0 +1,125 @@
+//! Runs the customer's statistics script between batches, while it holds the turn.
+
+mod rule;
+
+use std::time::{Duration, Instant};
+
+use crate::app::App;
+use crate::config::Statistics;
+use crate::db::script::{self, ScriptError};
+use crate::db::statistics::{self, Standing};
+use crate::db::{Connection, DbError, nodes, turn};
+use crate::text::shortened;
+
+/// How soon an idle daemon notices what `import`, `replay` or another node has changed.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+/// Enough for any message of a server, and well within the column that keeps it.
+const FAILURE_CHARACTERS: usize = 2000;
+
+#[derive(Debug, thiserror::Error)]
+enum RunError {
+    #[error(transparent)]
+    Script(#[from] ScriptError),
+    #[error("the statement at line {line} failed: {}. Correct the script; it is tried again by itself", .cause.server_message())]
+    Statement { line: usize, cause: DbError },
+    #[error(
+        "the script was stopped at line {line} after {}. Make it faster, or raise statistics.timeout",
+        humantime::format_duration(*.limit)
+    )]
+    TooSlow { line: usize, limit: Duration },
+    #[error(transparent)]
+    Database(#[from] DbError),
+}
+
+/// Runs the script if it is its turn, and says how soon to ask again if no file arrives.
+/// An error is one of the worker's own `connection`; the script's are recorded instead.
+pub async fn offer_turn(
+    app: &App,
+    connection: &mut Connection,
+    node: &str,
+    waiting_here: usize,
+) -> Result<Duration, DbError> {
+    let Some(settings) = &app.config.statistics else { return Ok(Duration::MAX) };
+    let standing = statistics::standing(connection).await?;
+    let mut waiting = waiting_here as u64;
+    if rule::script_goes_next(settings, &standing, waiting) {
+        waiting += nodes::waiting_elsewhere(connection, node, settings.threshold.saturating_add(1))
+            .await?;
+    }
+    if !rule::script_goes_next(settings, &standing, waiting) {
+        let is_resting = standing.stale_for.is_some() && !standing.rest_left.is_zero();
+        return Ok(if is_resting { standing.rest_left.min(LOOK_AGAIN) } else { LOOK_AGAIN });
+    }
+    let mut script = app.database.connect_for_customer().await?;
+    let outcome = take_turn_and_run(settings, connection, &mut script, waiting).await;
+    match script.or_roll_back(outcome).await {
+        Ok(()) | Err(DbError::Contended(_)) => Ok(Duration::ZERO),
+        Err(error) => Err(error),
+    }
+}
+
+async fn take_turn_and_run(
+    settings: &Statistics,
+    connection: &mut Connection,
+    script: &mut Connection,
+    waiting: u64,
+) -> Result<(), DbError> {
+    connection.keep_alive_during(turn::take(script)).await?;
+    // Another node may have run it while we waited.
+    let standing = statistics::standing(script).await?;
+    if !rule::script_goes_next(settings, &standing, waiting) {
+        script.roll_back().await;
+        return Ok(());
+    }
+    let started = Instant::now();
+    let outcome = connection.keep_alive_during(run(settings, script, started)).await;
+    match outcome {
+        Ok(()) => {
+            tracing::info!(ms = started.elapsed().as_millis() as u64, "ran the statistics script")
+        }
+        Err(error) => {
+            statistics::kill(connection, script).await?;
+            script.roll_back().await;
+            record_failure(settings, connection, &standing, &error, started.elapsed()).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn run(
+    settings: &Statistics,
+    script: &mut Connection,
+    started: Instant,
+) -> Result<(), RunError> {
+    // Read for every run, so that an edit needs no restart.
+    let statements = script::read_transactional(&settings.script, script.engine())?;
+    let (limit, deadline) = (settings.timeout, started + settings.timeout);
+    for statement in statements {
+        let outcome =
+            statistics::run_statement(script, &statement.sql, statement.may_commit(), deadline)
+                .await;
+        let line = statement.line;
+        if Instant::now() >= deadline {
+            return Err(RunError::TooSlow { line, limit });
+        }
+        outcome.map_err(|cause| RunError::Statement { line, cause })?;
+    }
+    let took = started.elapsed();
+    Ok(statistics::commit_run(script, took, rule::rest_after(settings, took, 0)).await?)
+}
+
+async fn record_failure(
+    settings: &Statistics,
+    connection: &mut Connection,
+    before: &Standing,
+    error: &RunError,
+    took: Duration,
+) -> Result<(), DbError> {
+    let rest = rule::rest_after(settings, took, before.failures.saturating_add(1));
+    tracing::error!(
+        retry_in_seconds = rest.as_secs(),
+        "the statistics script was rolled back: {error}"
+    );
+    statistics::record_failure(connection, &shortened(&error.to_string(), FAILURE_CHARACTERS), rest)
+        .await
+}
