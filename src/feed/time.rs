@@ -12,7 +12,7 @@ use super::Fault;
 /// What MySQL's DATETIME promises to hold.
 const YEARS: RangeInclusive<i16> = 1000..=9999;
 const ZERO_DATE: &str = "0000-00-00";
-const REWRITE: &str = "Write it as 2026-04-03 or 2026-04-03 18:30:00, and retry the file.";
+const REWRITE: &str = "Write it as YYYY-MM-DD or YYYY-MM-DD HH:MM:SS, and retry the file.";
 
 /// As `YYYY-MM-DD HH:MM:SS` in `zone`. A fraction of a second is dropped.
 pub fn date_time(text: &str, zone: &TimeZone) -> Result<Option<String>, Fault> {
