@@ -17,6 +17,7 @@ mod monitoring;
 mod ops;
 mod queue;
 mod receiver;
+mod recovery;
 mod reports;
 mod retention;
 mod simulator;

@@ -3,5 +3,15 @@
 #[macro_use]
 mod support;
 
+mod archive;
+mod backup;
+mod cluster;
+mod console;
+mod deploy;
+mod faults;
 mod harness;
 mod inspect;
+mod monitoring;
+mod reports;
+mod statistics;
+mod takeover;
