@@ -12,6 +12,8 @@ mod form;
 mod intake;
 mod refusal;
 mod slots;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod urlencoded;
 

@@ -16,6 +16,8 @@ mod notices;
 mod rejects;
 mod scan;
 mod store;
+#[cfg(test)]
+mod tests;
 mod walk;
 mod watch;
 

@@ -93,7 +93,10 @@ impl Watch {
     /// Every complete file, in arrival order. At start-up, this waits up to five seconds for
     /// files that the kit has only just written, so that nothing overtakes them.
     pub async fn rescan(&mut self) -> Result<Vec<InboxFile>, SpoolError> {
-        // What unfinished work found may be stale, and the scan finds it again.
+        if let Some(job) = &mut self.job {
+            // Its findings may be stale, but left running it would take notices from later work.
+            let _ = (&mut job.work).await;
+        }
         self.job = None;
         self.scan_first = true;
         self.next_scan = Instant::now();

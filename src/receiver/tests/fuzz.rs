@@ -1,0 +1,125 @@
+//! Seeded fuzzing of form decoding. `FEEDKEEPER_FUZZ_ROUNDS` sets the length of a run.
+
+use actix_web::error::PayloadError;
+use actix_web::http::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use actix_web::web::Bytes;
+use fastrand::Rng;
+use futures_util::{StreamExt, stream};
+
+use super::super::body::Body;
+use super::super::form::{Label, feeds_in};
+use super::*;
+
+/// What the decoders look for, and near misses of it.
+const FRAGMENTS: [&[u8]; 18] = [
+    b"\r\n",
+    b"\r",
+    b"\n",
+    b"--",
+    b"-",
+    b"\r\n--cu",
+    b"%",
+    b"%4",
+    b"%41",
+    b"+",
+    b"&",
+    b"=",
+    b"xml=",
+    b"<",
+    b"\"",
+    b"\x1f\x8b",
+    b"\0\xff",
+    b"Content-Length: 3\r\n",
+];
+
+struct Bench {
+    intake: Arc<Intake>,
+    chance: Rng,
+}
+
+impl Bench {
+    fn fragment(&mut self) -> &'static [u8] {
+        FRAGMENTS[self.chance.usize(..FRAGMENTS.len())]
+    }
+
+    /// A feed, a content type, and a valid form of that type that holds the feed.
+    fn form(&mut self) -> (Vec<u8>, &'static str, Vec<u8>) {
+        let feed: Vec<u8> =
+            (0..self.chance.usize(1..30)).flat_map(|_| self.fragment()).copied().collect();
+        let (header, body) = match self.chance.u8(..3) {
+            0 => (FORM, [b"a=%&", &urlencoded(&feed)[..], b"&b"].concat()),
+            1 => (MULTIPART, multipart(&[("a", self.fragment()), ("xml", &feed)])),
+            _ => (MULTIPART, multipart(&[("xml\r\nContent-Type: text/xml", &feed), ("b", b"")])),
+        };
+        let body = if self.chance.u8(..8) == 0 { gzip(&body) } else { body };
+        (feed, header.trim_start_matches("Content-Type:").trim(), body)
+    }
+
+    fn mutate(&mut self, body: &mut Vec<u8>) {
+        for _ in 0..self.chance.usize(1..4) {
+            let start = self.chance.usize(..=body.len());
+            let reach = if self.chance.u8(..6) == 0 { body.len() } else { self.chance.usize(..4) };
+            let inserted = if self.chance.bool() { self.fragment() } else { b"" };
+            body.splice(start..body.len().min(start + reach), inserted.iter().copied());
+        }
+    }
+
+    /// What is stored if `body` comes in chunks of up to `most` bytes; `None` if it is refused.
+    async fn stored(
+        &mut self,
+        label: &'static str,
+        body: &[u8],
+        most: usize,
+        cut: bool,
+    ) -> Option<Vec<Vec<u8>>> {
+        let (mut rest, mut chunks) = (Bytes::copy_from_slice(body), Vec::new());
+        while !rest.is_empty() {
+            chunks.push(Ok(rest.split_to(self.chance.usize(1..=most).min(rest.len()))));
+        }
+        chunks.extend(cut.then_some(Err(PayloadError::Incomplete(None))));
+        // The pause keeps a reader from joining the chunks up again.
+        let payload = stream::iter(chunks).then(|chunk| async {
+            tokio::task::yield_now().await;
+            chunk
+        });
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(label));
+        let slot = self.intake.slots.take(None).unwrap();
+        let reader =
+            Body::new(self.intake.clone(), slot, Label::of(&headers), payload.boxed_local());
+        let read = tokio::time::timeout(Duration::from_secs(10), feeds_in(&reader, &headers)).await;
+        for upload in read.unwrap_or_else(|_| panic!("hung on {}", body.escape_ascii())).ok()? {
+            upload.commit().await.unwrap();
+        }
+        Some(take_stored(&self.intake.spool))
+    }
+}
+
+#[tokio::test]
+async fn no_split_or_damage_makes_the_form_decoder_panic_hang_or_change_its_answer() {
+    let rounds = std::env::var("FEEDKEEPER_FUZZ_ROUNDS").map_or(400, |text| text.parse().unwrap());
+    // In memory, where syncing is free.
+    let root = tempfile::tempdir_in("/dev/shm").unwrap();
+    let config = Config { data_dir: root.path().into(), ..Config::default() };
+    let spool = Arc::new(Spool::open(&config).unwrap());
+    let intake = Arc::new(Intake::new(&config.push, spool, Arc::default()));
+    for seed in 0..rounds {
+        let mut bench = Bench { intake: intake.clone(), chance: Rng::with_seed(seed) };
+        let (feed, label, mut body) = bench.form();
+        let most = bench.chance.usize(1..40);
+        assert_eq!(bench.stored(label, &body, most, false).await, Some(vec![feed]), "seed {seed}");
+
+        let sent = bench.chance.usize(..=body.len());
+        assert_eq!(bench.stored(label, &body[..sent], most, true).await, None, "seed {seed}");
+
+        bench.mutate(&mut body);
+        let whole = bench.stored(label, &body, usize::MAX, false).await;
+        let split = bench.stored(label, &body, most, false).await;
+        // How much of a damaged archive inflates depends on the chunks, but either way it is safe.
+        let kept_or_refused =
+            |it: &Option<Vec<Vec<u8>>>| it.as_ref().is_none_or(|it| *it == [&body[..]]);
+        let damaged_archive =
+            body.starts_with(b"\x1f\x8b") && kept_or_refused(&whole) && kept_or_refused(&split);
+        assert!(whole == split || damaged_archive, "seed {seed}: {}", body.escape_ascii());
+    }
+}

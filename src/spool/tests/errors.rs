@@ -1,0 +1,63 @@
+use super::*;
+
+#[test]
+fn each_rejected_file_keeps_its_own_reason() {
+    let site = Site::new();
+    fs::write(site.spool.error.join("a.xml.reason.txt"), "left by a crash").unwrap();
+    let long = format!("{}x.xml", "ø".repeat(125));
+    for name in ["a.xml", &long] {
+        let filed = ["1", "2", "3"].map(|content| site.reject(name, content, content));
+        let contents = filed.each_ref().map(|name| text(site.spool.error_file(name).unwrap().path));
+        assert_eq!(contents, ["1", "2", "3"]);
+        assert_eq!(filed.map(|name| site.spool.reason(&name).unwrap()), ["1\n", "2\n", "3\n"]);
+    }
+    assert_eq!((site.spool.errors().unwrap().len(), entries(&site.spool.error)), (6, 12));
+}
+
+#[test]
+fn a_retry_is_marked_once_and_leaves_no_reason() {
+    let site = Site::new();
+    let mut name = "a.xml".to_owned();
+    for _ in 0..2 {
+        name = site.spool.retry(&site.reject(&name, "x", "why")).unwrap();
+        assert_eq!(name, "retry-a.xml");
+        assert!(site.spool.inbox_file(&name).unwrap().is_retry());
+        assert_eq!(entries(&site.spool.error), 0);
+    }
+    let namesake = site.spool.retry(&site.reject("a.xml", "y", "why")).unwrap();
+    assert_eq!([name, namesake].map(|name| text(site.spool.inbox_path(&name))), ["x", "y"]);
+}
+
+#[test]
+fn no_name_reaches_outside_the_error_folder() {
+    let site = Site::new();
+    site.drop_file("a.xml", "x");
+    let filed = site.reject("b.xml", "x", "why");
+    let absolute = site.spool.inbox_path("a.xml");
+    let absolute = absolute.to_str().unwrap();
+    for name in ["../inbox/a.xml", absolute, "", "..", "b.xml.reason.txt", "b\0.xml", "c.xml"] {
+        assert!(matches!(site.spool.discard(name), Err(SpoolError::NoSuchFile { .. })), "{name}");
+        assert!(site.spool.retry(name).is_err() && site.spool.reason(name).is_err());
+    }
+    site.spool.discard(&filed).unwrap();
+    assert_eq!((entries(&site.spool.error), entries(&site.spool.inbox)), (0, 1));
+}
+
+#[test]
+fn skipped_records_are_filed_once() {
+    let site = Site::new();
+    let file = |feed: &str| site.spool.file_skipped("a.xml.gz", feed.as_bytes(), "why").unwrap();
+    let paths = ["1", "2", "1", "2"].map(file);
+    assert!(paths[0].ends_with("a.skipped.xml"));
+    assert_eq!(paths.map(text), ["1", "2", "1", "2"]);
+    assert_eq!(entries(&site.spool.error), 4);
+}
+
+#[test]
+fn a_file_that_someone_else_put_there_can_be_retried() {
+    let site = Site::new();
+    fs::write(site.spool.error.join(latin1_name()), "x").unwrap();
+    let name = site.spool.errors().unwrap().remove(0).name;
+    assert!(site.spool.reason(&name).unwrap().contains("Retry it"));
+    assert_eq!(site.spool.retry(&name).unwrap(), "retry-Malm%F6.xml");
+}

@@ -1,0 +1,132 @@
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::*;
+
+/// Less than a file takes to settle, so that only an event can explain an announcement.
+const SOON: Duration = Duration::from_secs(4);
+const MOMENT: Duration = Duration::from_millis(400);
+
+async fn watching(site: &Site) -> Watch {
+    let mut watch = Watch::start(site.spool.clone()).unwrap();
+    assert!(matches!(watch.next().await, Change::Rescanned(_)));
+    watch
+}
+
+/// The first files to be announced within `patience`, to a caller that keeps cancelling.
+async fn announced(watch: &mut Watch, patience: Duration) -> Vec<InboxFile> {
+    let first = async {
+        loop {
+            if let Ok(Change::Arrived(files) | Change::Rescanned(files)) =
+                timeout(Duration::from_millis(1), watch.next()).await
+                && !files.is_empty()
+            {
+                return files;
+            }
+        }
+    };
+    timeout(patience, first).await.unwrap_or_default()
+}
+
+#[tokio::test]
+async fn pushes_and_drops_are_announced_at_once_and_stay_complete() {
+    let site = Site::new();
+    let mut watch = watching(&site).await;
+    site.drop_file("7.xml", "x");
+    assert_eq!(names_of(&announced(&mut watch, SOON).await), ["7.xml"]);
+    let push = site.push(b"x").await;
+    assert!(announced(&mut watch, SOON).await.contains(&push));
+    assert_eq!(names_of(&watch.rescan().await.unwrap()), ["7.xml", &push.name]);
+}
+
+#[tokio::test]
+async fn a_retry_by_another_process_is_announced() {
+    let site = Site::new();
+    let name = site.reject("a.xml", "x", "why");
+    let mut watch = watching(&site).await;
+    Spool::open(&site.config).unwrap().retry(&name).unwrap();
+    assert_eq!(names_of(&announced(&mut watch, SOON).await), ["retry-a.xml"]);
+}
+
+#[tokio::test]
+async fn an_open_file_waits_for_its_close_however_long_it_rests() {
+    let site = Site::new();
+    let mut watch = watching(&site).await;
+    let _unwritten = File::create(site.spool.inbox_path("unwritten.xml")).unwrap();
+    let mut file = File::create(site.spool.inbox_path("slow.xml")).unwrap();
+    file.write_all(b"<a>").unwrap();
+    assert_eq!(announced(&mut watch, scan::SETTLE + MOMENT).await, []);
+    assert_eq!(watch.rescan().await.unwrap(), []);
+    drop(file);
+    assert_eq!(names_of(&announced(&mut watch, SOON).await), ["slow.xml"]);
+}
+
+#[tokio::test]
+async fn a_linked_or_empty_file_is_announced_once_it_has_settled() {
+    let site = Site::new();
+    let mut watch = watching(&site).await;
+    fs::write(site.root.path().join("a"), "x").unwrap();
+    fs::hard_link(site.root.path().join("a"), site.spool.inbox_path("linked.xml")).unwrap();
+    site.drop_file("empty.xml", "");
+    assert_eq!(announced(&mut watch, MOMENT).await, []);
+    assert_ne!(announced(&mut watch, scan::SETTLE + SOON).await, []);
+    tokio::time::sleep(MOMENT).await;
+    assert_eq!(watch.rescan().await.unwrap().len(), 2);
+}
+
+#[tokio::test]
+async fn nothing_overtakes_files_that_the_kit_wrote_just_before_the_start() {
+    let site = Site::new();
+    site.drop_file("10.xml", "x");
+    tokio::time::sleep(MOMENT).await;
+    site.drop_file("9.xml", "x");
+    let mut watch = Watch::start(site.spool.clone()).unwrap();
+    let push = site.push(b"x").await;
+    let files = announced(&mut watch, scan::SETTLE + SOON).await;
+    assert_eq!(names_of(&files), ["9.xml", "10.xml", &push.name]);
+}
+
+#[tokio::test]
+async fn a_deletion_prompts_a_scan_and_our_own_move_does_not() {
+    let site = Site::new();
+    let pushes = [site.push(b"1").await, site.push(b"2").await, site.push(b"3").await];
+    let mut watch = watching(&site).await;
+    let [first, second, _] = pushes.each_ref().map(|file| site.spool.inbox_path(&file.name));
+    site.spool.archive(&pushes[0], &Fingerprint::of(&first.metadata().unwrap())).unwrap();
+    assert_eq!(announced(&mut watch, MOMENT).await, []);
+    fs::remove_file(second).unwrap();
+    let change = timeout(SOON, watch.next()).await.unwrap();
+    assert!(matches!(change, Change::Rescanned(files) if files == pushes[2..]));
+}
+
+#[tokio::test]
+async fn a_name_that_is_not_utf8_is_respelled_and_announced() {
+    let site = Site::new();
+    let mut watch = watching(&site).await;
+    fs::write(site.spool.inbox.join(latin1_name()), "x").unwrap();
+    assert_eq!(names_of(&site.spool.waiting().unwrap()), ["Malm%F6.xml"]);
+    assert_eq!(names_of(&announced(&mut watch, SOON).await), ["Malm%F6.xml"]);
+    assert_eq!(text(site.spool.inbox_path("Malm%F6.xml")), "x");
+}
+
+#[tokio::test]
+async fn more_notices_than_are_kept_turn_into_a_scan() {
+    let site = Site::new();
+    let mut watch = watching(&site).await;
+    (0..40_000).for_each(|number| site.spool.notices.arrived(&format!("{number}.xml")));
+    let push = site.push(b"x").await;
+    let change = timeout(SOON, watch.next()).await.unwrap();
+    assert!(matches!(change, Change::Rescanned(files) if files == [push]));
+}
+
+#[tokio::test]
+async fn a_deleted_inbox_is_made_and_watched_again() {
+    let site = Site::new();
+    let _lock = site.spool.lock().unwrap();
+    let mut watch = watching(&site).await;
+    fs::remove_dir(&site.spool.inbox).unwrap();
+    assert_eq!(watch.rescan().await.unwrap(), []);
+    site.drop_file("a.xml", "x");
+    assert_eq!(names_of(&announced(&mut watch, SOON).await), ["a.xml"]);
+}
