@@ -3,7 +3,7 @@
 //! Nothing that is acknowledged is dropped, apart from the fields beside an `xml` field. A body
 //! with no such field is stored as sent, and a form with several becomes several files.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io::Write;
 use std::rc::Rc;
 
@@ -87,7 +87,12 @@ impl Fields<'_> {
         // The parser passes on only its own kind of error, so ours travels beside it.
         let cause = Rc::new(Cell::new(None));
         let noted = cause.clone();
-        let chunks = chunks.map_err(move |refusal| {
+        let chunks = Rc::new(RefCell::new(chunks));
+        let reader = || {
+            let chunks = chunks.clone();
+            stream::poll_fn(move |context| chunks.borrow_mut().poll_next_unpin(context))
+        };
+        let parsed = reader().map_err(move |refusal| {
             noted.set(Some(refusal));
             PayloadError::Incomplete(None)
         });
@@ -97,7 +102,7 @@ impl Fields<'_> {
             (None, MultipartError::Incomplete) if body.opens_with(*b"--") => Refusal::Cut,
             (None, _) => Refusal::BrokenForm,
         };
-        let (mut form, mut has_fields) = (Multipart::new(headers, chunks), false);
+        let (mut form, mut has_fields) = (Multipart::new(headers, parsed), false);
         while let Some(mut field) = form.try_next().await.map_err(refusal)? {
             has_fields = true;
             let wanted = field.name().is_some_and(|name| name.eq_ignore_ascii_case(FIELD));
@@ -110,6 +115,8 @@ impl Fields<'_> {
                 }
             }
         }
+        // The parser stops at the last boundary, and a compressed form's checksum comes after it.
+        reader().try_for_each(|_| std::future::ready(Ok(()))).await?;
         if !has_fields && body.opens_with(*b"--") { Err(Refusal::Empty) } else { Ok(()) }
     }
 

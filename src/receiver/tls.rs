@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustls::ServerConfig;
-use rustls::crypto::ring::default_provider;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
@@ -18,13 +18,19 @@ use crate::spool::Fingerprint;
 /// `None` if the listener is to speak plain HTTP.
 pub(super) fn server_config(settings: &Push) -> Result<Option<ServerConfig>, ReceiverError> {
     let (Some(cert), Some(key)) = (&settings.tls_cert, &settings.tls_key) else { return Ok(None) };
+    let builder = ServerConfig::builder_with_provider(crypto())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| unusable(cert, error))?;
     let files = Files { cert: cert.clone(), key: key.clone() };
     let (tried, in_use) = (files.version(), files.load()?);
     let renewing = Renewing { files, state: Mutex::new(State { tried, in_use, complaint: None }) };
-    let builder = ServerConfig::builder_with_provider(Arc::new(default_provider()))
-        .with_safe_default_protocol_versions()
-        .map_err(|error| unusable(cert, error))?;
     Ok(Some(builder.with_no_client_auth().with_cert_resolver(Arc::new(renewing))))
+}
+
+/// Named, because rustls panics rather than choose when a dependency enables a second provider.
+#[expect(deprecated, reason = "ring lacks only post-quantum key exchange")]
+pub(super) fn crypto() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 type Version = [Option<Fingerprint>; 2];
@@ -86,14 +92,12 @@ impl Files {
         let chain = chain.ok_or_else(|| unusable(&self.cert, "it holds no valid certificate"))?;
         let key = PrivateKeyDer::from_pem_slice(&read(&self.key)?)
             .map_err(|_| unusable(&self.key, "it holds no valid private key"))?;
-        CertifiedKey::from_der(chain, key, &default_provider()).map(Arc::new).map_err(|error| {
-            match error {
-                rustls::Error::InconsistentKeys(_) => {
-                    unusable(&self.key, "it is not the certificate's key")
-                }
-                rustls::Error::InvalidCertificate(_) => unusable(&self.cert, error),
-                _ => unusable(&self.key, error),
+        CertifiedKey::from_der(chain, key, &crypto()).map(Arc::new).map_err(|error| match error {
+            rustls::Error::InconsistentKeys(_) => {
+                unusable(&self.key, "it is not the certificate's key")
             }
+            rustls::Error::InvalidCertificate(_) => unusable(&self.cert, error),
+            _ => unusable(&self.key, error),
         })
     }
 }

@@ -18,8 +18,8 @@ use super::durable::{self, UPLOAD_PREFIX};
 use super::error::if_present;
 use super::{Doing, InboxFile, Spool, SpoolError, names};
 
-/// Most pushes fit, and so reach the disk in one visit to a blocking thread. 256 uploads at once
-/// hold 16 MiB.
+/// Most pushes fit, and so reach the disk in one visit to a blocking thread. It is small
+/// because hundreds of uploads may each hold one.
 const BUFFER: usize = 64 * 1024;
 /// A waiting name further ahead than any clock's error must not drag new names into the future.
 const CLOCK_ERROR: SignedDuration = SignedDuration::from_hours(24);

@@ -95,14 +95,19 @@ impl Bench {
     }
 }
 
-#[tokio::test]
-async fn no_split_or_damage_makes_the_form_decoder_panic_hang_or_change_its_answer() {
-    let rounds = std::env::var("FEEDKEEPER_FUZZ_ROUNDS").map_or(400, |text| text.parse().unwrap());
+fn intake() -> (TempDir, Arc<Intake>) {
     // In memory, where syncing is free.
     let root = tempfile::tempdir_in("/dev/shm").unwrap();
     let config = Config { data_dir: root.path().into(), ..Config::default() };
     let spool = Arc::new(Spool::open(&config).unwrap());
     let intake = Arc::new(Intake::new(&config.push, spool, Arc::default()));
+    (root, intake)
+}
+
+#[tokio::test]
+async fn no_split_or_damage_makes_the_form_decoder_panic_hang_or_change_its_answer() {
+    let rounds = std::env::var("FEEDKEEPER_FUZZ_ROUNDS").map_or(400, |text| text.parse().unwrap());
+    let (_root, intake) = intake();
     for seed in 0..rounds {
         let mut bench = Bench { intake: intake.clone(), chance: Rng::with_seed(seed) };
         let (feed, label, mut body) = bench.form();
@@ -121,5 +126,20 @@ async fn no_split_or_damage_makes_the_form_decoder_panic_hang_or_change_its_answ
         let damaged_archive =
             body.starts_with(b"\x1f\x8b") && kept_or_refused(&whole) && kept_or_refused(&split);
         assert!(whole == split || damaged_archive, "seed {seed}: {}", body.escape_ascii());
+    }
+}
+
+#[tokio::test]
+async fn a_compressed_form_with_a_wrong_checksum_is_refused_however_it_is_split() {
+    let (_root, intake) = intake();
+    let mut body = gzip(&multipart(&[("xml", FEED)]));
+    let checksum = body.len() - 8;
+    body[checksum] ^= 1;
+    let mut bench = Bench { intake, chance: Rng::with_seed(0) };
+    for most in 1..20 {
+        assert_eq!(
+            bench.stored("multipart/form-data; boundary=cut", &body, most, false).await,
+            None
+        );
     }
 }

@@ -22,12 +22,11 @@ fn issue(folder: &Path, name: &str) {
 fn accepted_trusting(listener: &Listener, certificate: &Path) -> bool {
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(certificate).unwrap()).unwrap();
-    let config =
-        ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+    let config = ClientConfig::builder_with_provider(crate::receiver::tls::crypto())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
     let session = ClientConnection::new(config.into(), "localhost".try_into().unwrap()).unwrap();
     let mut stream = StreamOwned::new(session, TcpStream::connect(listener.address).unwrap());
     let request = b"POST / HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Length: 1\r\n\r\nx";
