@@ -1,5 +1,6 @@
 //! Posts pushes as the provider does: a multipart field named `xml`, sent again until acknowledged.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, sync_channel};
@@ -52,6 +53,8 @@ pub enum SimulateError {
         "{origin} did not acknowledge a push in {ATTEMPTS} attempts: {cause}. Check that a receiver is running there, and read its log"
     )]
     Unacknowledged { origin: String, cause: String },
+    #[error("cannot write {}: {source}. Give --output a new or empty folder that you may write to", path.display())]
+    Unwritable { path: PathBuf, source: std::io::Error },
 }
 
 /// Blocks until every push is acknowledged, one is given up, or `stop` is cancelled.
