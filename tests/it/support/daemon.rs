@@ -193,6 +193,28 @@ impl Daemon {
         assert!(reasons.is_empty(), "the document was rejected: {reasons:?}");
     }
 
+    /// Lets the documents queue up first, so that the worker finds them all waiting.
+    #[track_caller]
+    pub fn load_together(&self, documents: impl IntoIterator<Item: AsRef<[u8]>>) {
+        self.pause();
+        documents.into_iter().for_each(|document| self.push(document));
+        self.wait_for("the files to be listed", || {
+            self.db.count("saved_xml") >= self.files("inbox").len()
+        });
+        self.resume();
+        self.drain();
+    }
+
+    #[track_caller]
+    pub fn pause(&self) {
+        self.cli(&["pause"]).succeeds();
+    }
+
+    #[track_caller]
+    pub fn resume(&self) {
+        self.cli(&["resume"]).succeeds();
+    }
+
     /// Pushes a damaged document, and gives the reason that was filed beside it.
     #[track_caller]
     pub fn reject(&self, document: impl AsRef<[u8]>) -> String {

@@ -1,9 +1,13 @@
 //! Builders of records and pushes.
 
 use std::fmt::{self, Display};
-use std::io::Write;
+use std::fs;
+use std::io::{Read, Write};
+use std::path::Path;
 
 use indexmap::IndexMap;
+
+use super::{Process, feedkeeper};
 
 #[derive(Debug, Clone)]
 pub struct Record {
@@ -69,4 +73,27 @@ pub fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(content.as_ref()).unwrap();
     encoder.finish().unwrap()
+}
+
+/// A stored file's content, unpacked if its name says that it is packed.
+pub fn read_feed(path: &Path) -> Vec<u8> {
+    let stored = fs::read(path).unwrap();
+    if path.extension().is_none_or(|extension| extension != "gz") {
+        return stored;
+    }
+    let mut content = Vec::new();
+    flate2::read::MultiGzDecoder::new(&stored[..]).read_to_end(&mut content).unwrap();
+    content
+}
+
+/// The pushes of a match day, from options of `simulate` such as `["--pushes", "200"]`.
+pub fn simulated(options: &[&str]) -> Vec<String> {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = feedkeeper();
+    command.args(["simulate", "--output"]).arg(folder.path()).args(options);
+    Process::spawn(&mut command).finish().succeeds();
+    let mut files: Vec<_> =
+        fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    files.iter().map(|file| fs::read_to_string(file).unwrap()).collect()
 }
