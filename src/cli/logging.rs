@@ -4,8 +4,9 @@ use tracing_subscriber::EnvFilter;
 
 use crate::config::{Log, LogFormat};
 
-/// Libraries speak only when something is wrong.
-const DEFAULT_FILTER: &str = "warn,feedkeeper=info";
+/// Libraries speak only when something is wrong, and actix-http not at all: it would log every
+/// stranger's malformed request.
+const DEFAULT_FILTER: &str = "warn,feedkeeper=info,actix_http=off";
 
 /// Logs to standard error, at the levels that `RUST_LOG` names.
 pub fn start(settings: &Log) {

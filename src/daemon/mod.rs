@@ -13,7 +13,7 @@ use crate::app::App;
 use crate::db::nodes::Node;
 use crate::receiver::{self, Receiver, ReceiverError};
 use crate::spool::{SpoolError, SpoolLock, Watch};
-use crate::{monitoring, reports, retention, worker};
+use crate::{monitoring, ops, reports, retention, worker};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DaemonError {
@@ -84,6 +84,7 @@ impl Daemon {
             }};
         }
         spawn!(|app, stop| worker::run(&app, &node, watch, &stop));
+        spawn!(|app, stop| ops::backup::run(&app, &stop));
         spawn!(|app, stop| reports::run(&app, &stop));
         spawn!(|app, stop| monitoring::run(&app, &stop));
         spawn!(|app, stop| retention::run(&app, &stop));
