@@ -7,6 +7,9 @@ use url::Url;
 
 use super::{CATALOG, Engine, Row, Session};
 
+/// Of every account that [`Database::user`] makes.
+pub const PASSWORD: &str = "not-for-logs";
+
 pub struct Database {
     pub engine: Engine,
     /// On a server, also the name of the account that [`Database::user`] makes.
@@ -84,14 +87,14 @@ impl Database {
 
     /// Makes an account with only these privileges, here and on `<name>_backup`, and gives its URL.
     pub fn user(&self, privileges: &str) -> String {
-        let (name, password) = (&self.name, "not-for-logs");
+        let name = &self.name;
         self.execute(&format!(
-            "CREATE USER {name} IDENTIFIED BY '{password}';
+            "CREATE USER {name} IDENTIFIED BY '{PASSWORD}';
              GRANT {privileges} ON {name}.* TO {name};
              GRANT {privileges} ON {name}_backup.* TO {name}"
         ));
         let mut url = Url::parse(&self.url).unwrap();
-        url.set_username(name).and(url.set_password(Some(password))).unwrap();
+        url.set_username(name).and(url.set_password(Some(PASSWORD))).unwrap();
         url.into()
     }
 }

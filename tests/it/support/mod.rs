@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 
 pub use catalog::CATALOG;
 pub use daemon::Daemon;
-pub use database::Database;
+pub use database::{Database, PASSWORD};
 pub use engine::Engine;
 pub use feeds::{Record, feed, gzip, read_feed, record, simulated, sport};
 pub use http::{MULTIPART, multipart, request};

@@ -1,0 +1,161 @@
+//! The inbox and `saved_xml` agree, however files come and go.
+
+use std::fs::{self, File};
+use std::io::Write;
+
+use crate::support::*;
+
+/// Waits until `saved_xml` lists the files in the inbox, each once, and no others.
+#[track_caller]
+fn wait_for_agreement(daemon: &Daemon, waiting: usize) {
+    daemon.wait_for("saved_xml to list the inbox", || {
+        let files = daemon.files("inbox");
+        let names = files.iter().map(|file| file.file_name().unwrap().to_str().unwrap());
+        let mut listed = daemon.db.column("SELECT file_name FROM saved_xml");
+        listed.sort();
+        listed.len() == waiting && names.eq(listed)
+    });
+}
+
+on_every_engine!(waiting_files_are_listed_until_they_are_parsed);
+fn waiting_files_are_listed_until_they_are_parsed(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    daemon.pause();
+    daemon.push(sport(1));
+    daemon.push(sport(2));
+    daemon.write("data/inbox/O'Tarrello's \\ día.xml", sport(3));
+    wait_for_agreement(&daemon, 3);
+    assert_eq!(daemon.db.count("sport"), 0);
+
+    daemon.resume();
+    daemon.drain();
+    assert_eq!(daemon.db.count("saved_xml"), 0);
+    assert_eq!(daemon.files("Parsed").len(), 3);
+    daemon.db.assert_holds_only((1..=3).map(sport));
+}
+
+on_both_servers!(files_are_listed_while_the_worker_is_busy);
+fn files_are_listed_while_the_worker_is_busy(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    let obstacle = daemon.db.obstruct("sport", 1);
+    daemon.push(sport(1));
+    obstacle.wait_for_writer();
+    daemon.push(sport(2));
+    wait_for_agreement(&daemon, 2);
+    drop(obstacle);
+    daemon.drain();
+    daemon.db.assert_holds_only([sport(1), sport(2)]);
+}
+
+on_every_engine!(a_start_reconciles_folder_and_table_both_ways);
+fn a_start_reconciles_folder_and_table_both_ways(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    daemon.pause();
+    (1..=3).for_each(|id| daemon.push(sport(id)));
+    wait_for_agreement(&daemon, 3);
+    daemon.kill();
+
+    fs::remove_file(&daemon.files("inbox")[0]).unwrap();
+    let last = daemon.db.column("SELECT MAX(id) FROM saved_xml").remove(0);
+    daemon.db.execute(&format!("DELETE FROM saved_xml WHERE id = {last}"));
+    daemon.write("data/inbox/while it was down.xml", sport(4));
+    daemon.start();
+    wait_for_agreement(&daemon, 3);
+
+    daemon.resume();
+    daemon.drain();
+    daemon.db.assert_holds_only((2..=4).map(sport));
+    assert_eq!((daemon.db.count("saved_xml"), daemon.files("Error").len()), (0, 0));
+}
+
+on_every_engine!(a_pause_survives_a_restart);
+fn a_pause_survives_a_restart(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    daemon.pause();
+    daemon.push(sport(1));
+    daemon.restart();
+    daemon.push(sport(2));
+    wait_for_agreement(&daemon, 2);
+    daemon.terminate();
+    assert_eq!(daemon.db.count("sport"), 0);
+
+    daemon.resume();
+    daemon.start();
+    daemon.drain();
+    daemon.db.assert_holds_only([sport(1), sport(2)]);
+}
+
+on_both_servers!(pause_returns_only_when_the_write_in_hand_is_over);
+fn pause_returns_only_when_the_write_in_hand_is_over(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    let obstacle = daemon.db.obstruct("sport", 1);
+    daemon.push(sport(1));
+    obstacle.wait_for_writer();
+    let mut pause = Process::spawn(&mut daemon.command(&["pause"]));
+    wait_for("pause to wait its turn", || {
+        daemon.db.is_running("%feedkeeper_turn SET%") || !pause.is_running()
+    });
+    drop(obstacle);
+    pause.finish().succeeds();
+    let when_paused = daemon.db.count("sport");
+    daemon.push(sport(2));
+    daemon.terminate();
+    assert_eq!(daemon.db.count("sport"), when_paused);
+}
+
+#[test]
+fn a_second_daemon_on_the_same_folder_is_refused() {
+    let first = Daemon::running(Engine::Sqlite);
+    let second = Daemon::on(first.db.clone()).with(&format!("data_dir = {:?}", first.path("data")));
+    assert_mentions(&second.cli(&["run"]).exits(1).stderr, &["another", "data/inbox"]);
+    first.load(sport(1));
+
+    first.kill();
+    second.start();
+}
+
+#[test]
+fn a_dropped_file_is_loaded_only_when_it_is_complete() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    let document = sport(1);
+    let (head, tail) = document.as_bytes().split_at(120);
+    let mut file = File::create(daemon.path("data/inbox/slow.xml")).unwrap();
+    file.write_all(head).unwrap();
+    // A later file that is done shows that the daemon has had the chance to take the first.
+    daemon.write("data/inbox/quick.xml.gz", gzip(sport(2)));
+    daemon.wait_for("the complete file", || daemon.files("Parsed").len() == 1);
+    file.write_all(tail).unwrap();
+    drop(file);
+    daemon.drain();
+    daemon.db.assert_holds_only([document, sport(2)]);
+}
+
+#[test]
+fn only_feed_files_directly_in_the_inbox_are_taken() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    let others =
+        [".hidden.xml", "upload.xml.part", "upload.xml.tmp", "notes.txt", "folder/deeper.xml"];
+    let others = others.map(|name| daemon.write(&format!("data/inbox/{name}"), sport(1)));
+    let upload = daemon.write("data/inbox/renamed.xml.part", sport(2));
+    fs::rename(&upload, upload.with_extension("")).unwrap();
+    daemon.wait_for("the renamed file", || !daemon.files("Parsed").is_empty());
+    daemon.terminate();
+    daemon.db.assert_holds_only([sport(2)]);
+    assert!(others.iter().all(|file| file.exists()));
+}
+
+#[test]
+fn a_name_that_comes_again_is_loaded_again_and_overwrites_nothing() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    let documents = [sport(1), sport(2), "<cut".into(), "<cut again".into()];
+    for document in &documents {
+        daemon.write("data/inbox/daily.xml", document);
+        daemon.drain();
+    }
+    daemon.db.assert_holds_only(&documents[..2]);
+    for (folder, sent) in [("Parsed", &documents[..2]), ("Error", &documents[2..])] {
+        let mut kept: Vec<_> = daemon.files(folder).iter().map(|file| read_feed(file)).collect();
+        kept.sort();
+        assert_eq!(kept, [sent[0].as_bytes(), sent[1].as_bytes()]);
+    }
+}

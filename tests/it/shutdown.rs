@@ -1,0 +1,72 @@
+//! SIGTERM and Ctrl-C finish the work in hand.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+#[test]
+fn an_upload_under_way_is_finished_and_acknowledged() {
+    for signal in [Signal::TERM, Signal::INT] {
+        let daemon = Daemon::running(Engine::Sqlite);
+        let document = sport(1);
+        let mut upload = BufReader::new(TcpStream::connect(daemon.push_port.address()).unwrap());
+        let head =
+            format!("Host: test\r\nExpect: 100-continue\r\nContent-Length: {}", document.len());
+        write!(upload.get_mut(), "POST / HTTP/1.1\r\n{head}\r\n\r\n").unwrap();
+        let mut reply = String::new();
+        upload.read_line(&mut reply).unwrap();
+        assert_mentions(&reply, &["100 Continue"]);
+
+        daemon.process().signal(signal);
+        wait_for("the listener to close", || !daemon.push_port.is_listening());
+        upload.get_mut().write_all(document.as_bytes()).unwrap();
+        upload.read_to_string(&mut reply).unwrap();
+        assert_mentions(&reply, &["XML_RECEIVED_OK"]);
+        drop(upload);
+        daemon.process().finish().succeeds();
+
+        daemon.start();
+        daemon.drain();
+        daemon.db.assert_holds_only([document]);
+    }
+}
+
+on_both_servers!(the_batch_in_hand_is_committed_and_archived);
+fn the_batch_in_hand_is_committed_and_archived(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    let obstacle = daemon.db.obstruct("sport", 1);
+    daemon.push(sport(1));
+    obstacle.wait_for_writer();
+    daemon.process().signal(Signal::TERM);
+    wait_for("the listener to close", || !daemon.push_port.is_listening());
+    drop(obstacle);
+    daemon.process().finish().succeeds();
+    daemon.db.assert_holds_only([sport(1)]);
+    assert_eq!((daemon.files("Parsed").len(), daemon.db.count("saved_xml")), (1, 0));
+}
+
+on_every_engine!(a_stop_amid_pushes_leaves_every_acknowledged_file_loaded_or_waiting);
+fn a_stop_amid_pushes_leaves_every_acknowledged_file_loaded_or_waiting(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    let acknowledged = std::thread::scope(|scope| {
+        let sender = scope.spawn(|| {
+            let documents = (1..=5000).map(sport);
+            documents
+                .take_while(|document| daemon.try_push(document).is_acknowledgement())
+                .collect::<Vec<_>>()
+        });
+        daemon.wait_for("some files to be parsed", || daemon.files("Parsed").len() >= 20);
+        daemon.terminate();
+        sender.join().unwrap()
+    });
+    let (parsed, waiting) = (daemon.files("Parsed").len(), daemon.files("inbox").len());
+    assert_eq!(daemon.db.count("sport"), parsed);
+    assert_eq!(parsed + waiting, acknowledged.len());
+
+    daemon.start();
+    daemon.drain();
+    daemon.db.assert_holds_only(acknowledged);
+}
