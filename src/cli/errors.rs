@@ -1,11 +1,244 @@
-//! To be written.
+//! `feedkeeper errors`: the files in `Error/`.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use bytesize::ByteSize;
+use indexmap::IndexSet;
+use indicatif::ProgressIterator;
+
+use super::CliError;
+use super::output::{self, counted, say};
+use crate::config::Config;
+use crate::ops::errors::{self, Action, Detail, Entry, Group};
+use crate::spool::Spool;
+use crate::text::printable;
+
+/// Several causes then fit on one screen.
+const FILES_PER_CAUSE: usize = 5;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
 
-pub async fn run(
-    _args: Args,
-    _config: crate::config::Config,
-) -> Result<std::process::ExitCode, super::CliError> {
-    Err(super::CliError::Usage("this command is not built yet".into()))
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List the files, grouped by cause
+    List {
+        /// List every file on a terminal too, and not only the latest of each cause
+        #[arg(long)]
+        all: bool,
+        /// Only the files with this cause
+        #[arg(long, value_name = "ID")]
+        cause: Option<String>,
+    },
+    /// Print a file's reason, and the faulty line in its context
+    Show {
+        #[command(flatten)]
+        files: Selection,
+        /// Lines to show on each side of the faulty one
+        #[arg(long, short = 'C', value_name = "LINES", default_value_t = errors::USUAL_CONTEXT)]
+        context: usize,
+    },
+    /// Move files back into the inbox, to be loaded again
+    Retry {
+        #[command(flatten)]
+        files: Selection,
+    },
+    /// Delete files and their reasons
+    Discard {
+        #[command(flatten)]
+        files: Selection,
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct Selection {
+    /// Names of files in Error/, or paths to them
+    #[arg(value_name = "FILE")]
+    names: Vec<PathBuf>,
+    /// Every file in Error/
+    #[arg(long)]
+    all: bool,
+    /// Every file with this cause, by the id that `errors list` prints
+    #[arg(long, value_name = "ID")]
+    cause: Option<String>,
+}
+
+pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
+    let spool = Spool::open(&config)?;
+    match args.command {
+        Command::List { all, cause } => {
+            let whole = all || cause.is_some() || !io::stdout().is_terminal();
+            list(with_cause(&spool, cause.as_deref())?, whole, args.json)
+        }
+        Command::Show { files, context } => {
+            show(&spool, &files.resolve(&spool, &config)?, context, args.json)
+        }
+        Command::Retry { files } => {
+            act(&spool, Action::Retry, files.resolve(&spool, &config)?, args.json)
+        }
+        Command::Discard { files, yes } => {
+            let names = files.resolve(&spool, &config)?;
+            if !names.is_empty() {
+                let question = format!("Delete {} for good?", counted(names.len(), "file"));
+                output::confirm(&question, yes)?;
+            }
+            act(&spool, Action::Discard, names, args.json)
+        }
+    }
+}
+
+impl Selection {
+    /// Fails on any name that is not there, so that a slip of the hand does nothing at all.
+    fn resolve(&self, spool: &Spool, config: &Config) -> Result<Vec<String>, CliError> {
+        if self.names.is_empty() {
+            let entries = with_cause(spool, self.cause.as_deref())?;
+            return Ok(entries.into_iter().map(|entry| entry.name).collect());
+        }
+        let folder = config.error_dir().canonicalize()?;
+        let mut names = IndexSet::new();
+        for path in &self.names {
+            names.insert(spool.error_file(&name_in(&folder, path))?.name);
+        }
+        Ok(names.into_iter().collect())
+    }
+}
+
+/// A reason stands for its file, so that `Error/*` can be given. A path into any other folder
+/// stays whole, and so names no file.
+fn name_in(folder: &Path, path: &Path) -> String {
+    let inside = path.parent().and_then(|it| it.canonicalize().ok()).is_some_and(|it| it == folder);
+    let name = path.file_name().filter(|_| inside).unwrap_or(path.as_os_str()).to_string_lossy();
+    name.strip_suffix(".reason.txt").unwrap_or(&name).to_owned()
+}
+
+fn with_cause(spool: &Spool, cause: Option<&str>) -> Result<Vec<Entry>, CliError> {
+    let mut entries = errors::list(spool)?;
+    if let Some(id) = cause {
+        entries.retain(|entry| entry.cause_id == id);
+        if entries.is_empty() {
+            let id = printable(id);
+            let problem =
+                format!("no file has cause {id}. Take an id from `feedkeeper errors list`");
+            return Err(CliError::Failed(problem.into()));
+        }
+    }
+    Ok(entries)
+}
+
+fn list(entries: Vec<Entry>, whole: bool, as_json: bool) -> Result<ExitCode, CliError> {
+    if as_json {
+        output::json(&entries)?;
+    } else if entries.is_empty() {
+        say!("Error/ is empty.")?;
+    } else {
+        let files = counted(entries.len(), "file");
+        let groups = errors::grouped(entries);
+        // The latest cause is printed last, next to the prompt.
+        for group in groups.iter().rev() {
+            print_group(group, if whole { usize::MAX } else { FILES_PER_CAUSE })?;
+        }
+        let causes = counted(groups.len(), "cause");
+        say!("{files}, {causes}. `feedkeeper errors show FILE` shows a fault in its context.")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_group(group: &Group, most: usize) -> io::Result<()> {
+    let Group { id, cause, advice, files } = group;
+    say!("Cause {id}, {}: {}", counted(files.len(), "file"), printable(cause))?;
+    say!("  {}", printable(advice))?;
+    let (earlier, latest) = files.split_at(files.len().saturating_sub(most));
+    if !earlier.is_empty() {
+        let earlier = counted(earlier.len(), "earlier file");
+        say!("  ({earlier}: `feedkeeper errors list --cause {id}`)")?;
+    }
+    for file in latest {
+        let line = format!("{:.0}  {}  {}", file.filed, file.name, file.place());
+        say!("  {}", printable(line.trim_end()))?;
+    }
+    say!()
+}
+
+fn show(
+    spool: &Spool,
+    names: &[String],
+    context: usize,
+    as_json: bool,
+) -> Result<ExitCode, CliError> {
+    let mut details = Vec::new();
+    let mut all_read = true;
+    for (index, name) in names.iter().enumerate() {
+        match errors::show(spool, name, context) {
+            Ok(detail) if as_json => details.push(detail),
+            Ok(detail) => print_detail(&detail, index == 0)?,
+            Err(error) => {
+                all_read = false;
+                writeln!(io::stderr(), "error: {error}")?;
+            }
+        }
+    }
+    if as_json {
+        output::json(&details)?;
+    } else if names.is_empty() {
+        say!("Error/ is empty.")?;
+    }
+    Ok(output::exit_status(all_read))
+}
+
+fn print_detail(detail: &Detail, first: bool) -> io::Result<()> {
+    if !first {
+        say!()?;
+    }
+    let Entry { size, filed, .. } = detail.entry;
+    say!("File: {} ({}, filed {filed:.0})", printable(&detail.path), ByteSize(size))?;
+    for line in detail.reason.lines() {
+        say!("{}", printable(line))?;
+    }
+    let Some(last) = detail.context.last() else { return Ok(()) };
+    let width = last.number.to_string().len();
+    say!()?;
+    for line in &detail.context {
+        let mark = if line.faulty { '>' } else { ' ' };
+        say!("{mark} {:width$} | {}", line.number, printable(&line.text.replace('\t', "    ")))?;
+    }
+    Ok(())
+}
+
+fn act(
+    spool: &Spool,
+    action: Action,
+    names: Vec<String>,
+    as_json: bool,
+) -> Result<ExitCode, CliError> {
+    let progress = output::count_bar(names.len() as u64);
+    let outcome = errors::act(spool, action, names.into_iter().progress_with(progress));
+    let status = output::exit_status(outcome.failed.is_empty());
+    if as_json {
+        output::json(&outcome)?;
+        return Ok(status);
+    }
+    for failed in &outcome.failed {
+        writeln!(io::stderr(), "error: {}", failed.error)?;
+    }
+    let files = counted(outcome.done.len(), "file");
+    match action {
+        _ if outcome.done.is_empty() && outcome.failed.is_empty() => say!("Error/ is empty.")?,
+        Action::Retry => say!(
+            "Moved {files} to the inbox, for the daemon to load. What is still faulty comes back to Error/."
+        )?,
+        Action::Discard => say!("Discarded {files}.")?,
+    }
+    Ok(status)
 }
