@@ -107,3 +107,21 @@ fn the_largest_day_has_a_name_for_every_club() {
     let names: BTreeSet<_> = clubs.map(|(_, club)| club["name"].clone()).collect();
     assert_eq!(names.len(), 2 * Plan::MOST_MATCHES);
 }
+
+#[test]
+fn a_push_waits_for_its_time_and_a_stop_ends_the_wait() {
+    let receiver = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    receiver.set_nonblocking(true).unwrap();
+    let url = format!("http://{}/", receiver.local_addr().unwrap());
+    let stop = tokio_util::sync::CancellationToken::new();
+    let tomorrow = Push { at: Duration::from_secs(86_400), xml: String::new() };
+    let pace = Pace { speed: Some(2.0), connections: 2 };
+    let sent = std::thread::scope(|scope| {
+        let sender = scope.spawn(|| send(&url, [tomorrow].into_iter(), &pace, &stop, || {}));
+        std::thread::sleep(Duration::from_millis(100));
+        stop.cancel();
+        sender.join().unwrap()
+    });
+    assert_eq!(sent.unwrap().pushes, 0);
+    assert!(receiver.accept().is_err(), "the push was sent early");
+}

@@ -87,3 +87,24 @@ fn a_chunked_import_resumes_where_it_was_killed(engine: Engine) {
         (DUMP_RECORDS - 2, 1)
     );
 }
+
+on_both_servers!(live_pushes_are_loaded_between_the_pieces_of_a_chunked_import);
+fn live_pushes_are_loaded_between_the_pieces_of_a_chunked_import(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    let (dump, live) = (dump(record("tournament", 1)), feed([record("country", 1)]));
+    daemon.write("dump.xml", &dump);
+    let (first_piece, last_piece) =
+        (daemon.db.obstruct("sport", 1), daemon.db.obstruct("tournament", 1));
+    let mut import = Process::spawn(&mut daemon.command(&["import", "--chunked", "dump.xml"]));
+    first_piece.wait_for_writer();
+    daemon.push(&live);
+    daemon.wait_for("the push to be listed", || {
+        daemon.db.count("saved_xml") == 1 || daemon.db.count("country") == 1
+    });
+    drop(first_piece);
+    daemon.drain();
+    assert!(import.is_running());
+    drop(last_piece);
+    import.finish().succeeds();
+    daemon.db.assert_holds_only([dump, live]);
+}
