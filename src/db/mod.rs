@@ -20,6 +20,7 @@ pub mod live_schema;
 pub mod migrations;
 pub mod monitoring;
 pub mod nodes;
+pub mod preview;
 pub mod reports;
 mod row;
 pub mod saved_xml;

@@ -10,6 +10,7 @@ use crate::app::App;
 use crate::db::{DbError, turn};
 use crate::feed::Fault;
 use crate::loader::{Job, Jobs, LoadError, Loader, Source, Staged};
+use crate::retention::Hold;
 
 pub struct Import {
     pub loader: Loader,
@@ -17,6 +18,8 @@ pub struct Import {
     /// Counts bytes as they lie on disk.
     pub progress: ProgressBar,
     pub stop: CancellationToken,
+    /// The files may be those of `Parsed/`.
+    _archive: Hold,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -42,21 +45,18 @@ impl Import {
         progress: ProgressBar,
         stop: CancellationToken,
     ) -> Result<Self, DbError> {
+        let _archive = Hold::take(app).await;
         let mut loader = Loader::start(app, None).await?;
         loader.reading.progress = Some(progress.clone());
         // Whoever starts this during a pause means it. A pause that comes later holds it.
         loader.obeys_pause = !turn::peek(&mut loader.connection).await?.paused;
-        Ok(Self { loader, tally: Tally::default(), progress, stop })
+        Ok(Self { loader, tally: Tally::default(), progress, stop, _archive })
     }
 
     /// A damaged file is noted in the tally, and the rest go on.
     pub async fn load(&mut self, paths: &[PathBuf]) -> Result<(), LoadError> {
-        let line = |after: u64, most| {
-            let places = (after + 1..).zip(paths.iter().skip(after as usize));
-            places.take(most).map(|(place, path)| source(place, path)).collect()
-        };
         let mut jobs = Jobs::default();
-        while let Some(job) = jobs.next(line, &self.loader.reading).await {
+        while let Some(job) = jobs.next(line_of(paths), &self.loader.reading).await {
             if self.is_interrupted() {
                 break;
             }
@@ -106,6 +106,14 @@ impl Tally {
         let fault = error.fault().ok_or(error)?;
         self.failed.push(FailedFile { path: path.display().to_string(), fault });
         Ok(())
+    }
+}
+
+/// The files as [`Jobs`] asks for them.
+pub(super) fn line_of(paths: &[PathBuf]) -> impl Fn(u64, usize) -> Vec<Source> {
+    move |after, most| {
+        let places = (after + 1..).zip(paths.iter().skip(after as usize));
+        places.take(most).map(|(place, path)| source(place, path)).collect()
     }
 }
 
