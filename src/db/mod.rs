@@ -9,6 +9,7 @@ pub mod checks;
 pub mod compare;
 mod connection;
 pub mod ddl;
+pub mod demo;
 mod dialect;
 pub mod drift;
 mod error;

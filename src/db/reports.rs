@@ -1,1 +1,125 @@
-//! To be written.
+//! Runs a report's query, read-only and within a time limit.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use jiff::ZonedDateTime;
+
+use super::script::{self, ScriptError};
+use super::{Connection, DbError, Engine, Row, live_schema};
+
+/// A feed reader or a page wants dozens; this only keeps a mistake from filling the memory.
+pub const MOST_ROWS: usize = 10_000;
+/// More waiting files than a moment's burst.
+const BACKLOG: u64 = 100;
+/// After the server's own limit has passed, how long we wait for it to say so.
+const GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    #[error(transparent)]
+    Script(#[from] ScriptError),
+    #[error("its query failed: {}. Correct the query; it is tried again by itself", .0.server_message())]
+    Failed(#[from] DbError),
+    #[error("its query was stopped after {}. Make it faster, or raise the report's timeout", humantime::format_duration(*.0))]
+    TooSlow(Duration),
+    #[error("its query gives more than {MOST_ROWS} rows. Add a LIMIT")]
+    TooManyRows,
+}
+
+#[derive(Debug, Default)]
+pub struct Answer {
+    pub columns: Vec<String>,
+    pub rows: Vec<Row>,
+}
+
+/// The file's one SELECT, with each `{{now}}` and `{{now - 60m}}` replaced by that time.
+pub fn read_query(path: &Path, engine: Engine, now: &ZonedDateTime) -> Result<String, ScriptError> {
+    let unsuitable = |line, problem: &str| ScriptError::Unsuitable {
+        path: path.to_owned(),
+        line,
+        problem: problem.to_owned(),
+    };
+    let statements = script::read(path, engine)?;
+    let query = match &statements[..] {
+        [query] if ["SELECT", "WITH"].contains(&query.first_word()) => query,
+        other => {
+            let line = other.last().map_or(1, |statement| statement.line);
+            return Err(unsuitable(
+                line,
+                "a report is one read-only query. Leave a single SELECT in the file",
+            ));
+        }
+    };
+    with_times(&query.sql, now)
+        .ok_or_else(|| unsuitable(query.line, "a time is misspelt. Write {{now}} or {{now - 60m}}"))
+}
+
+fn with_times(sql: &str, now: &ZonedDateTime) -> Option<String> {
+    let mut parts = sql.split("{{now");
+    let mut sql = parts.next()?.to_owned();
+    for part in parts {
+        let (offset, rest) = part.split_once("}}")?;
+        let length = |text: &str| humantime::parse_duration(text.trim()).ok();
+        let time = match offset.trim().split_at_checked(1) {
+            None if offset.trim().is_empty() => now.clone(),
+            Some(("-", text)) => now.checked_sub(length(text)?).ok()?,
+            Some(("+", text)) => now.checked_add(length(text)?).ok()?,
+            _ => return None,
+        };
+        sql += &format!("'{}'{rest}", time.strftime("%Y-%m-%d %H:%M:%S"));
+    }
+    Some(sql)
+}
+
+/// Whether a daemon has finished creating the tables.
+pub async fn tables_are_ready(connection: &mut Connection) -> Result<bool, DbError> {
+    Ok(live_schema::table_exists(connection, "feedkeeper_nodes").await?
+        && !connection.query("SELECT 1 FROM feedkeeper_nodes LIMIT 1").await?.is_empty())
+}
+
+/// Whether a parser is working through a backlog, and so should have the database to itself.
+pub async fn parser_is_behind(connection: &mut Connection) -> Result<bool, DbError> {
+    let sql = format!(
+        "SELECT 1 FROM saved_xml, feedkeeper_turn WHERE paused = 0 LIMIT 1 OFFSET {BACKLOG}"
+    );
+    Ok(!connection.query(&sql).await?.is_empty())
+}
+
+/// Takes the connection, since it is left read-only.
+pub async fn answer(
+    mut connection: Connection,
+    sql: &str,
+    limit: Duration,
+) -> Result<Answer, QueryError> {
+    let read_only =
+        connection.engine().either("SET SESSION TRANSACTION READ ONLY", "PRAGMA query_only = 1");
+    connection.execute(read_only).await?;
+    let started = Instant::now();
+    connection.limit_statements(Some(limit)).await?;
+    let reply = connection.call(sql, limit.saturating_add(GRACE), MOST_ROWS + 1).await;
+    // By the clock, because MySQL can answer an interrupted query as if it had finished.
+    if started.elapsed() >= limit {
+        return Err(QueryError::TooSlow(limit));
+    }
+    match reply? {
+        reply if reply.rows.len() > MOST_ROWS => Err(QueryError::TooManyRows),
+        reply => Ok(Answer { columns: reply.columns, rows: reply.rows }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_filled_in_by_the_feeds_own_clock() {
+        let just_after_the_clocks_moved = "2026-03-29T03:10[Europe/Copenhagen]".parse().unwrap();
+        let fill = |sql| with_times(sql, &just_after_the_clocks_moved);
+        assert_eq!(
+            fill("{{now}}, {{now - 60m}}, {{now+1d}}").unwrap(),
+            "'2026-03-29 03:10:00', '2026-03-29 01:10:00', '2026-03-30 03:10:00'"
+        );
+        assert_eq!(["{{now - soon}}", "{{now", "{{nowå}}"].map(fill), [None, None, None]);
+    }
+}

@@ -1,1 +1,29 @@
-//! Tests of statistics.
+//! The statistics script, and how it takes turns with the parser.
+
+mod failures;
+mod league_table;
+mod turns;
+
+use crate::support::*;
+
+/// Notes what a run sees.
+const LOOK: &str =
+    "INSERT INTO looks SELECT (SELECT COUNT(*) FROM event), (SELECT COUNT(*) FROM result);\n";
+
+fn with_script(engine: Engine, script: &str, settings: &str) -> Daemon {
+    let daemon = Daemon::new(engine).with(&format!("[statistics]\n{settings}"));
+    daemon.db.execute("CREATE TABLE looks (events INT, results INT)");
+    daemon.write("statistics.sql", script);
+    daemon.started()
+}
+
+fn a_match(id: i64) -> String {
+    feed([record("event", id), record("result", 2 * id), record("result", 2 * id + 1)])
+}
+
+impl Daemon {
+    #[track_caller]
+    fn wait_for_look_at(&self, events: usize) {
+        self.wait_for("a run", || self.db.count(&format!("looks WHERE events = {events}")) > 0);
+    }
+}

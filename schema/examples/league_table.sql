@@ -1,0 +1,92 @@
+-- A league table with form, from the final results of finished matches. A run costs what has
+-- changed, not what is stored. Run league_table_setup.sql once, and set:
+--
+--   [statistics]
+--   script = "league_table.sql"
+--   track = ["event", "event_participants", "result"]
+
+-- The matches that a changed row belongs to now, or was last counted in.
+REPLACE INTO league_stale_match
+SELECT record_id FROM feedkeeper_changes WHERE table_name = 'event'
+UNION
+SELECT side.eventFK FROM feedkeeper_changes c
+JOIN event_participants side ON side.id = c.record_id
+WHERE c.table_name = 'event_participants' AND side.eventFK IS NOT NULL
+UNION
+SELECT side.eventFK FROM feedkeeper_changes c
+JOIN result r ON r.id = c.record_id
+JOIN event_participants side ON side.id = r.event_participantsFK
+WHERE c.table_name = 'result' AND side.eventFK IS NOT NULL
+UNION
+SELECT m.eventFK FROM feedkeeper_changes c
+JOIN league_match m ON m.event_participantsFK = c.record_id
+WHERE c.table_name = 'event_participants'
+UNION
+SELECT m.eventFK FROM feedkeeper_changes c
+JOIN league_match m ON m.resultFK = c.record_id
+WHERE c.table_name = 'result';
+
+-- Count those matches anew, noting the teams that they counted for before and after.
+REPLACE INTO league_stale_team
+SELECT tournament_stageFK, participantFK FROM league_match
+WHERE eventFK IN (SELECT eventFK FROM league_stale_match);
+
+DELETE FROM league_match WHERE eventFK IN (SELECT eventFK FROM league_stale_match);
+
+INSERT INTO league_match
+WITH sides AS (
+  SELECT side.id, side.eventFK, r.id AS resultFK, e.tournament_stageFK, side.participantFK,
+         e.startdate, r.value,
+         COUNT(*) OVER (PARTITION BY e.id) AS scores,
+         COUNT(*) OVER (PARTITION BY side.id) AS own_scores
+  FROM league_stale_match stale
+  CROSS JOIN event e ON e.id = stale.eventFK
+  JOIN event_participants side ON side.eventFK = e.id AND side.del = 'no'
+  JOIN result r ON r.event_participantsFK = side.id AND r.del = 'no'
+  WHERE e.del = 'no' AND e.status_type = 'finished' AND r.result_code = 'finalresult'
+    AND e.tournament_stageFK IS NOT NULL AND side.participantFK IS NOT NULL
+    -- One to three digits: other sports send times and remarks as results.
+    AND LENGTH(r.value) BETWEEN 1 AND 3
+    AND INSTR('0123456789', SUBSTR(r.value, 1, 1)) > 0
+    AND INSTR('0123456789', SUBSTR(r.value, 2, 1)) > 0
+    AND INSTR('0123456789', SUBSTR(r.value, 3, 1)) > 0
+)
+SELECT us.id, us.eventFK, us.resultFK, us.tournament_stageFK, us.participantFK, us.startdate,
+       CAST(us.value AS SIGNED), CAST(them.value AS SIGNED)
+FROM sides us
+JOIN sides them ON them.eventFK = us.eventFK AND them.id <> us.id
+WHERE us.scores = 2 AND us.own_scores = 1;
+
+REPLACE INTO league_stale_team
+SELECT tournament_stageFK, participantFK FROM league_match
+WHERE eventFK IN (SELECT eventFK FROM league_stale_match);
+
+-- Add up those teams' matches.
+DELETE FROM league_table
+WHERE (tournament_stageFK, participantFK) IN
+      (SELECT tournament_stageFK, participantFK FROM league_stale_team);
+
+INSERT INTO league_table
+SELECT tournament_stageFK, participantFK, COUNT(*),
+       SUM(outcome = 'W'), SUM(outcome = 'D'), SUM(outcome = 'L'),
+       SUM(goals_for), SUM(goals_against),
+       3 * SUM(outcome = 'W') + SUM(outcome = 'D'),
+       CONCAT(MAX(CASE WHEN ago = 1 THEN outcome ELSE '' END),
+              MAX(CASE WHEN ago = 2 THEN outcome ELSE '' END),
+              MAX(CASE WHEN ago = 3 THEN outcome ELSE '' END),
+              MAX(CASE WHEN ago = 4 THEN outcome ELSE '' END),
+              MAX(CASE WHEN ago = 5 THEN outcome ELSE '' END))
+FROM (
+  SELECT m.tournament_stageFK, m.participantFK, m.goals_for, m.goals_against,
+         CASE WHEN m.goals_for > m.goals_against THEN 'W'
+              WHEN m.goals_for = m.goals_against THEN 'D' ELSE 'L' END AS outcome,
+         ROW_NUMBER() OVER (PARTITION BY m.tournament_stageFK, m.participantFK
+                            ORDER BY m.startdate DESC, m.eventFK DESC) AS ago
+  FROM league_stale_team team
+  CROSS JOIN league_match m
+    ON m.tournament_stageFK = team.tournament_stageFK AND m.participantFK = team.participantFK
+) AS counted
+GROUP BY tournament_stageFK, participantFK;
+
+DELETE FROM league_stale_match;
+DELETE FROM league_stale_team;

@@ -1,0 +1,61 @@
+use super::{LOOK, a_match, with_script};
+use crate::support::*;
+
+#[track_caller]
+fn wait_for_failure(daemon: &Daemon, words: &str) {
+    daemon.wait_for(words, || daemon.get("/api/status").body.contains(words));
+}
+
+on_every_engine!(a_failure_rolls_back_is_shown_and_is_retried_while_parsing_goes_on);
+fn a_failure_rolls_back_is_shown_and_is_retried_while_parsing_goes_on(engine: Engine) {
+    let daemon = with_script(engine, &format!("{LOOK}SELECT * FROM not_yet;"), "track = ['event']");
+    daemon.load(a_match(1));
+    wait_for_failure(&daemon, "not_yet");
+    assert_mentions(&daemon.cli(&["status"]).text(), &["not_yet", "line 2"]);
+    daemon.load(a_match(2));
+    assert_eq!((daemon.db.count("looks"), daemon.db.count("feedkeeper_changes")), (0, 2));
+
+    daemon.db.execute("CREATE TABLE not_yet (id INT)");
+    daemon.wait_for_look_at(2);
+    daemon.wait_for("the failure to clear", || !daemon.get("/api/status").body.contains("not_yet"));
+}
+
+on_every_engine!(a_slow_script_is_stopped_on_the_server_too);
+fn a_slow_script_is_stopped_on_the_server_too(engine: Engine) {
+    let endless = match engine {
+        Engine::Sqlite => {
+            "WITH RECURSIVE r(x) AS (SELECT 1 UNION ALL SELECT x FROM r) SELECT COUNT(*) FROM r"
+        }
+        _ => "INSERT INTO looks SELECT 0, SLEEP(1000)",
+    };
+    let daemon =
+        with_script(engine, &format!("{LOOK}{endless}"), "timeout = '1s'\nmin_interval = '1h'");
+    daemon.load(a_match(1));
+    wait_for_failure(&daemon, "statistics.timeout");
+    // This needs the turn, which the statement would hold for as long as it ran.
+    daemon.load(a_match(2));
+    assert_eq!((daemon.db.count("event"), daemon.db.count("looks")), (2, 0));
+}
+
+#[test]
+fn a_script_that_would_commit_is_told_what_to_write_instead() {
+    let daemon = with_script(Engine::Sqlite, &format!("{LOOK}TRUNCATE looks;"), "");
+    daemon.load(a_match(1));
+    wait_for_failure(&daemon, "Write DELETE FROM");
+    daemon.write("statistics.sql", "DELIMITER //\nSELECT 1 //\n");
+    wait_for_failure(&daemon, "write CALL");
+    assert_eq!(daemon.db.count("looks"), 0);
+}
+
+on_both_servers!(a_procedure_can_be_called_and_is_caught_if_it_commits);
+fn a_procedure_can_be_called_and_is_caught_if_it_commits(engine: Engine) {
+    let daemon = with_script(engine, "CALL look();", "");
+    daemon.db.execute(&format!("CREATE PROCEDURE look() BEGIN SELECT 1; {LOOK} END"));
+    daemon.db.execute("CREATE PROCEDURE wipe() TRUNCATE looks");
+    daemon.load(a_match(1));
+    daemon.wait_for_look_at(1);
+    daemon.write("statistics.sql", "CALL wipe(); CALL look();");
+    daemon.load(a_match(2));
+    wait_for_failure(&daemon, "ended the transaction");
+    assert_eq!(daemon.db.count("looks"), 0);
+}
