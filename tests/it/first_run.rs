@@ -1,4 +1,4 @@
-//! The program works in an empty folder, with no settings file and no database server.
+//! A first try needs no settings file and no database server, and can do no harm.
 
 use std::process::Command;
 
@@ -14,14 +14,46 @@ fn without_settings(daemon: &Daemon, arguments: &[&str]) -> Command {
     command
 }
 
+fn default_database(daemon: &Daemon) -> Session {
+    let file = daemon.path("data/feed.db");
+    daemon.wait_for("the database file", || file.exists());
+    Session::open(&format!("sqlite://{}", file.display())).unwrap()
+}
+
 #[test]
 fn run_makes_its_folders_and_an_sqlite_database() {
     let daemon = Daemon::new(Engine::Sqlite);
     daemon.start_as(&mut without_settings(&daemon, &["run"]));
     daemon.load(sport(1));
     daemon.terminate();
-    let mut db =
-        Session::open(&format!("sqlite://{}", daemon.path("data/feed.db").display())).unwrap();
+    let mut db = default_database(&daemon);
     assert_eq!(db.rows("SELECT name FROM sport")[0]["name"], "Sport 1");
     assert_eq!(daemon.files("Parsed").len(), 1);
+}
+
+#[test]
+fn the_demo_shows_goals_and_takes_the_push_that_it_suggests() {
+    let daemon = Daemon::new(Engine::Sqlite);
+    daemon.start_as(&mut without_settings(&daemon, &["demo", "--speed", "100"]));
+    let mut db = default_database(&daemon);
+    let mut has_rows = |sql: &str| db.try_rows(sql).is_ok_and(|rows| !rows.is_empty());
+    daemon.wait_for("a goal", || has_rows("SELECT id FROM result WHERE value <> '0'"));
+
+    let greeting = daemon.log();
+    assert_mentions(&greeting, &[&daemon.admin_port.url("/"), &daemon.push_port.url("/")]);
+    let suggested = greeting.split(" -d '").nth(1).unwrap().split('\'').next().unwrap();
+    assert!(daemon.post("/", &[], suggested).is_acknowledgement());
+    daemon.wait_for("the suggested push", || has_rows("SELECT id FROM sport WHERE id > 1"));
+    daemon.terminate();
+    assert!(daemon.files("Error").is_empty());
+}
+
+on_every_engine!(the_demo_refuses_a_database_that_holds_real_events);
+fn the_demo_refuses_a_database_that_holds_real_events(engine: Engine) {
+    let daemon = Daemon::new(engine);
+    let real = feed([record("event", 1).set("name", "A real match")]);
+    daemon.write("real.xml", &real);
+    daemon.cli(&["import", "real.xml"]).succeeds();
+    assert_mentions(&daemon.cli(&["demo"]).exits(2).stderr, &["already holds events"]);
+    daemon.db.assert_holds_only([real]);
 }
