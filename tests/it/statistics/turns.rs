@@ -29,7 +29,8 @@ fn a_backlog_goes_first_until_the_figures_are_too_old(engine: Engine) {
         |ids: std::ops::RangeInclusive<i64>| ids.flat_map(|id| [a_match(id), "<cut".into()]);
     daemon.load_together(backlog(1..=6));
     daemon.wait_for_look_at(6);
-    assert_eq!(daemon.db.count("looks WHERE events < 6"), 0);
+    // After the fifth match and its damaged file, two files wait.
+    assert_eq!(daemon.db.column("SELECT MIN(events) FROM looks"), ["5"]);
 
     daemon.configure("statistics.max_staleness = '0s'");
     daemon.restart();
@@ -68,8 +69,11 @@ on_both_servers!(the_script_waits_for_the_end_of_a_chunked_import);
 fn the_script_waits_for_the_end_of_a_chunked_import(engine: Engine) {
     const EVENTS: i64 = 20_000;
     let daemon = with_script(engine, LOOK, "");
-    daemon.write("dump.xml", feed((1..=EVENTS).map(|id| record("event", id))));
-    let obstacle = daemon.db.obstruct("event", EVENTS);
+    daemon.write(
+        "dump.xml",
+        feed((1..=EVENTS).map(|id| record("event", id)).chain([record("venue", 1)])),
+    );
+    let obstacle = daemon.db.obstruct("venue", 1);
     let mut import = Process::spawn(&mut daemon.command(&["import", "--chunked", "dump.xml"]));
     daemon.wait_for("the first piece", || daemon.db.count("feedkeeper_imports") == 1);
     import.kill();
