@@ -12,6 +12,7 @@ mod import;
 mod inspect;
 mod logging;
 mod manual;
+mod nodes;
 mod output;
 mod pause;
 mod probe;
@@ -77,6 +78,8 @@ enum Command {
     Compare(compare::Args),
     /// Leave the waiting files as the provider's kit expects them, to go back to it
     Handback(handback::Args),
+    /// Look after the receivers that share the database
+    Nodes(nodes::Args),
     /// Push a seeded, simulated match day to a receiver
     Simulate(simulate::Args),
     /// Print a shell's completion script
@@ -115,6 +118,7 @@ fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
         Command::History(args) => in_runtime(history::run(args, config()?)),
         Command::Compare(args) => in_runtime(compare::run(args, config()?)),
         Command::Handback(args) => in_runtime(handback::run(args, config()?)),
+        Command::Nodes(args) => in_runtime(nodes::run(args, config()?)),
         Command::Simulate(args) => simulate::run(args),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
