@@ -14,9 +14,16 @@ INSERT INTO feedkeeper_turn (id) VALUES (1);
 -- Files whose rows are committed, until they have safely left the inbox.
 CREATE TABLE IF NOT EXISTS feedkeeper_batches (
   node VARCHAR(64) NOT NULL,
-  turn BIGINT NOT NULL,
+  batch BIGINT NOT NULL,
   files MEDIUMTEXT NOT NULL,
-  PRIMARY KEY (node, turn)
+  PRIMARY KEY (node, batch)
+);
+
+-- Each daemon's last batch. Its data folder has the number too, so an older dump gives itself away.
+CREATE TABLE IF NOT EXISTS feedkeeper_checkpoints (
+  node VARCHAR(64) NOT NULL PRIMARY KEY,
+  batch BIGINT NOT NULL,
+  loaded_until BIGINT NOT NULL
 );
 
 -- Each daemon that has used this database.

@@ -1,21 +1,30 @@
 //! `feedkeeper_batches`: which files a transaction applied. It commits with their rows, so after
 //! a crash or a lost reply they are only moved, not applied again.
 
+use super::checkpoint::{self, Mark};
 use super::dialect::list;
-use super::{Connection, DbError};
+use super::{Connection, DbError, saved_xml};
 
-/// Within the open transaction, which holds turn number `turn`.
+/// Within the open transaction and in one round trip: removes `rows` from `saved_xml`, advances
+/// the checkpoint and records `files`. False if the tables were not as the node left them,
+/// because an unanswered commit did land or because they were replaced.
 pub async fn record(
     connection: &mut Connection,
     node: &str,
-    turn: i64,
+    rows: &[i64],
+    mark: Mark,
     files: &str,
-) -> Result<(), DbError> {
-    let (node, files) = (connection.text(node), connection.text(files));
+) -> Result<bool, DbError> {
     let sql = format!(
-        "INSERT INTO feedkeeper_batches (node, turn, files) VALUES ({node},{turn},{files})"
+        "{}; {}; {} INTO feedkeeper_batches (node, batch, files) VALUES ({},{},{})",
+        saved_xml::delete(connection, node, rows),
+        checkpoint::advance(connection, node, mark),
+        connection.engine().insert_ignore(),
+        connection.text(node),
+        mark.batch,
+        connection.text(files),
     );
-    connection.execute(&sql).await.map(drop)
+    Ok(connection.execute(&sql).await? == rows.len() as u64 + 2)
 }
 
 pub async fn of_node(
@@ -24,13 +33,21 @@ pub async fn of_node(
 ) -> Result<Vec<(i64, String)>, DbError> {
     let node = connection.text(node);
     let sql =
-        format!("SELECT turn, files FROM feedkeeper_batches WHERE node = {node} ORDER BY turn");
+        format!("SELECT batch, files FROM feedkeeper_batches WHERE node = {node} ORDER BY batch");
     let rows = connection.query(&sql).await?;
     Ok(rows.iter().map(|row| (row.integer(0), row.text(1).to_owned())).collect())
 }
 
-pub async fn forget(connection: &mut Connection, node: &str, turns: &[i64]) -> Result<(), DbError> {
-    let (node, turns) = (connection.text(node), list(turns));
-    let sql = format!("DELETE FROM feedkeeper_batches WHERE node = {node} AND turn IN ({turns})");
-    connection.transact(&sql).await.map(drop)
+pub async fn forget(
+    connection: &mut Connection,
+    node: &str,
+    batches: &[i64],
+) -> Result<(), DbError> {
+    let node = connection.text(node);
+    for batches in batches.chunks(saved_xml::ROWS_PER_STATEMENT).map(list) {
+        let sql =
+            format!("DELETE FROM feedkeeper_batches WHERE node = {node} AND batch IN ({batches})");
+        connection.transact(&sql).await?;
+    }
+    Ok(())
 }

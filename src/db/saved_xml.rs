@@ -105,17 +105,12 @@ pub async fn remove_of_kit(connection: &mut Connection, ids: &[i64]) -> Result<(
     Ok(())
 }
 
-/// Removes rows within the open transaction, and says whether all of them were still there.
-pub async fn take(connection: &mut Connection, node: &str, ids: &[i64]) -> Result<bool, DbError> {
-    Ok(connection.execute(&delete(connection, node, ids)).await? == ids.len() as u64)
-}
-
 pub async fn count_of_node(connection: &mut Connection, node: &str) -> Result<u64, DbError> {
     let sql = format!("SELECT COUNT(*) FROM saved_xml WHERE node = {}", connection.text(node));
     Ok(connection.query_row(&sql).await?.count(0))
 }
 
-fn delete(connection: &Connection, node: &str, ids: &[i64]) -> String {
+pub(super) fn delete(connection: &Connection, node: &str, ids: &[i64]) -> String {
     format!(
         "DELETE FROM saved_xml WHERE node = {} AND id IN ({})",
         connection.text(node),

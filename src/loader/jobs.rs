@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use tokio::task::JoinHandle;
 
+use super::guarded::next_item;
 use super::pieces::{PIECE_WEIGHT, weight};
 use super::{LoadError, Reading};
 use crate::app::joined;
@@ -15,6 +16,8 @@ use crate::feed::{Findings, Item, Reader, Record};
 use crate::spool::Fingerprint;
 
 const MOST_FILES: usize = saved_xml::ROWS_PER_STATEMENT;
+/// The most files at the head of a line that have been opened: the job in hand and the next.
+pub const MOST_OPENED: usize = 2 * MOST_FILES;
 
 #[derive(Debug, Clone)]
 pub struct Source {
@@ -131,8 +134,8 @@ fn read_whole(source: Source, reading: &Reading, room: &mut usize) -> Option<Who
     let metadata = file.metadata().ok().filter(|metadata| metadata.len() <= *room as u64)?;
     let mut reader = Reader::new(file, Arc::clone(&reading.catalog), &reading.options);
     let mut records = Vec::new();
-    for item in &mut reader {
-        let Ok(Item::Record(record)) = item else { return None };
+    while let Some(item) = next_item(&mut reader).ok()? {
+        let Item::Record(record) = item else { return None };
         *room = room.checked_sub(weight(&record))?;
         records.push(record);
     }

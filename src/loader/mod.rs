@@ -5,6 +5,7 @@
 //! when a group fails it is halved until the culprit stands alone.
 
 mod blame;
+mod guarded;
 mod jobs;
 mod pieces;
 mod skipped;
@@ -17,7 +18,8 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-pub use jobs::{Job, Jobs, Source};
+pub use guarded::{CRASH_ADVICE, Reporting, next_item};
+pub use jobs::{Job, Jobs, MOST_OPENED, Source};
 pub use pieces::{Piece, Pieces};
 pub use skipped::Skipped;
 
@@ -78,7 +80,6 @@ pub struct Loader {
 /// A job whose rows are written but not yet committed.
 #[derive(Debug, Default)]
 pub struct Staged {
-    pub turn: i64,
     /// One for each of the job's files, taken as it was opened.
     pub fingerprints: Vec<Fingerprint>,
     pub records: u64,
@@ -113,12 +114,30 @@ impl Loader {
         self.schema_changes = turn::peek(&mut self.connection).await?.schema_changes;
         let catalog =
             db::setup::catalog_for_writing(&mut self.connection, &self.app.config).await?;
+        self.insist_on_every_table(&catalog).await?;
         self.catalog_read_at = Instant::now();
         let changed = catalog != *self.reading.catalog;
         if changed {
             self.reading.catalog = Arc::new(catalog);
         }
         Ok(changed)
+    }
+
+    /// A table vanishes for a moment during a restore, and for good with the last privilege on it.
+    /// Its records must wait then, and not pass for drift.
+    async fn insist_on_every_table(&mut self, catalog: &Catalog) -> Result<(), DbError> {
+        let built_in = Catalog::built_in();
+        for table in built_in.tables().iter().filter(|it| catalog.find(&it.name).is_none()) {
+            // One that is there, and steadily unfit for records, is for `check` to report.
+            let live = live_schema::tables(&mut self.connection).await?;
+            if live.get(&table.name).is_none_or(|it| it.as_feed_table(table.clone()).is_some()) {
+                return Err(DbError::Unusable(format!(
+                    "the table {} has vanished. If no restore is under way, run `feedkeeper check`",
+                    table.name
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Keeps an idle connection open and the catalog fresh.
@@ -157,12 +176,12 @@ impl Loader {
     /// Writes a job in a transaction that it leaves open. After an error none is open.
     pub async fn stage(&mut self, job: &Job) -> Result<Staged, LoadError> {
         let catalog = job.catalog().unwrap_or(&self.reading.catalog).clone();
-        let turn = self.begin(&catalog).await?;
+        self.begin(&catalog).await?;
         let staged = match job {
             Job::Together { files, .. } => self.write_together(files).await,
             Job::Alone(source) => self.write_alone(source).await,
         };
-        Ok(Staged { turn: turn.number, ..self.recover(staged).await? })
+        self.recover(staged).await
     }
 
     /// Takes the turn, to write records that were read with `catalog`.
@@ -241,7 +260,8 @@ impl Loader {
                 return Err(LoadError::CatalogChanged);
             }
         }
-        let (mut pieces, fingerprint) = Pieces::open(&source.path, &self.reading)?;
+        let pulse = self.app.health.pulse();
+        let (mut pieces, fingerprint) = Pieces::open_watched(&source.path, &self.reading, pulse)?;
         let mut staged = Staged { fingerprints: vec![fingerprint], ..Staged::default() };
         while let Some(piece) = pieces.next(&mut self.connection).await? {
             self.write_piece(&source.name, &piece, &mut staged).await?;
@@ -303,6 +323,10 @@ impl LoadError {
             ReadError::Fault(fault) => Self::Fault(fault.into()),
             ReadError::Io(source) => Self::unreadable(path, source),
         }
+    }
+
+    pub fn is_missing_file(&self) -> bool {
+        matches!(self, Self::Unreadable { source, .. } if source.kind() == io::ErrorKind::NotFound)
     }
 
     /// What to tell the operator if this error is the fault of a file that was loaded alone.

@@ -8,11 +8,13 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
+use super::guarded::{Reporting, next_item};
 use super::{LoadError, Reading};
 use crate::app::joined;
 use crate::catalog::Value;
 use crate::db::Connection;
 use crate::feed::{BadRecord, Findings, Item, ReadError, Reader, Record};
+use crate::health::Pulse;
 use crate::spool::Fingerprint;
 
 /// Bytes of memory for the records of one piece or one group: some 10,000 offers. With more the
@@ -44,6 +46,14 @@ pub(super) fn weight(record: &Record) -> usize {
 
 impl Pieces {
     pub fn open(path: &Path, reading: &Reading) -> Result<(Self, Fingerprint), LoadError> {
+        Self::open_watched(path, reading, Pulse::default())
+    }
+
+    pub(super) fn open_watched(
+        path: &Path,
+        reading: &Reading,
+        pulse: Pulse,
+    ) -> Result<(Self, Fingerprint), LoadError> {
         let opened = File::open(path).and_then(|file| Ok((file.metadata()?, file)));
         let (metadata, file) = opened.map_err(|error| LoadError::unreadable(path, error))?;
         let source: Box<dyn Read + Send> = match &reading.progress {
@@ -52,10 +62,14 @@ impl Pieces {
         };
         let ((sender, pieces), reading) = (mpsc::channel(1), reading.clone());
         let reader = tokio::task::spawn_blocking(move || {
+            let beating = pulse.clone();
+            let source = Reporting(source, move || beating.beat());
             let mut reader = Reader::new(source, Arc::clone(&reading.catalog), &reading.options);
             // The slot is reserved first, so that at most one piece waits in memory.
             while let Ok(slot) = tokio::runtime::Handle::current().block_on(sender.reserve()) {
+                pulse.beat();
                 let piece = read_piece(&mut reader);
+                pulse.rest();
                 let is_last = piece.as_ref().map_or(true, |piece| piece.is_last);
                 slot.send(piece);
                 if is_last {
@@ -85,7 +99,7 @@ impl Pieces {
 fn read_piece(reader: &mut Reader) -> Result<Piece, ReadError> {
     let (mut piece, mut used) = (Piece::default(), 0);
     while used < PIECE_WEIGHT && !piece.is_last {
-        match reader.next().transpose()? {
+        match next_item(reader)? {
             Some(Item::Record(record)) => {
                 (used, piece.end) = (used + weight(&record), record.ordinal + 1);
                 piece.records.push(record);

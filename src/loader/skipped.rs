@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::Arc;
 
+use super::guarded::guarded;
 use super::{LoadError, Source};
 use crate::app::{App, blocking};
 use crate::config::OnBadRecord;
@@ -56,7 +57,7 @@ impl Skipped {
         let filed = blocking(move || {
             let path = &source.path;
             let file = File::open(path).map_err(|error| LoadError::unreadable(path, error))?;
-            let feed = feed::extract(file, &options, &ordinals);
+            let feed = guarded(|| feed::extract(file, &options, &ordinals));
             let feed = feed.map_err(|error| LoadError::from_reading(path, error))?;
             Ok::<_, LoadError>(spool.file_skipped(&source.name, &feed, &reason)?)
         });

@@ -4,13 +4,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use tokio::time::MissedTickBehavior;
+use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
 use super::{Entry, Queue, QueueError};
 use crate::app::{App, blocking};
 use crate::db::nodes::{self, Node};
 use crate::db::{Connection, DbError, batches, saved_xml};
+use crate::recovery::Checkpoint;
 use crate::spool::{Change, InboxFile, Watch};
 use crate::text::printable;
 
@@ -30,6 +31,7 @@ pub struct Lister<'a> {
     pub app: &'a App,
     pub node: &'a Node,
     pub queue: &'a Queue,
+    pub checkpoint: &'a Arc<Checkpoint>,
     pub watch: &'a mut Watch,
     pub connection: Connection,
     pub stop: &'a CancellationToken,
@@ -37,17 +39,14 @@ pub struct Lister<'a> {
 
 impl Lister<'_> {
     pub async fn run(&mut self) -> Result<(), QueueError> {
-        let mut heartbeat =
-            tokio::time::interval(nodes::HEARTBEAT.min(self.app.config.database.timeout / 3));
+        let period = nodes::HEARTBEAT.min(self.app.config.database.timeout / 3);
+        let mut heartbeat = tokio::time::interval_at(Instant::now() + period, period);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 biased;
                 () = self.stop.cancelled() => return Ok(()),
-                _ = heartbeat.tick() => {
-                    patiently!(self.stop, nodes::report_alive(&mut self.connection, self.node))?;
-                    self.forget_filed_batches().await?;
-                }
+                _ = heartbeat.tick() => self.heartbeat().await?,
                 () = self.queue.rescan.notified() => self.rescan().await?,
                 change = self.watch.next() => match change {
                     Change::Arrived(files) => self.list(files).await?,
@@ -57,20 +56,33 @@ impl Lister<'_> {
         }
     }
 
+    pub async fn heartbeat(&mut self) -> Result<(), QueueError> {
+        if !self.checkpoint.holds(&mut self.connection).await? {
+            return Err(QueueError::OutOfStep);
+        }
+        patiently!(self.stop, nodes::report_alive(&mut self.connection, self.node))?;
+        self.forget_filed_batches().await
+    }
+
     pub async fn rescan(&mut self) -> Result<(), QueueError> {
-        let files = self.watch.rescan().await?;
+        let files = self.connection.keep_alive_during(self.watch.rescan()).await?;
         self.agree_with(files).await
     }
 
     /// The record of a batch may go only once its files' moves would survive a power cut.
     pub async fn forget_filed_batches(&mut self) -> Result<(), QueueError> {
-        let turns = std::mem::take(&mut self.queue.state.lock().filed_turns);
-        if turns.is_empty() {
+        let filed = std::mem::take(&mut self.queue.state.lock().filed_batches);
+        if filed.is_empty() {
             return Ok(());
         }
-        let spool = Arc::clone(&self.app.spool);
-        blocking(move || spool.sync_moves()).await?;
-        Ok(patiently!(self.stop, batches::forget(&mut self.connection, &self.node.id, &turns))?)
+        let (app, checkpoint) = (self.app.clone(), Arc::clone(self.checkpoint));
+        let syncing = blocking(move || {
+            let _watched = app.health.pulse();
+            checkpoint.sync();
+            app.spool.sync_moves()
+        });
+        self.connection.keep_alive_during(syncing).await?;
+        Ok(patiently!(self.stop, batches::forget(&mut self.connection, &self.node.id, &filed))?)
     }
 
     async fn agree_with(&mut self, scanned: Vec<InboxFile>) -> Result<(), QueueError> {

@@ -19,16 +19,19 @@ pub use lister::Lister;
 pub use reconcile::{Applied, AppliedBatch, reconcile};
 
 use crate::db::DbError;
+use crate::recovery::RecoveryError;
 use crate::spool::{InboxFile, SpoolError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum QueueError {
-    #[error("saved_xml no longer matches the inbox, and will be rebuilt from it")]
+    #[error("the database is not as it was left, so the queue is being rebuilt from the inbox")]
     OutOfStep,
     #[error(transparent)]
     Database(#[from] DbError),
     #[error(transparent)]
     Spool(#[from] SpoolError),
+    #[error(transparent)]
+    Recovery(#[from] RecoveryError),
 }
 
 #[derive(Debug, Clone)]
@@ -53,7 +56,7 @@ struct State {
     known: HashSet<String>,
     claimed: Vec<u64>,
     /// Batches whose files have all been moved.
-    filed_turns: Vec<i64>,
+    filed_batches: Vec<i64>,
 }
 
 impl Queue {
@@ -114,9 +117,9 @@ impl Queue {
         self.rescan.notify_one();
     }
 
-    /// Every file of the batch that held turn number `turn` has been moved.
-    pub fn batch_is_filed(&self, turn: i64) {
-        self.state.lock().filed_turns.push(turn);
+    /// Every file of the batch has been moved.
+    pub fn batch_is_filed(&self, batch: i64) {
+        self.state.lock().filed_batches.push(batch);
     }
 
     fn add(&self, entries: impl IntoIterator<Item = Entry>) {

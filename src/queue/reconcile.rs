@@ -1,6 +1,7 @@
 //! Builds the queue from what the folder and the tables hold, after a start or a lost connection.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Entry, Queue, QueueError};
 use crate::app::blocking;
 use crate::db::{Connection, batches, saved_xml};
-use crate::spool::{Fingerprint, InboxFile, Spool};
+use crate::spool::{Fingerprint, InboxFile, Spool, SpoolError};
 use crate::text::printable;
 
 /// A file as `feedkeeper_batches` records it. The fingerprint tells it from a later namesake.
@@ -17,7 +18,7 @@ pub struct Applied(pub String, pub Fingerprint);
 
 /// Files whose rows are committed, and which are still to be moved.
 pub struct AppliedBatch {
-    pub turn: i64,
+    pub number: i64,
     pub files: Vec<(InboxFile, Fingerprint)>,
 }
 
@@ -33,9 +34,20 @@ pub async fn reconcile(
     let rows = saved_xml::of_node(connection, node).await?;
     let recorded = batches::of_node(connection, node).await?;
 
+    if !recorded.is_empty() {
+        // A killed daemon leaves its moves unsynced, and their record is about to be forgotten.
+        let path = spool.inbox_path("");
+        let sync = move || match File::open(&path).and_then(|inbox| inbox.sync_all()) {
+            Err(source) => Err(SpoolError::Io { action: "sync", path, source }),
+            Ok(()) => Ok(()),
+        };
+        connection.keep_alive_during(blocking(sync)).await?;
+    }
+
     let (spool, queue) = (Arc::clone(spool), Queue::new(node.to_owned()));
-    let (queue, applied, orphans) = blocking(move || {
-        let applied: Vec<_> = recorded.iter().map(|(turn, files)| still_here(&spool, *turn, files)).collect();
+    let sorting = blocking(move || {
+        let applied: Vec<_> =
+            recorded.iter().map(|(number, files)| still_here(&spool, *number, files)).collect();
         let files = applied.iter().flat_map(|batch| &batch.files);
         let done: HashSet<_> = files.map(|(file, _)| file.name.clone()).collect();
         queue.state.lock().known = done;
@@ -51,8 +63,8 @@ pub async fn reconcile(
             }
         }
         (queue, applied, orphans)
-    })
-    .await;
+    });
+    let (queue, applied, orphans) = connection.keep_alive_during(sorting).await;
     saved_xml::remove(connection, node, &orphans).await?;
     Ok((queue, applied))
 }
@@ -70,7 +82,7 @@ async fn adopt_rows_of_kit(
     Ok(saved_xml::remove_of_kit(connection, &elsewhere).await?)
 }
 
-fn still_here(spool: &Spool, turn: i64, recorded: &str) -> AppliedBatch {
+fn still_here(spool: &Spool, number: i64, recorded: &str) -> AppliedBatch {
     // Were the record damaged, its files would be applied again, which the version rule absorbs.
     let recorded: Vec<Applied> = serde_json::from_str(recorded).unwrap_or_default();
     let files = recorded.into_iter().filter_map(|Applied(name, fingerprint)| {
@@ -78,5 +90,5 @@ fn still_here(spool: &Spool, turn: i64, recorded: &str) -> AppliedBatch {
         let found = Fingerprint::of(&spool.inbox_path(&name).metadata().ok()?);
         (found == fingerprint).then_some((file, fingerprint))
     });
-    AppliedBatch { turn, files: files.collect() }
+    AppliedBatch { number, files: files.collect() }
 }

@@ -3,91 +3,110 @@
 //! A folder that cannot be written does not stop the scores: its files stay in the inbox, known
 //! to the queue and recorded as applied, and are tried again.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use crate::app::{App, blocking};
 use crate::health::Part;
 use crate::queue::{AppliedBatch, Queue};
-use crate::spool::{Fingerprint, InboxFile, Spool, SpoolError};
+use crate::recovery::Checkpoint;
+use crate::spool::{Fingerprint, InboxFile, Moved, SpoolError};
 
 const RETRY_EVERY: Duration = Duration::from_secs(1);
+/// However many files are stuck, trying them takes about a tenth of the time at most.
+const RETRY_REST: u32 = 10;
 
 pub(super) enum Filing {
     Parsed(AppliedBatch),
     Damaged { file: InboxFile, fingerprint: Fingerprint, reason: String },
 }
 
-/// Runs until the worker has stopped and all that it handed over has been tried.
-pub(super) async fn run(
-    app: &App,
-    queue: &Arc<Queue>,
-    left_over: Vec<AppliedBatch>,
-    mut filings: mpsc::Receiver<Filing>,
-) {
-    let mut stuck: VecDeque<_> = left_over.into_iter().map(Filing::Parsed).collect();
-    let mut retry_at = Instant::now();
-    if stuck.is_empty() {
-        app.health.recover(Part::Filing);
-    }
-    loop {
-        let attempts = tokio::select! {
-            biased;
-            () = tokio::time::sleep_until(retry_at), if !stuck.is_empty() => std::mem::take(&mut stuck),
-            filing = filings.recv() => match filing {
-                Some(filing) => VecDeque::from([filing]),
-                None => return,
-            },
-        };
-        let (spool, queue) = (Arc::clone(&app.spool), Arc::clone(queue));
-        let (failed, error) = blocking(move || file_all(&spool, &queue, attempts)).await;
-        if stuck.is_empty() {
-            retry_at = Instant::now() + RETRY_EVERY;
-        }
-        stuck.extend(failed);
-        match error {
-            Some(error) => app.health.fail(Part::Filing, error.to_string()),
-            None if stuck.is_empty() => app.health.recover(Part::Filing),
-            None => {}
-        }
-    }
+#[derive(Clone)]
+pub(super) struct Filer {
+    pub app: App,
+    pub queue: Arc<Queue>,
+    pub checkpoint: Arc<Checkpoint>,
 }
 
-/// Returns what is left, and the first error.
-fn file_all(
-    spool: &Spool,
-    queue: &Queue,
-    mut filings: VecDeque<Filing>,
-) -> (VecDeque<Filing>, Option<SpoolError>) {
-    let mut first_error = None;
-    let mut has_left = |file: &InboxFile, moved: Result<_, SpoolError>| {
-        if let Err(error) = moved {
-            first_error.get_or_insert(error);
-            return false;
+impl Filer {
+    /// Runs until the worker has stopped and all that it handed over has been tried.
+    pub async fn run(self, left_over: Vec<AppliedBatch>, mut filings: mpsc::Receiver<Filing>) {
+        let health = &self.app.health;
+        let mut stuck: Vec<_> = left_over.into_iter().map(Filing::Parsed).collect();
+        let mut retry_at = Instant::now();
+        if stuck.is_empty() {
+            health.recover(Part::Filing);
         }
-        queue.forget(&file.name);
-        if spool.inbox_file(&file.name).is_some() {
-            queue.ask_for_rescan();
-        }
-        true
-    };
-    filings.retain_mut(|filing| match filing {
-        Filing::Parsed(batch) => {
-            batch
-                .files
-                .retain(|(file, fingerprint)| !has_left(file, spool.archive(file, fingerprint)));
-            if batch.files.is_empty() {
-                queue.batch_is_filed(batch.turn);
+        loop {
+            let attempts = tokio::select! {
+                biased;
+                () = sleep_until(retry_at), if !stuck.is_empty() => std::mem::take(&mut stuck),
+                filing = filings.recv() => match filing {
+                    Some(filing) => vec![filing],
+                    None => return,
+                },
+            };
+            let (filer, started) = (self.clone(), Instant::now());
+            let (failed, error) = blocking(move || filer.file_all(attempts)).await;
+            // The oldest failure speaks for all, or each new file would be logged as a new problem.
+            if stuck.is_empty() {
+                retry_at = Instant::now() + RETRY_EVERY.max(started.elapsed() * RETRY_REST);
+                match error {
+                    Some(error) => health.fail(Part::Filing, error.to_string()),
+                    None => health.recover(Part::Filing),
+                }
             }
-            !batch.files.is_empty()
+            stuck.extend(failed);
         }
-        Filing::Damaged { file, fingerprint, reason } => {
-            !has_left(file, spool.reject(file, fingerprint, reason))
+    }
+
+    /// Returns what is left, and the first error.
+    fn file_all(&self, mut filings: Vec<Filing>) -> (Vec<Filing>, Option<SpoolError>) {
+        let (spool, pulse, mut first_error) = (&self.app.spool, self.app.health.pulse(), None);
+        let mut has_left = |file: &InboxFile, moved: Result<Moved, SpoolError>| {
+            pulse.beat();
+            if let Err(error) = moved {
+                first_error.get_or_insert(error);
+                return false;
+            }
+            self.queue.forget(&file.name);
+            if spool.inbox_file(&file.name).is_some() {
+                self.queue.ask_for_rescan();
+            }
+            true
+        };
+        filings.retain_mut(|filing| match filing {
+            Filing::Parsed(AppliedBatch { number, files }) => {
+                self.checkpoint.note(*number, files.iter().map(|(file, _)| file.arrived));
+                files.retain(|(file, read)| !has_left(file, self.archive(*number, file, read)));
+                if files.is_empty() {
+                    self.queue.batch_is_filed(*number);
+                }
+                !files.is_empty()
+            }
+            Filing::Damaged { file, fingerprint, reason } => {
+                !has_left(file, spool.reject(file, fingerprint, reason))
+            }
+        });
+        (filings, first_error)
+    }
+
+    fn archive(
+        &self,
+        batch: i64,
+        file: &InboxFile,
+        read: &Fingerprint,
+    ) -> Result<Moved, SpoolError> {
+        let moved = self.app.spool.archive(file, read)?;
+        // Another user's file cannot be given its arrival time, so a replay goes by its own.
+        if let Moved::To(path) = &moved
+            && let Ok(kept) = path.metadata().and_then(|metadata| metadata.modified())
+        {
+            self.checkpoint.note(batch, kept.try_into());
         }
-    });
-    (filings, first_error)
+        Ok(moved)
+    }
 }

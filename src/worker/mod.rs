@@ -2,7 +2,9 @@
 
 mod filer;
 mod session;
+mod suspects;
 
+use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -11,13 +13,16 @@ use tokio_util::sync::CancellationToken;
 
 use filer::Filing;
 pub use session::run;
+use suspects::Suspects;
 
 use crate::app::App;
+use crate::db::checkpoint::Mark;
 use crate::db::{DbError, Ties, batches, saved_xml};
 use crate::feed::Fault;
 use crate::health::Part;
 use crate::loader::{Job, Jobs, LoadError, Loader, Source, Staged};
 use crate::queue::{Applied, AppliedBatch, Entry, Queue, QueueError};
+use crate::recovery::Checkpoint;
 use crate::spool::{Fingerprint, InboxFile};
 use crate::statistics;
 use crate::text::printable;
@@ -39,27 +44,41 @@ impl From<DbError> for WorkError {
 struct Worker<'a> {
     app: &'a App,
     queue: &'a Queue,
+    checkpoint: &'a Checkpoint,
+    suspects: &'a Suspects,
     loader: Loader,
     jobs: Jobs,
+    /// Since when every attempt has run into somebody's lock.
+    held_up_since: Option<Instant>,
     filer: mpsc::Sender<Filing>,
     stop: &'a CancellationToken,
 }
 
+fn source(app: &App, place: u64, file: &InboxFile) -> Source {
+    let (name, path) = (file.name.clone(), app.spool.inbox_path(&file.name));
+    Source { place, name, path, must_go_alone: file.is_retry() }
+}
+
 impl Worker<'_> {
     async fn run(mut self) -> Result<(), WorkError> {
-        let (app, queue) = (self.app, self.queue);
-        let source = |place, file: &InboxFile| Source {
-            place,
-            name: file.name.clone(),
-            path: app.spool.inbox_path(&file.name),
-            must_go_alone: file.is_retry(),
+        let (app, queue, suspects) = (self.app, self.queue, self.suspects);
+        let line = |place, most| {
+            queue.behind(place, most, |place, file| {
+                let mut source = source(app, place, file);
+                // A file that goes alone is not opened before its turn.
+                source.must_go_alone |= suspects.fault_of(app, &file.name).is_some();
+                source
+            })
         };
         while !self.stop.is_cancelled() {
-            let connection = &mut self.loader.connection;
+            let Loader { connection, reading, .. } = &mut self.loader;
             let ask_again_in =
                 statistics::offer_turn(app, connection, &queue.node, queue.waiting()).await?;
-            let line = |place, most| queue.behind(place, most, source);
-            match self.jobs.next(line, &self.loader.reading).await {
+            let next = async {
+                let _watched = app.health.pulse();
+                self.jobs.next(line, reading).await
+            };
+            match connection.keep_alive_during(next).await {
                 Some(job) => self.work_on(job).await?,
                 None => self.idle(ask_again_in).await?,
             }
@@ -68,7 +87,7 @@ impl Worker<'_> {
     }
 
     async fn idle(&mut self, at_most: Duration) -> Result<(), DbError> {
-        self.app.health.recover(Part::Loading);
+        self.is_under_way();
         tokio::select! {
             () = self.queue.arrival() => {}
             () = self.stop.cancelled() => {}
@@ -85,33 +104,60 @@ impl Worker<'_> {
             self.jobs.put_back(&job);
             return Ok(());
         };
-        let error = match self.load(&job, &entries).await {
-            Err(WorkError::Load(error)) => error,
-            outcome => return outcome,
+        let outcome = match (&job, &entries[..]) {
+            (Job::Alone(source), [entry]) => self.load_or_reject(&job, source, entry).await,
+            _ => self.load(&job, &entries).await,
         };
-        if let (Job::Alone(_), [entry]) = (&job, &entries[..]) {
-            let metadata = self.app.spool.inbox_path(&entry.file.name).metadata();
-            match (metadata, error.fault()) {
-                (Ok(metadata), Some(fault)) => {
-                    return self.reject(entry, Fingerprint::of(&metadata), fault).await;
-                }
-                (Err(missing), _) if missing.kind() == std::io::ErrorKind::NotFound => {
-                    return self.pass_over(entry).await;
-                }
-                _ => {}
-            }
-        }
+        let Err(WorkError::Load(error)) = outcome else { return outcome };
         self.queue.unclaim();
         if matches!(error, LoadError::Paused) {
             self.jobs.put_back(&job);
-            self.app.health.recover(Part::Loading);
+            self.is_under_way();
             return Ok(self.loader.wait_for_resume(self.stop).await?);
         }
         if !self.jobs.try_again(&job, &error) {
             return Err(error.into());
         }
         tracing::debug!("trying a batch again: {error}");
+        // A short wait for a lock is routine, but a long one explains stale scores.
+        if matches!(error, LoadError::Database(DbError::Contended(_)))
+            && self.held_up_since.get_or_insert_with(Instant::now).elapsed()
+                > self.app.config.database.timeout
+        {
+            self.app.health.fail(Part::Loading, error.to_string());
+        }
         Ok(())
+    }
+
+    fn is_under_way(&mut self) {
+        self.held_up_since = None;
+        self.app.health.recover(Part::Loading);
+    }
+
+    async fn load_or_reject(
+        &mut self,
+        job: &Job,
+        source: &Source,
+        entry: &Entry,
+    ) -> Result<(), WorkError> {
+        // Taken first, so that a file which replaces a damaged one meanwhile is not blamed for it.
+        let fingerprint = match source.path.metadata() {
+            Ok(metadata) => Fingerprint::of(&metadata),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return self.pass_over(entry).await;
+            }
+            Err(error) => return Err(LoadError::unreadable(&source.path, error).into()),
+        };
+        if let Some(fault) = self.suspects.fault_of(self.app, &source.name) {
+            return self.reject(entry, fingerprint, fault).await;
+        }
+        let outcome = self.load(job, std::slice::from_ref(entry)).await;
+        let Err(WorkError::Load(error)) = outcome else { return outcome };
+        match error.fault() {
+            _ if error.is_missing_file() => self.pass_over(entry).await,
+            Some(fault) => self.reject(entry, fingerprint, fault).await,
+            None => Err(error.into()),
+        }
     }
 
     /// One transaction: the files' rows, the removal from `saved_xml`, and the record of both.
@@ -119,32 +165,37 @@ impl Worker<'_> {
         let started = Instant::now();
         let is_retry = entries.iter().any(|entry| entry.file.is_retry());
         self.loader.rules.ties = if is_retry { Ties::lose() } else { Ties::Win };
+        let latest = entries.iter().map(|entry| entry.file.arrived).max().unwrap_or_default();
+        let mark = self.checkpoint.next(latest);
         let staged = self.loader.stage(job).await?;
-        let dequeued = self.dequeue(entries, &staged).await;
+        let dequeued = self.dequeue(entries, &staged, mark).await;
         self.loader.connection.or_roll_back(dequeued).await?;
         self.loader.commit(job, &staged).await?;
 
+        self.checkpoint.committed(mark, latest);
         self.queue.finish_claimed();
-        self.app.health.recover(Part::Loading);
+        self.is_under_way();
         self.report(entries, &staged, started.elapsed());
         let files = entries.iter().map(|entry| entry.file.clone()).zip(staged.fingerprints);
-        self.hand_over(Filing::Parsed(AppliedBatch { turn: staged.turn, files: files.collect() }))
+        self.hand_over(Filing::Parsed(AppliedBatch { number: mark.batch, files: files.collect() }))
             .await;
         Ok(())
     }
 
-    async fn dequeue(&mut self, entries: &[Entry], staged: &Staged) -> Result<(), WorkError> {
+    async fn dequeue(
+        &mut self,
+        entries: &[Entry],
+        staged: &Staged,
+        mark: Mark,
+    ) -> Result<(), WorkError> {
         let (connection, node) = (&mut self.loader.connection, &self.queue.node);
         let rows: Vec<_> = entries.iter().map(|entry| entry.row).collect();
-        // A missing row means that an earlier commit did land, or that the table was replaced.
-        if !saved_xml::take(connection, node, &rows).await? {
-            return Err(QueueError::OutOfStep.into());
-        }
         let files = entries.iter().zip(&staged.fingerprints);
         let files: Vec<_> =
             files.map(|(it, print)| Applied(it.file.name.clone(), print.clone())).collect();
-        Ok(batches::record(connection, node, staged.turn, &serde_json::json!(files).to_string())
-            .await?)
+        let files = serde_json::json!(files).to_string();
+        let was_in_step = batches::record(connection, node, &rows, mark, &files).await?;
+        if was_in_step { Ok(()) } else { Err(QueueError::OutOfStep.into()) }
     }
 
     async fn reject(
@@ -178,9 +229,9 @@ impl Worker<'_> {
         Ok(())
     }
 
-    async fn hand_over(&self, filing: Filing) {
+    async fn hand_over(&mut self, filing: Filing) {
         // The filer outlives the worker, and what it never got the next reconciliation finds.
-        let _ = self.filer.send(filing).await;
+        let _ = self.loader.connection.keep_alive_during(self.filer.send(filing)).await;
     }
 
     fn report(&self, entries: &[Entry], staged: &Staged, took: Duration) {

@@ -7,24 +7,50 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::{WorkError, Worker, filer};
+use super::filer::Filer;
+use super::suspects::Suspects;
+use super::{WorkError, Worker};
 use crate::app::App;
 use crate::db::nodes::Node;
 use crate::health::Part;
-use crate::loader::{Jobs, Loader};
+use crate::loader::{Jobs, Loader, MOST_OPENED};
 use crate::queue::{self, Lister, QueueError};
+use crate::recovery::{self, Checkpoint};
 use crate::spool::Watch;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 /// Short, because every second of waiting after the database is back is a second of stale scores.
 const LONGEST_RETRY: Duration = Duration::from_secs(4);
+/// Far more often than any watchdog asks.
+const BEAT: Duration = Duration::from_millis(500);
 
 /// Returns once `stop` is cancelled and the work in hand is done.
-pub async fn run(app: &App, node: &Node, mut watch: Watch, stop: &CancellationToken) {
+pub async fn run(app: &App, node: &Node, watch: Watch, stop: &CancellationToken) {
+    let (mut suspects, pulse) = (Suspects::at_start(app), app.health.pulse());
+    // In the same task as the work, so it beats while that waits, and stops when that is stuck.
+    let beating = async {
+        loop {
+            tokio::time::sleep(BEAT).await;
+            pulse.beat();
+        }
+    };
+    tokio::select! {
+        () = run_sessions(app, node, watch, &mut suspects, stop) => suspects.stop_in_order(),
+        () = beating => {}
+    }
+}
+
+async fn run_sessions(
+    app: &App,
+    node: &Node,
+    mut watch: Watch,
+    suspects: &mut Suspects,
+    stop: &CancellationToken,
+) {
     let mut retry_in = FIRST_RETRY;
     while !stop.is_cancelled() {
         let (started, loaded) = (Instant::now(), app.metrics.files_parsed.get());
-        match session(app, node, &mut watch, stop).await {
+        match session(app, node, &mut watch, suspects, stop).await {
             Ok(()) => return,
             Err(error @ WorkError::Queue(QueueError::OutOfStep)) => tracing::warn!("{error}"),
             Err(error) => app.health.fail(Part::Loading, error.to_string()),
@@ -42,30 +68,52 @@ async fn session(
     app: &App,
     node: &Node,
     watch: &mut Watch,
+    suspects: &mut Suspects,
     stop: &CancellationToken,
 ) -> Result<(), WorkError> {
     let connecting = async {
-        let loader = Loader::start(app, Some(app.config.push.max_size.as_u64())).await?;
         let mut connection = app.database.connect().await?;
-        let reconciled = queue::reconcile(&mut connection, &app.spool, &node.id).await?;
-        Ok::<_, WorkError>((loader, connection, reconciled))
+        recovery::wait_for_still_tables(app, &mut connection).await?;
+        let starting = Loader::start(app, Some(app.config.push.max_size.as_u64()));
+        let mut loader = connection.keep_alive_during(starting).await?;
+        let resuming = async {
+            let (queue, left_over) =
+                queue::reconcile(&mut connection, &app.spool, &node.id).await?;
+            let recorded = left_over.last().map_or(0, |batch| batch.number);
+            let checkpoint = Checkpoint::verify(app, &mut connection, &node.id, recorded).await?;
+            Ok::<_, QueueError>((Arc::new(queue), left_over, Arc::new(checkpoint)))
+        };
+        let resumed = loader.connection.keep_alive_during(resuming).await?;
+        Ok::<_, WorkError>((loader, connection, resumed))
     };
     let Some(connected) = stop.run_until_cancelled(connecting).await else { return Ok(()) };
-    let (loader, connection, (queue, left_over)) = connected?;
+    let (mut loader, connection, (queue, left_over, checkpoint)) = connected?;
 
     // Whichever of the two fails, the other finishes what it has in hand.
-    let (queue, stop) = (Arc::new(queue), &stop.child_token());
-    let mut lister = Lister { app, node, queue: &queue, watch, connection, stop };
-    lister.rescan().await?;
+    let (queue, checkpoint, stop) = (&queue, &checkpoint, &stop.child_token());
+    let mut lister = Lister { app, node, queue, checkpoint, watch, connection, stop };
+    let first_round = async {
+        // A write comes first, so that an idle worker cannot call a read-only server healthy.
+        lister.heartbeat().await?;
+        lister.rescan().await?;
+        let head = || queue.behind(0, MOST_OPENED, |place, file| super::source(app, place, file));
+        let trial = stop.run_until_cancelled(suspects.try_if_due(app, head));
+        lister.connection.keep_alive_during(trial).await;
+        Ok::<_, QueueError>(())
+    };
+    loader.connection.keep_alive_during(first_round).await?;
     if app.health.problems().is_empty() {
         tracing::info!(database = %app.database, waiting = queue.waiting(), "connected");
     }
     let (filer, filings) = mpsc::channel(2);
-    let worker = Worker { app, queue: &queue, loader, jobs: Jobs::default(), filer, stop };
+    let (jobs, held_up_since) = (Jobs::default(), None);
+    let worker =
+        Worker { app, queue, checkpoint, suspects, loader, jobs, held_up_since, filer, stop };
+    let filer = Filer { app: app.clone(), queue: queue.clone(), checkpoint: checkpoint.clone() };
     let (listed, worked, ()) = tokio::join!(
         then_cancel(lister.run(), stop),
         then_cancel(worker.run(), stop),
-        filer::run(app, &queue, left_over, filings),
+        filer.run(left_over, filings),
     );
     worked?;
     listed?;
