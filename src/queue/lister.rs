@@ -56,7 +56,7 @@ impl Lister<'_> {
         }
     }
 
-    pub async fn heartbeat(&mut self) -> Result<(), QueueError> {
+    async fn heartbeat(&mut self) -> Result<(), QueueError> {
         if !self.checkpoint.holds(&mut self.connection).await? {
             return Err(QueueError::OutOfStep);
         }

@@ -11,7 +11,7 @@ use super::filer::Filer;
 use super::suspects::Suspects;
 use super::{WorkError, Worker};
 use crate::app::App;
-use crate::db::nodes::Node;
+use crate::db::nodes::{self, Node};
 use crate::health::Part;
 use crate::loader::{Jobs, Loader, MOST_OPENED};
 use crate::queue::{self, Lister, QueueError};
@@ -77,6 +77,12 @@ async fn session(
         let starting = Loader::start(app, Some(app.config.push.max_size.as_u64()));
         let mut loader = connection.keep_alive_during(starting).await?;
         let resuming = async {
+            // First, so that a read-only server or a twin of this node stops us before any change.
+            while let Err(error) = nodes::report_alive(&mut connection, node).await {
+                if !error.is_contended() {
+                    return Err(error.into());
+                }
+            }
             let (queue, left_over) =
                 queue::reconcile(&mut connection, &app.spool, &node.id).await?;
             let recorded = left_over.last().map_or(0, |batch| batch.number);
@@ -93,8 +99,6 @@ async fn session(
     let (queue, checkpoint, stop) = (&queue, &checkpoint, &stop.child_token());
     let mut lister = Lister { app, node, queue, checkpoint, watch, connection, stop };
     let first_round = async {
-        // A write comes first, so that an idle worker cannot call a read-only server healthy.
-        lister.heartbeat().await?;
         lister.rescan().await?;
         let head = || queue.behind(0, MOST_OPENED, |place, file| super::source(app, place, file));
         let trial = stop.run_until_cancelled(suspects.try_if_due(app, head));
