@@ -6,6 +6,7 @@ use crate::config::{Config, ConfigError};
 use crate::db::Database;
 use crate::health::Health;
 use crate::metrics::Metrics;
+use crate::monitoring::Monitor;
 use crate::spool::{Spool, SpoolError};
 
 #[derive(Clone)]
@@ -15,6 +16,7 @@ pub struct App {
     pub spool: Arc<Spool>,
     pub metrics: Arc<Metrics>,
     pub health: Arc<Health>,
+    pub monitor: Arc<Monitor>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +36,7 @@ impl App {
             config: Arc::new(config),
             metrics: Arc::default(),
             health: Arc::default(),
+            monitor: Arc::default(),
         })
     }
 }

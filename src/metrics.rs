@@ -1,11 +1,14 @@
 //! What this process has done since it started.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use jiff::Timestamp;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Metrics {
     pub pushes: Counter,
     pub push_bytes: Counter,
@@ -18,24 +21,38 @@ pub struct Metrics {
     pub records_read: Counter,
     pub records_written: Counter,
     pub records_skipped: Counter,
-    /// Seconds from a file's arrival to its commit.
-    pub lag: Histogram,
+    pub lag: Lag,
 }
 
-impl Default for Metrics {
+impl Metrics {
+    pub fn last_push(&self) -> Option<Timestamp> {
+        Timestamp::from_second(self.last_push_at.get()).ok().filter(|at| at.as_second() > 0)
+    }
+}
+
+/// Seconds from a file's arrival to its commit.
+#[derive(Debug)]
+pub struct Lag {
+    pub histogram: Histogram,
+    worst_ms: AtomicU64,
+}
+
+impl Default for Lag {
     fn default() -> Self {
-        Self {
-            pushes: Counter::default(),
-            push_bytes: Counter::default(),
-            pushes_refused: Family::default(),
-            last_push_at: Gauge::default(),
-            files_parsed: Counter::default(),
-            files_failed: Counter::default(),
-            records_read: Counter::default(),
-            records_written: Counter::default(),
-            records_skipped: Counter::default(),
-            // From a millisecond to over an hour.
-            lag: Histogram::new(exponential_buckets(0.001, 4.0, 12)),
-        }
+        // From a millisecond to over an hour.
+        let histogram = Histogram::new(exponential_buckets(0.001, 4.0, 12));
+        Self { histogram, worst_ms: AtomicU64::new(0) }
+    }
+}
+
+impl Lag {
+    pub fn observe(&self, seconds: f64) {
+        self.histogram.observe(seconds);
+        self.worst_ms.fetch_max((seconds * 1000.0).ceil() as u64, Ordering::Relaxed);
+    }
+
+    /// The worst lag since this was last asked.
+    pub fn take_worst_ms(&self) -> u64 {
+        self.worst_ms.swap(0, Ordering::Relaxed)
     }
 }

@@ -34,8 +34,5 @@ pub fn start(app: &App) -> Result<Admin, AdminError> {
 }
 
 async fn status(app: web::Data<App>) -> HttpResponse {
-    match ops::status::status(&app).await {
-        Ok(status) => HttpResponse::Ok().json(status),
-        Err(error) => HttpResponse::InternalServerError().body(error.to_string()),
-    }
+    HttpResponse::Ok().json(ops::status::status(&app).await)
 }

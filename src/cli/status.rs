@@ -12,7 +12,7 @@ pub struct Args {
 }
 
 pub async fn run(_args: Args, config: Config) -> Result<ExitCode, CliError> {
-    let status = crate::ops::status::status(&App::open(config)?).await?;
+    let status = crate::ops::status::status(&App::open(config)?).await;
     output::json(&status)?;
-    Ok(output::exit_status(status.database_error.is_none()))
+    Ok(output::exit_status(status.database.error.is_none()))
 }

@@ -1,11 +1,74 @@
-use serde::Deserialize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+use bytesize::ByteSize;
+use serde::Deserialize;
+use url::Url;
+
+use super::{ConfigError, Secret};
+use crate::monitoring::Kind;
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Alerts {}
+pub struct Alerts {
+    pub webhook: Option<Secret>,
+    pub webhook_file: Option<PathBuf>,
+    /// How long an alert must last before it is posted, and be over before its recovery is.
+    #[serde(with = "humantime_serde")]
+    pub delay: Duration,
+    /// Unset, it is learnt from the quiet spells of earlier days.
+    #[serde(with = "humantime_serde")]
+    pub silent_after: Option<Duration>,
+    #[serde(with = "humantime_serde")]
+    pub behind_after: Duration,
+    /// How long an error, drift or a gap counts as new.
+    #[serde(with = "humantime_serde")]
+    pub new_for: Duration,
+    pub disk_low: Option<ByteSize>,
+    pub ignore: Vec<Kind>,
+}
+
+impl Default for Alerts {
+    fn default() -> Self {
+        Self {
+            webhook: None,
+            webhook_file: None,
+            delay: Duration::from_secs(15),
+            silent_after: None,
+            behind_after: Duration::from_secs(60),
+            new_for: Duration::from_secs(3600),
+            disk_low: None,
+            ignore: Vec::new(),
+        }
+    }
+}
 
 impl Alerts {
-    pub(super) fn finish(&mut self, _base: &std::path::Path) -> Result<(), super::ConfigError> {
-        Ok(())
+    /// The free bytes under which a disk is low, well before pushes are refused at `reserve`.
+    pub fn disk_low_of(&self, total: u64, reserve: u64) -> u64 {
+        let usual = ByteSize::gib(5).as_u64().min(total / 10).max(reserve.saturating_mul(2));
+        self.disk_low.map_or(usual, |chosen| chosen.as_u64())
+    }
+
+    pub(super) fn finish(&mut self, base: &Path) -> Result<(), ConfigError> {
+        self.webhook_file = self.webhook_file.take().map(|file| base.join(file));
+        Secret::read_into(&mut self.webhook, "alerts.webhook_file", self.webhook_file.as_deref())?;
+        let is_web = |url: Url| ["http", "https"].contains(&url.scheme());
+        if self.webhook.as_ref().is_some_and(|url| !Url::parse(url.expose()).is_ok_and(is_web)) {
+            let problem = "is not a web address. Give the whole URL, starting with https://";
+            return Err(ConfigError::invalid("alerts.webhook", problem));
+        }
+        let spans = [
+            ("alerts.silent_after", self.silent_after),
+            ("alerts.behind_after", Some(self.behind_after)),
+            ("alerts.new_for", Some(self.new_for)),
+        ];
+        match spans.iter().find(|(_, span)| span.is_some_and(|it| it < Duration::from_secs(1))) {
+            Some((key, _)) => Err(ConfigError::invalid(
+                key,
+                "is too short. Use 1s or more, or turn the alert off with alerts.ignore",
+            )),
+            None => Ok(()),
+        }
     }
 }

@@ -1,3 +1,152 @@
-//! To be written.
+//! The rollup behind the charts, the alerts and their webhook, and the Prometheus metrics.
+//!
+//! Each job has a loop of its own, so a silent database holds up no alert, and a silent webhook
+//! no count.
 
-pub async fn run(_app: &crate::app::App, _stop: &tokio_util::sync::CancellationToken) {}
+mod alerts;
+mod announcer;
+mod link;
+mod notes;
+mod prometheus;
+mod rollup;
+mod traffic;
+mod webhook;
+mod wording;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+pub use alerts::{Alert, Kind, Severity, judge};
+pub use link::{Link, PATIENCE};
+pub use notes::Notes;
+pub use prometheus::prometheus;
+pub use rollup::{Point, Span, series};
+pub use traffic::Rate;
+pub use wording::{age, roughly};
+
+use crate::app::{App, blocking};
+use crate::db::DbError;
+use crate::ops::status::{self, Daemon, Status};
+
+/// How soon a count is booked to its minute, and the `status` command learns of a problem.
+const SAMPLE_EVERY: Duration = Duration::from_secs(1);
+/// Counts change with every push, and are not worth a synced write each second.
+const STORE_EVERY: Duration = Duration::from_secs(5);
+
+/// What monitoring remembers within one process.
+#[derive(Default)]
+pub struct Monitor {
+    pub cache: status::Cache,
+    pub rollup: rollup::Rollup,
+    notes: Mutex<Notes>,
+    is_daemon: AtomicBool,
+}
+
+impl Monitor {
+    pub fn is_daemon(&self) -> bool {
+        self.is_daemon.load(Ordering::Acquire)
+    }
+
+    pub fn node(&self) -> Option<String> {
+        self.notes.lock().node.clone()
+    }
+
+    /// Keeps what the next judgement builds on.
+    pub fn remember(&self, status: &Status) {
+        let notes = &mut *self.notes.lock();
+        notes.last_push_at = notes.last_push_at.max(status.feed.last_push_at);
+        // Ages in the causes change all the time, and would have the notes saved as often.
+        let is_same = notes.raised.len() == status.alerts.len()
+            && notes.raised.iter().zip(&status.alerts).all(|(old, new)| old.is_same(new));
+        if !is_same && status.daemon.is_some() {
+            notes.raised = status.alerts.clone();
+        }
+    }
+}
+
+/// Returns once `stop` is cancelled and what was counted is stored, if the database answers.
+pub async fn run(app: &App, stop: &CancellationToken) {
+    let version = env!("CARGO_PKG_VERSION").to_owned();
+    let daemon = Daemon { pid: std::process::id(), version, started_at: Timestamp::now() };
+    *app.monitor.notes.lock() = Notes { daemon: Some(daemon), ..Notes::load(app) };
+    app.monitor.is_daemon.store(true, Ordering::Release);
+    let _running = notes::show_running(app).inspect_err(|error| {
+        tracing::warn!("`feedkeeper status` will not see that the daemon runs: {error}");
+    });
+
+    let (mut link, mut saved) = (Link::default(), Saved::default());
+    tokio::join!(
+        stop.run_until_cancelled(announcer::run(app)),
+        webhook::run(app, stop),
+        stop.run_until_cancelled(async {
+            loop {
+                let has_stored = store_minutes(app, &mut link).await;
+                sleep(if has_stored { STORE_EVERY } else { SAMPLE_EVERY }).await;
+            }
+        }),
+        async {
+            while !stop.is_cancelled() {
+                app.monitor.rollup.sample(&app.metrics);
+                saved.update(app, STORE_EVERY).await;
+                stop.run_until_cancelled(sleep(SAMPLE_EVERY)).await;
+            }
+        },
+    );
+    saved.update(app, Duration::ZERO).await;
+    store_minutes(app, &mut link).await;
+}
+
+/// Says whether there was anything to store. What fails stays in memory for the next time.
+async fn store_minutes(app: &App, link: &mut Link) -> bool {
+    let rollup = &app.monitor.rollup;
+    rollup.sample(&app.metrics);
+    if !rollup.has_unwritten() {
+        return false;
+    }
+    let writing = async {
+        let mut connection = link.take(&app.database).await?;
+        rollup.write(&mut connection, app.metrics.last_push()).await?;
+        link.keep(connection);
+        Ok::<_, DbError>(())
+    };
+    if let Ok(Err(error)) = timeout(PATIENCE, writing).await {
+        tracing::debug!("the last minutes' counts are not stored yet: {error}");
+    }
+    true
+}
+
+/// The copy of the notes in the data folder.
+#[derive(Default)]
+struct Saved {
+    notes: Notes,
+    at: Option<Instant>,
+    is_failing: bool,
+}
+
+impl Saved {
+    /// A later push alone is saved only after `rest`.
+    async fn update(&mut self, app: &App, rest: Duration) {
+        let notes = Notes::current(app);
+        if self.at.is_some_and(|at| at.elapsed() < rest) && self.notes.last_push_at.is_some() {
+            if notes == (Notes { last_push_at: notes.last_push_at, ..self.notes.clone() }) {
+                return;
+            }
+        } else if notes == self.notes {
+            return;
+        }
+        let app = app.clone();
+        match blocking(move || notes.save(&app).map(|()| notes)).await {
+            Ok(notes) => *self = Self { notes, at: Some(Instant::now()), is_failing: false },
+            Err(_) if self.is_failing => {}
+            Err(error) => {
+                tracing::warn!("`feedkeeper status` may be out of date, since we {error}");
+                self.is_failing = true;
+            }
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! When each alert applies, and what it says. A limit is laxer for ending than for starting.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use jiff::Timestamp;
+
+use super::Kind;
+use crate::config::Alerts;
+use crate::health::Part;
+use crate::monitoring::wording::{age, files, roughly};
+use crate::ops::status::Status;
+
+/// Under five pushes a minute, chance alone moves the rate by any factor.
+const FEWEST_PUSHES: u64 = 75;
+/// How many times over or under its recent norm the rate must be.
+const FAR_FROM_NORM: u64 = 5;
+/// The same against the extremes of earlier days, to start the alert and to keep it.
+const FAR_FROM_USUAL: (u64, u64) = (3, 2);
+/// A pause is meant to build a backlog, but one this many times too old was probably forgotten.
+const PAUSE_ALLOWANCE: u32 = 30;
+
+pub(super) struct Case<'a> {
+    pub status: &'a Status,
+    pub settings: &'a Alerts,
+    /// When the alert began, if it is in force.
+    pub raised_at: Option<Timestamp>,
+}
+
+pub(super) struct Finding {
+    pub subject: String,
+    pub cause: String,
+    pub next_step: &'static str,
+}
+
+fn found(cause: impl Into<String>, next_step: &'static str) -> Finding {
+    Finding { subject: String::new(), cause: cause.into(), next_step }
+}
+
+impl Case<'_> {
+    pub fn findings(&self, kind: Kind) -> Vec<Finding> {
+        let finding = match kind {
+            Kind::DaemonStopped => self.daemon_stopped(),
+            Kind::CannotAccept => self.cannot_accept(),
+            Kind::DatabaseDown => self.database_down(),
+            Kind::CannotLoad => self.cannot_load(),
+            Kind::DatabaseRestored => None,
+            Kind::NodeDown => return self.nodes_down(),
+            Kind::FeedSilent => self.feed_silent(),
+            Kind::FallingBehind => self.falling_behind(),
+            Kind::CannotMove => self.cannot_move(),
+            Kind::DiskLow => self.disk_low(),
+            Kind::NewErrors => self.new_errors(),
+            Kind::StatisticsFailing => self.statistics_failing(),
+            Kind::ReportFailing => None,
+            Kind::RateUnusual => self.rate_unusual(),
+            Kind::NewDrift => self.new_drift(),
+            Kind::SubscriptionGap => self.subscription_gap(),
+        };
+        finding.into_iter().collect()
+    }
+
+    fn daemon_stopped(&self) -> Option<Finding> {
+        self.status.daemon.is_none().then(|| {
+            found(
+                "no daemon runs on this data folder, so it takes no pushes",
+                "Start it with `systemctl start feedkeeper` or `feedkeeper run`",
+            )
+        })
+    }
+
+    fn cannot_accept(&self) -> Option<Finding> {
+        if let Some(error) = &self.status.backlog.error {
+            return Some(found(error, "Pushes are refused until the inbox can be used again"));
+        }
+        let disk = self.status.disk.filter(|disk| disk.free_bytes <= disk.reserve_bytes)?;
+        let (free, reserve) = (ByteSize(disk.free_bytes), ByteSize(disk.reserve_bytes));
+        Some(found(
+            format!("the inbox's disk has {free} free, and push.min_free keeps {reserve} back"),
+            "Free space on that disk now",
+        ))
+    }
+
+    fn database_down(&self) -> Option<Finding> {
+        let next_step = "Pushes wait in the inbox, and are loaded once the database is back";
+        Some(found(self.status.database.error.as_ref()?, next_step))
+    }
+
+    fn cannot_load(&self) -> Option<Finding> {
+        let next_step = "Files wait in the inbox, and are loaded once that is mended";
+        Some(found(self.problem(Part::Loading)?, next_step))
+    }
+
+    fn cannot_move(&self) -> Option<Finding> {
+        let next_step = "Finished files stay in the inbox, and are moved once that is mended";
+        Some(found(self.problem(Part::Filing)?, next_step))
+    }
+
+    fn nodes_down(&self) -> Vec<Finding> {
+        let down = self.status.nodes.iter().filter(|node| node.stranded > 0);
+        let findings = down.map(|node| Finding {
+            subject: node.id.clone(),
+            cause: format!(
+                "{} was last seen {} ago, with {} waiting in {}",
+                node.host,
+                roughly(self.age(node.seen_at).unwrap_or_default()),
+                files(node.stranded),
+                node.inbox
+            ),
+            next_step: "Start that node, or move its inbox's files into another node's inbox",
+        });
+        findings.collect()
+    }
+
+    fn feed_silent(&self) -> Option<Finding> {
+        let (status, feed) = (self.status, &self.status.feed);
+        let silence = self.age(feed.last_push_at)?;
+        let is_listening = status.daemon.is_some() || status.nodes.iter().any(|node| node.alive);
+        // Only a push ends it, though the night may come and allow more.
+        let goes_on = self.raised_at > feed.last_push_at;
+        (is_listening && (goes_on || silence.as_secs() > feed.silent_after_seconds)).then(|| {
+            found(
+                format!("no push has come for {}", roughly(silence)),
+                "Look in the log for refused pushes, check the proxy and firewall, then ask the provider",
+            )
+        })
+    }
+
+    fn falling_behind(&self) -> Option<Finding> {
+        let (status, backlog) = (self.status, &self.status.backlog);
+        let has_other_cause =
+            [Part::Loading, Part::Filing].iter().any(|it| self.problem(*it).is_some());
+        let (limit, next_step) = if status.paused == Some(true) {
+            let limit = self.settings.behind_after.saturating_mul(PAUSE_ALLOWANCE);
+            (limit, "The feed is paused. Run `feedkeeper resume` if that is no longer meant")
+        } else {
+            let next_step =
+                "If the backlog is not shrinking, look for locks or load on the database";
+            (self.settings.behind_after, next_step)
+        };
+        let waited = self.age(backlog.oldest_at)?;
+        let is_behind = waited > if self.raised_at.is_some() { limit / 2 } else { limit };
+        (is_behind && status.daemon.is_some() && !has_other_cause).then(|| {
+            let cause =
+                format!("{} waiting, the oldest for {}", files(backlog.files), roughly(waited));
+            found(cause, next_step)
+        })
+    }
+
+    fn disk_low(&self) -> Option<Finding> {
+        let disk = self.status.disk?;
+        let limit = self.settings.disk_low_of(disk.total_bytes, disk.reserve_bytes);
+        let margin = if self.raised_at.is_some() { limit / 10 } else { 0 };
+        let (free, reserve) = (ByteSize(disk.free_bytes), ByteSize(disk.reserve_bytes));
+        (disk.free_bytes < limit.saturating_add(margin)).then(|| {
+            found(
+                format!("the inbox's disk has {free} free; pushes are refused at {reserve}"),
+                "Free space, or set [retention] to thin out Parsed/",
+            )
+        })
+    }
+
+    fn new_errors(&self) -> Option<Finding> {
+        let errors = &self.status.errors;
+        let newest = errors.newest.as_ref().filter(|_| self.is_new(errors.newest_at))?;
+        Some(found(
+            format!("{} in Error/, the latest {newest}", files(errors.files)),
+            "Run `feedkeeper errors list` for the causes, then retry or discard",
+        ))
+    }
+
+    fn statistics_failing(&self) -> Option<Finding> {
+        let failure = self.status.statistics.as_ref()?.failure.as_ref()?;
+        Some(found(failure, "Its tables stay as they were until it succeeds; the feed goes on"))
+    }
+
+    fn rate_unusual(&self) -> Option<Finding> {
+        let rate = self.status.feed.rate?;
+        // The norm follows the rate, so once raised it is only earlier days that can end this.
+        let (from_norm, from_usual) = match self.raised_at {
+            Some(_) => (0, FAR_FROM_USUAL.1),
+            None => (FAR_FROM_NORM, FAR_FROM_USUAL.0),
+        };
+        let is_far = |small: u64, large: u64, factor: u64| factor == 0 || small * factor < large;
+        let is_low = is_far(rate.recent, rate.norm, from_norm)
+            && is_far(rate.recent, rate.usual_low, from_usual)
+            && rate.usual_low.max(rate.norm) >= FEWEST_PUSHES;
+        let is_high = is_far(rate.norm, rate.recent, from_norm)
+            && is_far(rate.usual_high, rate.recent, from_usual)
+            && rate.recent >= FEWEST_PUSHES;
+        let cause = format!(
+            "{} pushes in 15 minutes, against {} lately and {} to {} at this hour on earlier days",
+            rate.recent, rate.norm, rate.usual_low, rate.usual_high
+        );
+        if is_low {
+            return Some(found(cause, "Look for refused pushes, then ask the provider"));
+        }
+        is_high.then(|| found(cause, "Watch backlog and disk, and check who is sending"))
+    }
+
+    fn new_drift(&self) -> Option<Finding> {
+        let drift = self.status.drift.as_ref()?;
+        let newest = drift.newest.as_ref().filter(|_| self.is_new(drift.newest_at))?;
+        Some(found(
+            format!("the feed has begun to send {newest}, which no column holds"),
+            "Run `feedkeeper schema drift`, and `schema accept` for what you want stored",
+        ))
+    }
+
+    fn subscription_gap(&self) -> Option<Finding> {
+        // Until a file would count as behind, it may just be late, or waiting on another node.
+        let is_due = |noticed| {
+            let overdue = age(noticed, self.status.at).checked_sub(self.settings.behind_after);
+            overdue.is_some_and(|overdue| overdue < self.settings.new_for)
+        };
+        let gaps = self.status.feed.gaps.iter().filter(|it| is_due(it.gap.noticed_at));
+        let latest = gaps.max_by_key(|it| it.gap.noticed_at)?;
+        Some(found(
+            format!(
+                "no update of subscription \"{}\" covers {} to {}",
+                latest.subscription, latest.gap.from, latest.gap.to
+            ),
+            "Look for that push in Error/; if it never came, ask the provider to send it again",
+        ))
+    }
+
+    fn problem(&self, part: Part) -> Option<&str> {
+        self.status.problems.iter().find(|it| it.part == part).map(|it| it.message.as_str())
+    }
+
+    fn age(&self, then: Option<Timestamp>) -> Option<Duration> {
+        then.map(|then| age(then, self.status.at))
+    }
+
+    fn is_new(&self, then: Option<Timestamp>) -> bool {
+        self.age(then).is_some_and(|age| age < self.settings.new_for)
+    }
+}

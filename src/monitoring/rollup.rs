@@ -1,0 +1,180 @@
+//! Pushes, records, errors and lag by the minute, over all nodes.
+//!
+//! A process's own minutes always come from its memory, and everyone else's from the database.
+//! So nothing is counted twice, and an outage hides only what the others did meanwhile.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use super::traffic::{self, minute_of};
+use crate::app::App;
+use crate::db::monitoring::{self, MINUTES_KEPT, Minutes, Tally};
+use crate::db::{Connection, DbError};
+use crate::metrics::Metrics;
+use crate::ops::status::{self, Feed};
+
+/// Old minutes change only when a node catches up after an outage, so they are seldom read.
+const READ_ALL_EVERY: Duration = Duration::from_secs(120);
+/// The minutes that are read every time: all that the present rate is made of.
+const RECENT_MINUTES: i64 = 20;
+/// Keeps a statement near 50 KB, however long the outage was.
+const MINUTES_PER_WRITE: usize = 1000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Span {
+    /// 60 points of a minute.
+    Hour,
+    /// 96 points of a quarter of an hour.
+    Day,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Point {
+    /// The start of the stretch.
+    pub at: Timestamp,
+    pub seconds: u64,
+    pub pushes: u64,
+    pub records: u64,
+    /// Files sent to `Error/`, and records skipped.
+    pub errors: u64,
+    /// The longest that a file took from arrival to commit.
+    pub lag_seconds: f64,
+}
+
+pub struct Rollup {
+    /// Tells this process's rows from those of other nodes and earlier starts.
+    process: i64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The counters when they were last sampled.
+    sampled: Tally,
+    own: Minutes,
+    unwritten: BTreeSet<i64>,
+    /// `own` and the others' together.
+    all: Minutes,
+    all_read: Option<Instant>,
+}
+
+/// Oldest first, with no point left out. The last is the stretch now under way.
+pub async fn series(app: &App, span: Span) -> Vec<Point> {
+    status::refresh_rollup(app).await;
+    let rollup = &app.monitor.rollup;
+    rollup.sample(&app.metrics);
+    points(&rollup.state.lock().all, span, minute_of(Timestamp::now()))
+}
+
+fn points(minutes: &Minutes, span: Span, now: i64) -> Vec<Point> {
+    let (count, width) = match span {
+        Span::Hour => (60, 1),
+        Span::Day => (96, 15),
+    };
+    let starts = (0..count).rev().map(|back| (now / width - back) * width);
+    let points = starts.map(|start| {
+        let tally = traffic::total(minutes, start..start + width);
+        Point {
+            at: Timestamp::from_second(start * 60).unwrap_or_default(),
+            seconds: width.unsigned_abs() * 60,
+            pushes: tally.pushes,
+            records: tally.records,
+            errors: tally.errors,
+            lag_seconds: tally.worst_lag_ms as f64 / 1000.0,
+        }
+    });
+    points.collect()
+}
+
+impl Default for Rollup {
+    fn default() -> Self {
+        Self { process: fastrand::i64(1..), state: Mutex::default() }
+    }
+}
+
+impl Rollup {
+    /// Books what has been counted since the last sample to the present minute.
+    pub(super) fn sample(&self, metrics: &Metrics) {
+        let state = &mut *self.state.lock();
+        let counted = Tally {
+            pushes: metrics.pushes.get(),
+            records: metrics.records_read.get(),
+            errors: metrics.files_failed.get() + metrics.records_skipped.get(),
+            worst_lag_ms: 0,
+        };
+        let before = std::mem::replace(&mut state.sampled, counted);
+        let new = Tally {
+            pushes: counted.pushes - before.pushes,
+            records: counted.records - before.records,
+            errors: counted.errors - before.errors,
+            worst_lag_ms: metrics.lag.take_worst_ms(),
+        };
+        if new == Tally::default() {
+            return;
+        }
+        let now = minute_of(Timestamp::now());
+        for minutes in [&mut state.own, &mut state.all] {
+            minutes.entry(now).or_default().add(&new);
+            *minutes = minutes.split_off(&(now - MINUTES_KEPT));
+        }
+        state.unwritten.insert(now);
+        state.unwritten = state.unwritten.split_off(&(now - MINUTES_KEPT));
+    }
+
+    pub fn describe_feed(&self, app: &App, now: Timestamp, feed: &mut Feed) {
+        self.sample(&app.metrics);
+        let (minutes, now) = (&self.state.lock().all, minute_of(now));
+        let learnt = || traffic::silence_allowed(minutes, feed.last_push_at.map(minute_of), now);
+        feed.silent_after_seconds = app.config.alerts.silent_after.unwrap_or_else(learnt).as_secs();
+        feed.pushes_last_hour = traffic::total(minutes, now - 59..now + 1).pushes;
+        feed.rate = traffic::rate(minutes, now);
+    }
+
+    pub async fn read_others(&self, connection: &mut Connection) -> Result<(), DbError> {
+        let reads_all = self.state.lock().all_read.is_none_or(|at| at.elapsed() > READ_ALL_EVERY);
+        let back = if reads_all { MINUTES_KEPT } else { RECENT_MINUTES };
+        let first = minute_of(Timestamp::now()) - back;
+        let mut read = monitoring::minutes_of_others(connection, self.process, first).await?;
+        let state = &mut *self.state.lock();
+        for (minute, own) in state.own.range(first..) {
+            read.entry(*minute).or_default().add(own);
+        }
+        if reads_all {
+            (state.all, state.all_read) = (read, Some(Instant::now()));
+        } else {
+            state.all.split_off(&first);
+            state.all.extend(read);
+        }
+        Ok(())
+    }
+
+    pub(super) fn has_unwritten(&self) -> bool {
+        !self.state.lock().unwritten.is_empty()
+    }
+
+    /// Writes the oldest of the minutes that the database lacks.
+    pub(super) async fn write(
+        &self,
+        connection: &mut Connection,
+        last_push: Option<Timestamp>,
+    ) -> Result<(), DbError> {
+        let minutes: Vec<_> = {
+            let State { unwritten, own, .. } = &*self.state.lock();
+            let tallies = unwritten.iter().filter_map(|at| Some((*at, *own.get(at)?)));
+            tallies.take(MINUTES_PER_WRITE).collect()
+        };
+        if minutes.is_empty() {
+            return Ok(());
+        }
+        monitoring::store_minutes(connection, self.process, &minutes, last_push).await?;
+        let State { unwritten, own, .. } = &mut *self.state.lock();
+        for (minute, _) in minutes.iter().filter(|(at, written)| own.get(at) == Some(written)) {
+            unwritten.remove(minute);
+        }
+        Ok(())
+    }
+}

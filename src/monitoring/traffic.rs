@@ -1,0 +1,98 @@
+//! What is ordinary for this feed at this time of day, learnt from the minutes of earlier days.
+//!
+//! Sport comes in bursts and sleeps at night, so nothing is unusual that any recent day has seen
+//! at about the same hour.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::db::monitoring::{Minutes, Tally};
+
+// All in minutes.
+const DAY: i64 = 24 * 60;
+const QUARTER: i64 = 15;
+/// How much earlier or later than on another day a match day may start or end.
+const LEEWAY: i64 = 3 * 60;
+/// Even a feed that never rests may pause this long.
+const SHORTEST_SILENCE: i64 = 10;
+/// Until a day has been seen, only a silence longer than any night counts.
+const FIRST_DAY_SILENCE: i64 = 12 * 60;
+/// The norm is the median of this many quarters, so one busy spell does not move it.
+const NORM_QUARTERS: i64 = 8;
+
+/// Pushes in a quarter of an hour.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Rate {
+    /// In the last whole 15 minutes.
+    pub recent: u64,
+    /// The median of the two hours before.
+    pub norm: u64,
+    /// The extremes of earlier days, at about this time of day.
+    pub usual_low: u64,
+    pub usual_high: u64,
+}
+
+pub(super) fn minute_of(time: Timestamp) -> i64 {
+    time.as_second() / 60
+}
+
+pub(super) fn total(minutes: &Minutes, range: Range<i64>) -> Tally {
+    let mut total = Tally::default();
+    minutes.range(range).for_each(|(_, tally)| total.add(tally));
+    total
+}
+
+/// Half as long again as the longest quiet spell that earlier days had around this time.
+pub(super) fn silence_allowed(minutes: &Minutes, last_push: Option<i64>, now: i64) -> Duration {
+    let began = last_push.unwrap_or(now).min(now);
+    let mut longest = None;
+    for back in days_on_record(minutes, now) {
+        let (from, to) = (began - back - LEEWAY, now - back + LEEWAY);
+        let before = active(minutes, i64::MIN..from).next_back();
+        let after = active(minutes, to..i64::MAX).next();
+        let pushes = before.into_iter().chain(active(minutes, from..to)).chain(after);
+        longest = longest.max(longest_step(pushes));
+    }
+    let allowed = longest.map_or(FIRST_DAY_SILENCE, |it| (it * 3 / 2).max(SHORTEST_SILENCE));
+    Duration::from_mins(allowed.unsigned_abs())
+}
+
+pub(super) fn rate(minutes: &Minutes, now: i64) -> Option<Rate> {
+    // A silence has an alert of its own, and says nothing about the rate.
+    let edges = [now - QUARTER].into_iter().chain(active(minutes, now - QUARTER..now)).chain([now]);
+    if longest_step(edges)? >= SHORTEST_SILENCE {
+        return None;
+    }
+    let quarter = |end: i64| total(minutes, end - QUARTER..end).pushes;
+    let usual: Vec<_> = days_on_record(minutes, now)
+        .flat_map(|back| (now - back - LEEWAY..=now - back + LEEWAY).step_by(QUARTER as usize))
+        .map(quarter)
+        .collect();
+    let mut before: Vec<_> = (1..=NORM_QUARTERS).map(|it| quarter(now - it * QUARTER)).collect();
+    before.sort_unstable();
+    Some(Rate {
+        recent: quarter(now),
+        norm: before[before.len() / 2],
+        usual_low: *usual.iter().min()?,
+        usual_high: *usual.iter().max()?,
+    })
+}
+
+/// How far back each earlier day lies on which this time of day was seen.
+fn days_on_record(minutes: &Minutes, now: i64) -> impl Iterator<Item = i64> {
+    let first = active(minutes, i64::MIN..now).next().unwrap_or(now);
+    (1..=7).map(|days| days * DAY).take_while(move |back| now - back >= first)
+}
+
+/// The minutes in which a push came.
+fn active(minutes: &Minutes, range: Range<i64>) -> impl DoubleEndedIterator<Item = i64> {
+    minutes.range(range).filter(|(_, tally)| tally.pushes > 0).map(|(minute, _)| *minute)
+}
+
+fn longest_step(mut minutes: impl Iterator<Item = i64>) -> Option<i64> {
+    let first = minutes.next()?;
+    minutes.scan(first, |before, minute| Some(minute - std::mem::replace(before, minute))).max()
+}

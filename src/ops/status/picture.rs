@@ -1,0 +1,162 @@
+//! What the status holds. The field names are those of `status --json` and `/api/status`.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::db::findings::Gap;
+use crate::db::imports::UnfinishedImport;
+use crate::db::statistics;
+use crate::health::Problem;
+use crate::monitoring::{Alert, Rate};
+
+/// Texts may quote the feed: escape them for wherever they are shown.
+#[derive(Debug, Default, Serialize)]
+pub struct Status {
+    pub state: State,
+    /// When this was true.
+    pub at: Timestamp,
+    /// The gravest first.
+    pub alerts: Vec<Alert>,
+    /// `None` while no daemon runs on this data folder.
+    pub daemon: Option<Daemon>,
+    pub feed: Feed,
+    /// This node's inbox.
+    pub backlog: Backlog,
+    /// This node's `Error/`.
+    pub errors: Errors,
+    /// `None`, like `drift`, while the database cannot say.
+    pub paused: Option<bool>,
+    pub database: Database,
+    /// `None` if it cannot be measured.
+    pub disk: Option<Disk>,
+    pub drift: Option<Drift>,
+    pub imports: Vec<UnfinishedImport>,
+    /// `None` without `[statistics]` too.
+    pub statistics: Option<statistics::Summary>,
+    pub problems: Vec<Problem>,
+    pub nodes: Vec<Node>,
+    /// `None` if no webhook is set.
+    pub webhook: Option<Webhook>,
+}
+
+/// The first of these that applies.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Stopped,
+    /// There is a critical alert.
+    Failing,
+    Paused,
+    /// There is an alert that is more than advisory.
+    Warning,
+    #[default]
+    Ok,
+}
+
+impl State {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Stopped => "stopped",
+            Self::Failing => "failing",
+            Self::Paused => "paused",
+            Self::Warning => "warning",
+            Self::Ok => "ok",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Daemon {
+    pub pid: u32,
+    pub version: String,
+    pub started_at: Timestamp,
+}
+
+/// Over all nodes.
+#[derive(Debug, Default, Serialize)]
+pub struct Feed {
+    pub last_push_at: Option<Timestamp>,
+    /// How long the present silence may last before it is an alert.
+    pub silent_after_seconds: u64,
+    pub pushes_last_hour: u64,
+    /// `None` until there is a day to compare with, and just after a silence.
+    pub rate: Option<Rate>,
+    pub gaps: Vec<SubscriptionGap>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct SubscriptionGap {
+    pub subscription: String,
+    #[serde(flatten)]
+    pub gap: Gap,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Backlog {
+    pub files: u64,
+    pub oldest_at: Option<Timestamp>,
+    /// Of the oldest file; 0 if none waits.
+    pub age_seconds: u64,
+    /// Why the inbox cannot be listed or written.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Errors {
+    pub files: u64,
+    pub newest: Option<String>,
+    pub newest_at: Option<Timestamp>,
+    /// Why the folder cannot be listed.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Database {
+    /// Without user or password.
+    pub url: String,
+    pub version: Option<String>,
+    pub reachable: bool,
+    /// Whether it has our tables, which the daemon creates when it starts.
+    pub set_up: bool,
+    pub error: Option<String>,
+}
+
+/// The inbox's disk.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Disk {
+    pub free_bytes: u64,
+    pub total_bytes: u64,
+    /// With no more than this free, pushes are refused.
+    pub reserve_bytes: u64,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Drift {
+    pub entries: u64,
+    pub sightings: u64,
+    /// As `table.attribute`, or `table` alone.
+    pub newest: Option<String>,
+    pub newest_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Node {
+    pub id: String,
+    pub host: String,
+    pub inbox: String,
+    pub version: String,
+    pub seen_at: Option<Timestamp>,
+    pub alive: bool,
+    /// Whether this is the node that was asked.
+    pub local: bool,
+    pub waiting: u64,
+    /// Waiting files that no other node can load, while this one is down.
+    pub stranded: u64,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Webhook {
+    /// Posts that have not been delivered yet, and why.
+    pub waiting: u64,
+    pub error: Option<String>,
+}

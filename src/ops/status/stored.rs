@@ -1,0 +1,144 @@
+//! What the database says. Callers share one connection, and one look at a time.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use tokio::time::timeout;
+
+use super::costly::Costly;
+use super::{Database, Drift, SubscriptionGap};
+use crate::app::App;
+use crate::db::imports::{self, UnfinishedImport};
+use crate::db::monitoring::{self, KnownNode};
+use crate::db::{Connection, DbError, drift, findings, migrations, statistics, turn};
+use crate::monitoring::{Link, PATIENCE};
+
+/// Callers this close together share a look. Too short for anyone to see a stale pause.
+const FRESH_FOR: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub struct Stored {
+    link: Link,
+    looked: Option<Instant>,
+    pub(super) database: Database,
+    /// `None` while the database cannot say.
+    pub(super) facts: Option<Facts>,
+    pub(super) waiting: Costly<BTreeMap<String, u64>>,
+    /// How many nodes there were when it last could.
+    pub(super) nodes_known: usize,
+}
+
+pub(super) struct Facts {
+    pub paused: bool,
+    pub last_push_at: Option<Timestamp>,
+    pub nodes: Vec<KnownNode>,
+    pub drift: Drift,
+    pub gaps: Vec<SubscriptionGap>,
+    pub imports: Vec<UnfinishedImport>,
+    pub statistics: Option<statistics::Summary>,
+}
+
+impl Stored {
+    pub(super) async fn refresh(&mut self, app: &App, local: Option<&str>) {
+        if self.looked.is_some_and(|looked| looked.elapsed() < FRESH_FOR) {
+            return;
+        }
+        let mut database = Database { url: app.database.to_string(), ..Database::default() };
+        let look = timeout(PATIENCE, look(app, &mut self.link, &mut database)).await;
+        let look = look.unwrap_or_else(|_| {
+            database.reachable = false;
+            Err(DbError::Unreachable(format!("no answer within {}s", PATIENCE.as_secs())))
+        });
+        database.error = look.as_ref().err().map(DbError::to_string);
+        (self.database, self.facts) = (database, None);
+        if let Ok(Some((mut connection, facts))) = look {
+            self.nodes_known = facts.nodes.len();
+            let has_others = facts.nodes.iter().any(|node| Some(&*node.id) != local);
+            self.facts = Some(facts);
+            // These can be slow on a server that is well, so failing leaves their last values.
+            match timeout(PATIENCE, self.look_further(app, &mut connection, has_others)).await {
+                Ok(Ok(())) => self.link.keep(connection),
+                Ok(Err(error)) => tracing::debug!("part of the status is out of date: {error}"),
+                Err(_) => tracing::debug!("part of the status is out of date: it took too long"),
+            }
+        }
+        self.looked = Some(Instant::now());
+    }
+
+    async fn look_further(
+        &mut self,
+        app: &App,
+        connection: &mut Connection,
+        has_others: bool,
+    ) -> Result<(), DbError> {
+        app.monitor.rollup.read_others(connection).await?;
+        if has_others && self.waiting.is_due() {
+            let started = Instant::now();
+            self.waiting.value = monitoring::waiting_by_node(connection).await?;
+            self.waiting.rest_after(started);
+        }
+        Ok(())
+    }
+}
+
+/// `None` if our tables are not there yet.
+async fn look(
+    app: &App,
+    link: &mut Link,
+    database: &mut Database,
+) -> Result<Option<(Connection, Facts)>, DbError> {
+    // Connecting would create the file, perhaps as a user other than the daemon's.
+    if app.database.sqlite_file().is_some_and(|file| matches!(file.try_exists(), Ok(false))) {
+        database.reachable = true;
+        return Ok(None);
+    }
+    let mut connection = link.take(&app.database).await?;
+    (database.reachable, database.version) = (true, Some(connection.version().to_owned()));
+    match read(app, &mut connection).await {
+        Ok(facts) => {
+            database.set_up = true;
+            Ok(Some((connection, facts)))
+        }
+        Err(error @ (DbError::Unreachable(_) | DbError::Silent(_))) => {
+            database.reachable = false;
+            Err(error)
+        }
+        Err(_) if migrations::pending(&mut connection).await? > 0 => Ok(None),
+        // The tables may have been created since.
+        Err(_) => {
+            database.set_up = true;
+            read(app, &mut connection).await.map(|facts| Some((connection, facts)))
+        }
+    }
+}
+
+async fn read(app: &App, connection: &mut Connection) -> Result<Facts, DbError> {
+    let gaps = findings::gaps(connection).await?.into_iter();
+    Ok(Facts {
+        paused: turn::peek(connection).await?.paused,
+        last_push_at: monitoring::last_push(connection).await?,
+        nodes: monitoring::nodes(connection).await?,
+        drift: summarise(&drift::list(connection).await?),
+        gaps: gaps.map(|(subscription, gap)| SubscriptionGap { subscription, gap }).collect(),
+        imports: imports::unfinished(connection).await?,
+        statistics: match app.config.statistics {
+            Some(_) => Some(statistics::summary(connection).await?),
+            None => None,
+        },
+    })
+}
+
+fn summarise(entries: &[drift::Drift]) -> Drift {
+    let newest = entries.iter().max_by_key(|entry| entry.first_seen);
+    Drift {
+        entries: entries.len() as u64,
+        sightings: entries.iter().map(|entry| entry.count).sum(),
+        newest: newest.map(|entry| match (&*entry.table, &*entry.name) {
+            ("", _) => entry.kind.clone(),
+            (table, "") => table.to_owned(),
+            (table, name) => format!("{table}.{name}"),
+        }),
+        newest_at: newest.and_then(|entry| entry.first_seen),
+    }
+}
