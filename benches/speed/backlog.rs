@@ -1,0 +1,83 @@
+//! How fast a backlog drains. Every method gets a fresh database with the same rows and triggers.
+
+use crate::support::{Daemon, Server};
+use crate::workload::{self, Row, Workload};
+use crate::{median, reference, running, show};
+
+/// The methods take turns, and the median of each is shown.
+const ROUNDS: usize = 3;
+
+#[derive(Clone, Copy)]
+enum Method {
+    Feedkeeper,
+    Kit,
+    Bulk { guarded: bool },
+}
+
+const BULK_LIMITS: [Method; 2] = [Method::Bulk { guarded: true }, Method::Bulk { guarded: false }];
+
+pub fn distinct_offers(server: &Server) {
+    let methods = [Method::Kit, BULK_LIMITS[0], BULK_LIMITS[1]];
+    compare(server, &workload::distinct_offers(), "", &methods);
+}
+
+pub fn match_day(server: &Server) {
+    compare(server, &workload::match_day(), "", &[Method::Kit]);
+}
+
+pub fn with_backup(server: &Server) {
+    compare(
+        server,
+        &workload::distinct_offers(),
+        "backup.history = ['bettingoffer']",
+        &BULK_LIMITS,
+    );
+}
+
+fn compare(server: &Server, workload: &Workload, settings: &str, others: &[Method]) {
+    let rows = workload.rows();
+    let methods = [&[Method::Feedkeeper], others].concat();
+    let mut rates = vec![Vec::new(); methods.len()];
+    for _ in 0..ROUNDS {
+        for (method, rates) in methods.iter().zip(&mut rates) {
+            let daemon = Daemon::on(server.database()).with(settings);
+            daemon.write("stored.xml", &workload.stored);
+            daemon.cli(&["import", "stored.xml"]).succeeds();
+            rates.push(method.rate(&daemon, workload, &rows));
+        }
+    }
+    let ours = median(&rates[0]);
+    show(
+        &format!("feedkeeper, {} files with {} records", workload.files.len(), rows.len()),
+        ours,
+        "records/s",
+    );
+    for (method, rates) in methods.iter().zip(&rates).skip(1) {
+        show(method.name(), median(rates), "records/s");
+        show("  feedkeeper to that", ours / median(rates), "x");
+    }
+}
+
+impl Method {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Feedkeeper => "feedkeeper",
+            Self::Kit => "the kit's method, reconstructed",
+            Self::Bulk { guarded: true } => "bulk limit, upserts with the version rule",
+            Self::Bulk { guarded: false } => "bulk limit, upserts without it",
+        }
+    }
+
+    fn rate(self, daemon: &Daemon, workload: &Workload, rows: &[Row]) -> f64 {
+        rustix::fs::sync();
+        let rate = match self {
+            Self::Kit => return reference::kits_method(&daemon.db, rows),
+            Self::Bulk { guarded } => reference::bulk_limit(&daemon.db, rows, guarded),
+            Self::Feedkeeper => rows.len() as f64 / running::drain(daemon, workload.files.iter()).0,
+        };
+        let offers = rows.iter().filter(|row| row.table == "bettingoffer" && row.value("n") != "0");
+        let changed: std::collections::HashSet<_> = offers.map(|row| row.id).collect();
+        assert_eq!(daemon.db.count("bettingoffer WHERE n > 0"), changed.len(), "{}", self.name());
+        rate
+    }
+}

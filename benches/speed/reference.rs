@@ -1,0 +1,82 @@
+//! What feedkeeper is compared with. Each function gives a rate a second.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::support::Database;
+use crate::workload::Row;
+
+/// The kit's method would take minutes over a whole backlog, so its rate is taken over this long.
+const KIT_SAMPLE: Duration = Duration::from_secs(5);
+const ROWS_PER_STATEMENT: usize = 2000;
+
+/// A reconstruction of the kit's method: for each record select `n`, write, commit. It is spared
+/// PHP, XML and files, so the real kit is slower.
+pub fn kits_method(db: &Database, rows: &[Row]) -> f64 {
+    let (mut session, started, mut done) = (db.session(), Instant::now(), 0);
+    for row in rows.iter().take_while(|_| started.elapsed() < KIT_SAMPLE) {
+        let (table, id) = (&row.table, row.id);
+        let set =
+            join(row.values.iter().map(|(column, value)| format!("`{column}`={}", literal(value))));
+        let stored = session.rows(&format!("SELECT n FROM `{table}` WHERE id = {id}")).pop();
+        match stored.map(|stored| stored["n"].parse::<i64>().unwrap()) {
+            None => session.execute(&format!("INSERT INTO `{table}` SET {set}")),
+            Some(n) if n > row.value("n").parse().unwrap() => {}
+            Some(_) => session.execute(&format!("UPDATE `{table}` SET {set} WHERE id = {id}")),
+        }
+        done += 1;
+    }
+    f64::from(done) / started.elapsed().as_secs_f64()
+}
+
+/// The server executing ready-made upserts of the whole backlog sorted by id, in one transaction.
+/// Only the `guarded` ones keep an old record from overwriting a new one.
+pub fn bulk_limit(db: &Database, rows: &[Row], guarded: bool) -> f64 {
+    let mut sorted: Vec<_> = rows.iter().collect();
+    sorted.sort_by_key(|row| row.id);
+    let mut columns: Vec<_> = rows[0].values.iter().map(|(column, _)| column.as_str()).collect();
+    // Assignments see the ones before them, so the version's own columns go last.
+    columns.sort_by_key(|column| ["ut", "n"].iter().position(|last| last == column));
+    let assign = |column: &&str| match guarded {
+        true => format!("{column}=IF((VALUES(n),VALUES(ut))>=(n,ut),VALUES({column}),{column})"),
+        false => format!("{column}=VALUES({column})"),
+    };
+    let update = join(columns.iter().filter(|column| **column != "id").map(assign));
+    let tuple =
+        |row: &&Row| format!("({})", join(columns.iter().map(|column| literal(row.value(column)))));
+    let statement = |part: &[&Row]| {
+        let (table, columns, values) =
+            (&part[0].table, columns.join(","), join(part.iter().map(tuple)));
+        format!("INSERT INTO {table} ({columns}) VALUES {values} ON DUPLICATE KEY UPDATE {update}")
+    };
+    let statements: Vec<_> = sorted.chunks(ROWS_PER_STATEMENT).map(statement).collect();
+
+    let (mut session, started) = (db.session(), Instant::now());
+    session.execute("BEGIN");
+    statements.iter().for_each(|statement| session.execute(statement));
+    session.execute("COMMIT");
+    rows.len() as f64 / started.elapsed().as_secs_f64()
+}
+
+/// Write, sync, rename, sync the folder.
+pub fn store_durably(folder: &Path, name: &str, content: &[u8]) {
+    let draft = folder.join(format!(".{name}"));
+    let mut file = File::create(&draft).unwrap();
+    file.write_all(content).unwrap();
+    file.sync_all().unwrap();
+    fs::rename(draft, folder.join(name)).unwrap();
+    File::open(folder).unwrap().sync_all().unwrap();
+}
+
+fn literal(value: &str) -> String {
+    match value.parse::<f64>() {
+        Ok(_) => value.to_owned(),
+        Err(_) => format!("'{}'", value.replace('\'', "''")),
+    }
+}
+
+fn join(parts: impl Iterator<Item = String>) -> String {
+    parts.collect::<Vec<_>>().join(",")
+}
