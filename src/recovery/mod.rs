@@ -12,9 +12,11 @@
 mod checkpoint;
 mod gap;
 mod ledger;
+mod loss;
 
 pub use checkpoint::{Checkpoint, wait_for_still_tables};
 pub use gap::{Gap, gap, replayed};
+pub use loss::is_behind;
 
 use crate::db::DbError;
 use crate::spool::SpoolError;

@@ -22,6 +22,7 @@ use crate::catalog::Catalog;
 use crate::config::OnBadRecord;
 use crate::db::{Connection, DbError, Ties};
 use crate::loader::LoadError;
+use crate::recovery;
 use crate::spool::{ArchivedFile, Day, SpoolError};
 use crate::text::printable;
 
@@ -67,6 +68,10 @@ impl Replay {
             }
             let files = self.files(app, day, &mut import.loader.connection).await?;
             import.load(&files.into_iter().map(|file| file.path).collect::<Vec<_>>()).await?;
+        }
+        let is_whole = import.tally.failed.is_empty() && !import.tally.interrupted;
+        if is_whole && self.tables.is_empty() && !self.existing_only {
+            recovery::replayed(app, self.period.from, self.period.to);
         }
         Ok(import.tally)
     }

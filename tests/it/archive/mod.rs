@@ -1,6 +1,7 @@
 //! `Parsed/` after the fact: replaying it, compressing it and deleting from it.
 
 mod replay;
+mod retention;
 
 use std::path::PathBuf;
 

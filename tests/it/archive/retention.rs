@@ -1,0 +1,171 @@
+use std::fs::{self, File};
+use std::time::{Duration, SystemTime};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{archive, sports};
+use crate::support::*;
+
+fn days_ago(days: i64) -> String {
+    (Timestamp::now() - SignedDuration::from_hours(24 * days)).to_string()
+}
+
+/// With its tables in place, but not running.
+fn installed(engine: Engine, retention: &str) -> Daemon {
+    let daemon = Daemon::new(engine).with(&format!("[retention]\n{retention}"));
+    daemon.cli(&["replay"]).succeeds();
+    daemon
+}
+
+fn wait_for_log(daemon: &Daemon, text: &str) {
+    daemon.wait_for(text, || daemon.log().contains(text));
+}
+
+#[test]
+fn old_days_are_compressed_without_loss_and_still_replay() {
+    let daemon = installed(Engine::Sqlite, "compress_after = '2d'");
+    let old: Vec<_> = (1..=200).map(|id| archive(&daemon, &days_ago(9), sport(id))).collect();
+    let recent = archive(&daemon, &days_ago(1), sport(201));
+    let from_the_kit = daemon.write("data/Parsed/17.xml", sport(202));
+    let arrived = SystemTime::UNIX_EPOCH + Duration::from_secs(1_500_000_000);
+    File::open(&from_the_kit).unwrap().set_modified(arrived).unwrap();
+    let misnamed = daemon.write("data/Parsed/2020-01-01/misnamed.xml", gzip(sport(203)));
+    // What a crash leaves: a draft, and a file under both names.
+    let draft = daemon.write("data/Parsed/2020-01-01/.feedkeeper-compressing/.tmp1", "half");
+    let twice = daemon.write("data/Parsed/2020-01-01/twice.xml", sport(204));
+    daemon.write("data/Parsed/2020-01-01/twice.xml.gz", gzip(sport(204)));
+    let taken = daemon.write("data/Parsed/2020-01-01/taken.xml", sport(205));
+    daemon.write("data/Parsed/2020-01-01/taken.xml.gz", gzip(sport(206)));
+
+    daemon.start();
+    wait_for_log(&daemon, "compressed=203 deleted=0");
+    let plain = daemon.files("Parsed").into_iter().filter(|it| it.extension().unwrap() == "xml");
+    assert_eq!(plain.collect::<Vec<_>>(), [taken.clone(), recent]);
+    for (original, id) in [(&old[0], 1), (&misnamed, 203), (&twice, 204), (&taken, 206)] {
+        assert_eq!(read_feed(&original.with_added_extension("gz")), sport(id).as_bytes());
+    }
+    let compressed = from_the_kit.with_added_extension("gz").metadata().unwrap();
+    assert_eq!(compressed.modified().unwrap(), arrived);
+    assert!(!draft.exists());
+    daemon.cli(&["replay"]).succeeds();
+    assert_eq!(daemon.db.count("sport"), 206);
+}
+
+on_every_engine!(old_files_go_unless_they_hold_what_the_database_lacks);
+fn old_files_go_unless_they_hold_what_the_database_lacks(engine: Engine) {
+    let daemon = installed(engine, "max_age = '30d'");
+    let old = |document: String| archive(&daemon, &days_ago(40), document);
+    // Never loaded, so on no drift list: as when the list has overflowed.
+    let unlisted = old(feed([record("sport", 1).set("colour", "red")]));
+    let unknown_kind = old(feed([record("mascot", 1)]));
+    let damaged = old(sport(2).replace("</spocosy>", ""));
+    let listed = old(feed([record("sport", 3).set("motto", "Higher")]));
+    daemon.cli(&["import", listed.to_str().unwrap()]).succeeds();
+    old(feed([record("sport", 4), record("sport", 5).ut("soon")]));
+    let alone = archive(&daemon, &days_ago(50), sport(6));
+    let young = archive(&daemon, &days_ago(29), sport(7));
+    let refused = daemon.write("data/Error/old.xml", "not XML");
+    File::open(&refused).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+
+    daemon.start();
+    wait_for_log(&daemon, "deleted=2");
+    let mut kept = vec![unlisted, unknown_kind, damaged, listed, young];
+    assert_eq!(daemon.files("Parsed"), kept);
+    assert!(refused.exists() && !alone.parent().unwrap().exists());
+
+    // The listed attribute now has its column, but has yet to be filled in from its file.
+    daemon.terminate();
+    daemon.db.execute("ALTER TABLE sport ADD colour TEXT; ALTER TABLE sport ADD motto TEXT");
+    daemon.start();
+    wait_for_log(&daemon, "deleted=1");
+    kept.remove(0);
+    assert_eq!(daemon.files("Parsed"), kept);
+}
+
+#[test]
+fn over_the_size_limit_the_oldest_files_go_but_never_todays() {
+    let daemon = installed(Engine::Sqlite, "max_size = '1MiB'");
+    let heavy = sport(1) + &" ".repeat(300_000);
+    let files = [3, 2, 2, 1, -1].map(|days| archive(&daemon, &days_ago(days), &heavy));
+    daemon.start();
+    wait_for_log(&daemon, "deleted=2");
+    assert_eq!(daemon.files("Parsed"), files[2..]);
+
+    daemon.terminate();
+    // Dated a day ahead, so that midnight cannot fall into the test.
+    let today = archive(&daemon, &days_ago(-1), heavy.clone() + &" ".repeat(1 << 20));
+    daemon.start();
+    wait_for_log(&daemon, "over retention.max_size");
+    assert_eq!(daemon.files("Parsed"), [files[4].clone(), today]);
+}
+
+#[test]
+fn deleting_waits_for_the_database_and_everything_for_a_backlog() {
+    let daemon = installed(Engine::Mariadb, "max_age = '30d'\ncompress_after = '1d'");
+    let proxy = Proxy::to(&daemon.db.url);
+    let daemon = daemon.with_url(&proxy.url);
+    let expired = archive(&daemon, &days_ago(40), sport(1)).with_added_extension("gz");
+    proxy.cut();
+    daemon.start();
+    wait_for_log(&daemon, "nothing is deleted without the database");
+    assert_eq!(daemon.files("Parsed"), [expired.clone()]);
+
+    (1..=25).for_each(|id| daemon.push(sport(id)));
+    daemon.terminate();
+    let plain = archive(&daemon, &days_ago(5), sport(1));
+    daemon.start();
+    wait_for_log(&daemon, "the inbox has a backlog");
+    assert!(plain.exists());
+
+    proxy.restore();
+    daemon.wait_for("retention to catch up", || !plain.exists() && !expired.exists());
+}
+
+#[test]
+fn retention_waits_for_a_replay_that_is_running() {
+    let daemon = installed(Engine::Mariadb, "max_age = '30d'\ncompress_after = '1d'");
+    for (id, days) in [(1, 50), (2, 40), (3, 5)] {
+        archive(&daemon, &days_ago(days), sport(id));
+    }
+    let obstacle = daemon.db.obstruct("sport", 1);
+    let mut replay = Process::spawn(&mut daemon.command(&["replay"]));
+    obstacle.wait_for_writer();
+    daemon.start();
+    wait_for_log(&daemon, "a command is reading Parsed/");
+    drop(obstacle);
+    replay.finish().succeeds();
+    assert_eq!(sports(&daemon), "1 2 3");
+    wait_for_log(&daemon, "compressed=1 deleted=2");
+}
+
+#[test]
+fn files_that_a_restored_database_lacks_stay_until_a_whole_replay() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    daemon.load(sport(1));
+    daemon.terminate();
+    let old = archive(&daemon, &days_ago(40), sport(2));
+    daemon.db.execute("DELETE FROM sport; DELETE FROM feedkeeper_checkpoints");
+    daemon.configure("retention.max_age = '30d'");
+    daemon.start();
+    wait_for_log(&daemon, "may have lost what the oldest files hold");
+    let gap = daemon.path("data/gap.json");
+    daemon.wait_for("the gap", || gap.exists());
+
+    let owed = fs::read(&gap).unwrap();
+    for partial in [&["--dry-run"][..], &["--tables", "sport"], &["--existing-only"]] {
+        daemon.cli(&[&["replay"], partial].concat()).succeeds();
+        assert_eq!(fs::read(&gap).unwrap(), owed, "{partial:?}");
+    }
+    assert!(old.exists());
+    daemon.cli(&["replay"]).succeeds();
+    assert!(!gap.exists());
+    daemon.wait_for("the old file to go", || !old.exists());
+}
+
+#[test]
+fn a_limit_that_has_lost_its_unit_is_refused() {
+    for (setting, key) in [("max_age = '6m'", "max_age"), ("max_size = 200", "max_size")] {
+        let daemon = Daemon::new(Engine::Sqlite).with(&format!("retention.{setting}"));
+        assert_mentions(&daemon.cli(&["run"]).exits(2).stderr, &[key, "such as"]);
+    }
+}
