@@ -1,8 +1,113 @@
-//! To be written.
+//! Tells systemd that the daemon is ready, how it is doing, that it is alive, and that it stops.
+//!
+//! Alive means that a restart would mend nothing. The database has no part in that: pushes are
+//! accepted without it, and a restart would only interrupt them.
 
-pub async fn run(
-    _app: &crate::app::App,
-    _addresses: super::Addresses,
-    _stop: &tokio_util::sync::CancellationToken,
-) {
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+
+use sd_notify::NotifyState;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio_util::sync::CancellationToken;
+
+use super::Addresses;
+use crate::app::App;
+use crate::text::printable;
+
+/// Often enough that `systemctl status` shows the present.
+const STATUS_INTERVAL: Duration = Duration::from_secs(5);
+/// Within one watchdog period, so that a few slow answers on a busy machine are forgiven.
+const CHECKS_PER_PERIOD: u32 = 4;
+/// A healthy worker shows a sign of life about every second, however short the period is.
+const LONGEST_HICCUP: Duration = Duration::from_secs(3);
+/// The listener deals connections to its threads in turn, and any one of them may be stuck.
+const PROBES: usize = 2;
+
+pub async fn run(app: &App, addresses: Addresses, stop: &CancellationToken) {
+    if std::env::var_os("NOTIFY_SOCKET").is_none() {
+        return;
+    }
+    notify(&[NotifyState::Ready, NotifyState::Status(&status(app, addresses))]);
+    let reports =
+        async { tokio::join!(show_status(app, addresses), feed_watchdog(app, addresses)) };
+    stop.run_until_cancelled(reports).await;
+    notify(&[NotifyState::Stopping, NotifyState::Status("Finishing the work in hand")]);
+}
+
+async fn show_status(app: &App, addresses: Addresses) {
+    loop {
+        tokio::time::sleep(STATUS_INTERVAL).await;
+        notify(&[NotifyState::Status(&status(app, addresses))]);
+    }
+}
+
+fn status(app: &App, addresses: Addresses) -> String {
+    let receiving =
+        format!("Receiving on {}, {} pushes so far", addresses.push, app.metrics.pushes.get());
+    match app.health.problems().first() {
+        // A line break in a message would start an order of its own.
+        Some(problem) => format!("{receiving}; {}", printable(&problem.message)),
+        None => receiving,
+    }
+}
+
+async fn feed_watchdog(app: &App, addresses: Addresses) {
+    let Some(period) = sd_notify::watchdog_enabled() else { return };
+    loop {
+        match check(app, addresses.push, period).await {
+            Ok(()) => notify(&[NotifyState::Watchdog]),
+            Err(fault) => tracing::error!("{fault}. If that lasts, systemd restarts the daemon"),
+        }
+        tokio::time::sleep(period / CHECKS_PER_PERIOD).await;
+    }
+}
+
+async fn check(app: &App, listener: SocketAddr, period: Duration) -> Result<(), String> {
+    let stalled = app.health.stalled_for();
+    if stalled > (period / 2).max(LONGEST_HICCUP) {
+        return Err(format!("the worker has been stuck for {} s", stalled.as_secs()));
+    }
+    probe(listener, period / CHECKS_PER_PERIOD)
+        .await
+        .map_err(|error| format!("the push listener does not answer: {error}"))
+}
+
+/// Connects, hangs up, and waits for the listener to hang up too. The kernel completes a connection
+/// by itself, but only a serving thread can close it. Since no request is made, it is the same with
+/// TLS or an allow list, and there is no refusal to log or count.
+async fn probe(mut listener: SocketAddr, patience: Duration) -> io::Result<()> {
+    match &mut listener {
+        SocketAddr::V4(any) if any.ip().is_unspecified() => any.set_ip(Ipv4Addr::LOCALHOST),
+        SocketAddr::V6(any) if any.ip().is_unspecified() => any.set_ip(Ipv6Addr::LOCALHOST),
+        _ => {}
+    }
+    let probes = async {
+        for _ in 0..PROBES {
+            let mut connection = TcpStream::connect(listener).await?;
+            connection.shutdown().await?;
+            connection.read_to_end(&mut Vec::new()).await?;
+        }
+        Ok(())
+    };
+    tokio::time::timeout(patience, probes).await?
+}
+
+fn notify(states: &[NotifyState]) {
+    if let Err(error) = sd_notify::notify(states) {
+        tracing::debug!(%error, "systemd is not listening");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_open_port_that_nobody_serves_is_not_alive() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let outcome = probe(listener.local_addr().unwrap(), Duration::from_millis(200)).await;
+        assert_eq!(outcome.unwrap_err().kind(), io::ErrorKind::TimedOut);
+    }
 }
