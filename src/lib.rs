@@ -24,6 +24,7 @@ mod simulator;
 mod spool;
 mod statistics;
 mod text;
+mod tokens;
 mod worker;
 
 pub use cli::main;

@@ -1,16 +1,44 @@
-//! The admin listener.
+//! The admin listener: the console, its API, the probes, the metrics and the reports.
+//!
+//! Invariants:
+//! - Only the probes answer before [`guard`] has admitted a request.
+//! - Only a POST changes anything.
+//! - Pages escape all text, and their policy runs no script and loads nothing but our own.
+//! - A request's query and headers may hold the token, and are never logged.
+
+mod api;
+mod guard;
+mod recent;
+mod refusal;
+mod reports;
+mod scores;
+mod selection;
 
 use std::io;
 use std::net::SocketAddr;
 
 use actix_web::dev::Server;
-use actix_web::{HttpResponse, HttpServer, web};
+use actix_web::guard::{Any, Get, Head};
+use actix_web::http::header;
+use actix_web::middleware::{DefaultHeaders, from_fn};
+use actix_web::{FromRequest, Handler, HttpServer, Resource, Responder, web};
 
 use crate::app::App;
-use crate::ops;
+use crate::config::ConfigError;
+use crate::ops::errors::Group;
+use crate::ops::pause;
+use guard::Guard;
+use recent::Recent;
+use refusal::Refusal;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+                      connect-src 'self'; form-action 'self'; base-uri 'none'; \
+                      frame-ancestors 'none'";
 
 #[derive(Debug, thiserror::Error)]
 pub enum AdminError {
+    #[error(transparent)]
+    Exposed(#[from] ConfigError),
     #[error(
         "cannot listen for operators on {address}: {source}. Stop what uses it, or change admin.listen"
     )]
@@ -22,17 +50,79 @@ pub struct Admin {
     pub address: SocketAddr,
 }
 
+/// What the handlers share.
+struct Console {
+    app: App,
+    guard: Guard,
+    causes: Recent<Result<Vec<Group>, String>>,
+    scores: Recent<scores::Scores>,
+}
+
+impl Console {
+    /// Returns once the writes in hand are done, and says whether the feed was paused before.
+    async fn set_paused(&self, paused: bool) -> Result<bool, Refusal> {
+        let was_paused = pause::set_paused(&self.app.database, paused).await?;
+        tracing::info!("an operator {} the feed", if paused { "paused" } else { "resumed" });
+        Ok(was_paused)
+    }
+}
+
 pub fn start(app: &App) -> Result<Admin, AdminError> {
-    let (address, app) = (app.config.admin.listen, web::Data::new(app.clone()));
-    let routes = move || {
-        actix_web::App::new().app_data(app.clone()).route("/api/status", web::get().to(status))
-    };
+    let settings = &app.config.admin;
+    settings.check_exposure()?;
+    let console = web::Data::new(Console {
+        app: app.clone(),
+        guard: Guard::new(settings),
+        causes: Recent::default(),
+        scores: Recent::default(),
+    });
+    let service =
+        move || actix_web::App::new().app_data(console.clone()).wrap(headers()).configure(routes);
+    let address = settings.listen;
     let server =
-        HttpServer::new(routes).workers(1).disable_signals().shutdown_timeout(1).bind(address);
+        HttpServer::new(service).workers(1).disable_signals().shutdown_timeout(1).bind(address);
     let server = server.map_err(|source| AdminError::Listen { address, source })?;
     Ok(Admin { address: server.addrs().first().copied().unwrap_or(address), server: server.run() })
 }
 
-async fn status(app: web::Data<App>) -> HttpResponse {
-    HttpResponse::Ok().json(ops::status::status(&app).await)
+fn routes(root: &mut web::ServiceConfig) {
+    let guarded = web::scope("")
+        .wrap(from_fn(guard::screen))
+        .service(get("/metrics", api::metrics))
+        .service(get("/reports/{file}", reports::serve))
+        .configure(api::routes)
+        .default_service(web::to(async || {
+            Err::<&str, _>(Refusal::NotFound("nothing is served here. The console is at /".into()))
+        }));
+    let unreadable = |error: &dyn std::error::Error| {
+        Refusal::Usage(format!("{error}. Correct the address")).into()
+    };
+    root.app_data(web::QueryConfig::default().error_handler(move |error, _| unreadable(&error)))
+        .app_data(web::PathConfig::default().error_handler(move |error, _| unreadable(&error)))
+        .service(get("/healthz", async || "ok\n"))
+        .service(get("/readyz", api::readiness))
+        .service(guarded);
+}
+
+fn headers() -> DefaultHeaders {
+    DefaultHeaders::new()
+        .add((header::CONTENT_SECURITY_POLICY, POLICY))
+        .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+        // Under no-referrer, a browser would blank the Origin of our own forms.
+        .add((header::REFERRER_POLICY, "same-origin"))
+        .add((header::CACHE_CONTROL, "no-store"))
+}
+
+fn get<Args: FromRequest + 'static>(
+    path: &str,
+    handler: impl Handler<Args, Output: Responder + 'static>,
+) -> Resource {
+    web::resource(path).route(web::route().guard(Any(Get()).or(Head())).to(handler))
+}
+
+fn post<Args: FromRequest + 'static>(
+    path: &str,
+    handler: impl Handler<Args, Output: Responder + 'static>,
+) -> Resource {
+    web::resource(path).post(handler)
 }

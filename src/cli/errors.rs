@@ -124,15 +124,12 @@ fn name_in(folder: &Path, path: &Path) -> String {
 }
 
 fn with_cause(spool: &Spool, cause: Option<&str>) -> Result<Vec<Entry>, CliError> {
-    let mut entries = errors::list(spool)?;
-    if let Some(id) = cause {
-        entries.retain(|entry| entry.cause_id == id);
-        if entries.is_empty() {
-            let id = printable(id);
-            let problem =
-                format!("no file has cause {id}. Take an id from `feedkeeper errors list`");
-            return Err(CliError::Failed(problem.into()));
-        }
+    let Some(id) = cause else { return Ok(errors::list(spool)?) };
+    let entries = errors::with_cause(spool, id)?;
+    if entries.is_empty() {
+        let id = printable(id);
+        let problem = format!("no file has cause {id}. Take an id from `feedkeeper errors list`");
+        return Err(CliError::Failed(problem.into()));
     }
     Ok(entries)
 }

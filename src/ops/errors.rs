@@ -75,12 +75,15 @@ pub struct Failed {
 
 /// Oldest first, which is the order to retry them in.
 pub fn list(spool: &Spool) -> Result<Vec<Entry>, SpoolError> {
-    let described = spool.errors()?.into_iter().filter_map(|file| match spool.reason(&file.name) {
-        Err(SpoolError::NoSuchFile { .. }) => None,
-        Err(error) => Some(Entry::new(file, unreadable_reason(&error))),
-        Ok(reason) => Some(Entry::new(file, first_fault(&reason))),
-    });
-    Ok(described.collect())
+    Ok(spool.errors()?.into_iter().filter_map(|file| describe(spool, file).ok()).collect())
+}
+
+pub fn with_cause(spool: &Spool, cause_id: &str) -> Result<Vec<Entry>, SpoolError> {
+    Ok(list(spool)?.into_iter().filter(|entry| entry.cause_id == cause_id).collect())
+}
+
+pub fn named(spool: &Spool, name: &str) -> Result<Entry, SpoolError> {
+    describe(spool, spool.error_file(name)?)
 }
 
 /// The cause that struck last comes first.
@@ -166,6 +169,16 @@ impl Group {
     }
 }
 
+/// Fails only if the file has gone meanwhile.
+fn describe(spool: &Spool, file: ErrorFile) -> Result<Entry, SpoolError> {
+    let fault = match spool.reason(&file.name) {
+        Ok(reason) => first_fault(&reason),
+        Err(gone @ SpoolError::NoSuchFile { .. }) => return Err(gone),
+        Err(error) => Fault::new("the reason cannot be read", format!("{error}.")),
+    };
+    Ok(Entry::new(file, fault))
+}
+
 fn first_fault(reason: &str) -> Fault {
     Fault::from_reason(reason).unwrap_or_else(|| {
         Fault::new(
@@ -174,8 +187,4 @@ fn first_fault(reason: &str) -> Fault {
              Retry it: it will load, or come back with its cause.",
         )
     })
-}
-
-fn unreadable_reason(error: &SpoolError) -> Fault {
-    Fault::new("the reason cannot be read", format!("{error}."))
 }

@@ -3,19 +3,15 @@
 use std::net::{IpAddr, SocketAddr};
 
 use actix_web::dev::RequestHead;
-use actix_web::http::header::{AUTHORIZATION, X_FORWARDED_FOR};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use actix_web::http::header::X_FORWARDED_FOR;
 use ipnet::IpNet;
-use percent_encoding::percent_decode_str;
-use sha2::{Digest, Sha256};
-use subtle::{Choice, ConstantTimeEq};
 
 use super::refusal::Refusal;
 use crate::config::Push;
+use crate::tokens::Tokens;
 
 pub(super) struct Access {
-    /// Digests all have one length, so comparing them does not even reveal a token's.
-    tokens: Vec<[u8; 32]>,
+    tokens: Tokens,
     allow: Vec<IpNet>,
     proxies: Vec<IpNet>,
 }
@@ -23,7 +19,7 @@ pub(super) struct Access {
 impl Access {
     pub fn new(settings: &Push) -> Self {
         Self {
-            tokens: settings.token.iter().map(|it| Sha256::digest(it.expose()).into()).collect(),
+            tokens: Tokens::new(&settings.token),
             allow: settings.allow.clone(),
             proxies: settings.trusted_proxies.clone(),
         }
@@ -52,17 +48,7 @@ impl Access {
     }
 
     pub fn check_token(&self, head: &RequestHead) -> Result<(), Refusal> {
-        if self.tokens.is_empty() {
-            return Ok(());
-        }
-        let mut known = Choice::from(0);
-        for offered in offered_tokens(head) {
-            let digest: [u8; 32] = Sha256::digest(offered).into();
-            for token in &self.tokens {
-                known |= token.ct_eq(&digest);
-            }
-        }
-        if known.into() { Ok(()) } else { Err(Refusal::Token) }
+        if self.tokens.admit(head) { Ok(()) } else { Err(Refusal::Token) }
     }
 }
 
@@ -76,30 +62,4 @@ fn lists(networks: &[IpNet], address: IpAddr) -> bool {
         IpNet::V6(network) if network.prefix_len() >= 96 => network.contains(&mapped),
         _ => network.contains(&address),
     })
-}
-
-/// Only the first of each kind counts, so that one request cannot try many guesses.
-fn offered_tokens(head: &RequestHead) -> Vec<Vec<u8>> {
-    let mut pairs = head.uri.query().unwrap_or_default().split('&');
-    let mut offered = Vec::new();
-    if let Some(token) = pairs.find_map(|pair| pair.strip_prefix("token=")) {
-        // A plus is a space to a form encoder, and itself in a pasted base64 token.
-        offered.push(percent_decode_str(token).collect());
-        offered.push(percent_decode_str(&token.replace('+', " ")).collect());
-    }
-    offered.extend(authorization(head));
-    offered
-}
-
-fn authorization(head: &RequestHead) -> Option<Vec<u8>> {
-    let header = str::from_utf8(head.headers.get(AUTHORIZATION)?.as_bytes()).ok()?;
-    let (scheme, value) = header.split_once(' ')?;
-    match scheme.to_ascii_lowercase().as_str() {
-        "bearer" => Some(value.trim().into()),
-        "basic" => {
-            let pair = BASE64_STANDARD.decode(value.trim()).ok()?;
-            pair.splitn(2, |byte| *byte == b':').nth(1).map(Vec::from)
-        }
-        _ => None,
-    }
 }

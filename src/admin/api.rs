@@ -1,0 +1,144 @@
+//! What programs ask for: readiness, the metrics and `/api/`.
+
+use actix_web::body::SizedStream;
+use actix_web::http::StatusCode;
+use actix_web::http::header::CONTENT_DISPOSITION;
+use actix_web::web::{BytesMut, Data, Path, Query, ServiceConfig};
+use actix_web::{HttpRequest, HttpResponse};
+use futures_util::stream::try_unfold;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::io::AsyncReadExt;
+
+use super::refusal::Refusal;
+use super::selection::Selection;
+use super::{Console, get, post, scores};
+use crate::app::blocking;
+use crate::monitoring::{self, Span};
+use crate::ops::errors::{self, Action};
+use crate::spool::SpoolError;
+use crate::{ops, receiver};
+
+/// A download of any size holds this much memory.
+const CHUNK: usize = 64 * 1024;
+
+type Reply = Result<HttpResponse, Refusal>;
+
+#[derive(Deserialize)]
+pub(super) struct Charted {
+    #[serde(default)]
+    pub span: Stretch,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Stretch {
+    #[default]
+    Hour,
+    Day,
+}
+
+impl From<Stretch> for Span {
+    fn from(stretch: Stretch) -> Self {
+        match stretch {
+            Stretch::Hour => Self::Hour,
+            Stretch::Day => Self::Day,
+        }
+    }
+}
+
+pub(super) fn routes(api: &mut ServiceConfig) {
+    api.service(get("/api/status", status))
+        .service(get("/api/series", series))
+        .service(get("/api/scoreboard", scoreboard))
+        .service(post("/api/pause", |console| set_paused(console, true)))
+        .service(post("/api/resume", |console| set_paused(console, false)))
+        .service(get("/api/errors", list_errors))
+        .service(post("/api/errors/retry", |console, files| act(console, files, Action::Retry)))
+        .service(post("/api/errors/discard", |console, files| act(console, files, Action::Discard)))
+        .service(get("/api/errors/{name}", show_error))
+        .service(get("/api/errors/{name}/download", download));
+}
+
+/// Anyone may learn whether we are ready. Why not names paths, and so is for those admitted.
+pub(super) async fn readiness(console: Data<Console>, request: HttpRequest) -> HttpResponse {
+    let app = console.app.clone();
+    let (status, text) =
+        match blocking(move || receiver::readiness(&app.config.push, &app.spool)).await {
+            Ok(()) => (StatusCode::OK, "ready\n".into()),
+            Err(why) if console.guard.check(request.head()).is_ok() => {
+                (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {why}\n"))
+            }
+            Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n".into()),
+        };
+    HttpResponse::build(status).content_type("text/plain; charset=utf-8").body(text)
+}
+
+pub(super) async fn metrics(console: Data<Console>) -> HttpResponse {
+    HttpResponse::Ok()
+        .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
+        .body(monitoring::prometheus(&console.app).await)
+}
+
+async fn status(console: Data<Console>) -> Reply {
+    ok(ops::status::status(&console.app).await)
+}
+
+async fn series(console: Data<Console>, query: Query<Charted>) -> Reply {
+    ok(monitoring::series(&console.app, query.span.into()).await)
+}
+
+async fn scoreboard(console: Data<Console>) -> Reply {
+    let status = ops::status::status(&console.app).await;
+    let scores = scores::current(&console, &status).await;
+    ok(json!({ "at": scores.at, "matches": scores.matches.as_ref().map_err(Clone::clone)? }))
+}
+
+async fn set_paused(console: Data<Console>, paused: bool) -> Reply {
+    let was_paused = console.set_paused(paused).await?;
+    ok(json!({ "paused": paused, "was_paused": was_paused }))
+}
+
+async fn list_errors(console: Data<Console>) -> Reply {
+    let spool = console.app.spool.clone();
+    ok(blocking(move || errors::list(&spool)).await?)
+}
+
+async fn show_error(console: Data<Console>, name: Path<String>) -> Reply {
+    let spool = console.app.spool.clone();
+    ok(blocking(move || errors::show(&spool, &name, errors::USUAL_CONTEXT)).await?)
+}
+
+async fn act(console: Data<Console>, files: Selection, action: Action) -> Reply {
+    let outcome = files.act(&console, action).await?;
+    let all_done = outcome.failed.is_empty();
+    let status = if all_done { StatusCode::OK } else { StatusCode::INTERNAL_SERVER_ERROR };
+    Ok(HttpResponse::build(status).json(outcome))
+}
+
+/// Never as XML, which a browser would render with whatever script it holds.
+async fn download(console: Data<Console>, name: Path<String>) -> Reply {
+    let spool = console.app.spool.clone();
+    let found = blocking(move || spool.error_file(&name)).await?;
+    let file = tokio::fs::File::open(&found.path).await;
+    let file =
+        file.map_err(|source| SpoolError::Io { action: "read", path: found.path, source })?;
+    let chunks = try_unfold(file.take(found.size), async |mut file| {
+        let mut chunk = BytesMut::with_capacity(CHUNK);
+        let length = file.read_buf(&mut chunk).await?;
+        std::io::Result::Ok((length > 0).then(|| (chunk.freeze(), file)))
+    });
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "-.".contains(it);
+    let plain = found.name.replace(|it| !is_plain(it), "_");
+    let exact = utf8_percent_encode(&found.name, NON_ALPHANUMERIC);
+    let disposition = format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{exact}");
+    Ok(HttpResponse::Ok()
+        .content_type("application/octet-stream")
+        .insert_header((CONTENT_DISPOSITION, disposition))
+        .body(SizedStream::new(found.size, chunks)))
+}
+
+fn ok(body: impl Serialize) -> Reply {
+    Ok(HttpResponse::Ok().json(body))
+}

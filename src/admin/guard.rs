@@ -1,0 +1,77 @@
+//! What a request must pass before any route but the probes sees it.
+//!
+//! The listener may have no token, and a browser sends a remembered one by itself. So a page on
+//! another site must be kept from reading through a name of its own that resolves to this
+//! address, and from acting through a form or a script.
+
+use actix_web::body::MessageBody;
+use actix_web::dev::{RequestHead, ServiceRequest, ServiceResponse};
+use actix_web::http::header::{HOST, ORIGIN};
+use actix_web::http::uri::Authority;
+use actix_web::middleware::Next;
+use actix_web::{ResponseError, web};
+use url::Host;
+
+use super::Console;
+use super::refusal::Refusal;
+use crate::config::Admin;
+use crate::tokens::Tokens;
+
+pub(super) struct Guard {
+    tokens: Tokens,
+    hosts: Vec<String>,
+}
+
+impl Guard {
+    pub fn new(settings: &Admin) -> Self {
+        Self { tokens: Tokens::new(&settings.token), hosts: settings.hosts.clone() }
+    }
+
+    pub fn check(&self, head: &RequestHead) -> Result<(), Refusal> {
+        if header(head, HOST.as_str()).is_some_and(|host| !self.is_ours(host)) {
+            Err(Refusal::ForeignHost)
+        } else if !head.method.is_safe() && is_cross_site(head) {
+            Err(Refusal::CrossSite)
+        } else if !self.tokens.admit(head) {
+            Err(Refusal::Token)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Nobody else can point a plain address or `localhost` at this machine.
+    fn is_ours(&self, host: &[u8]) -> bool {
+        let Ok(authority) = Authority::try_from(host) else { return false };
+        match Host::parse(authority.host().trim_end_matches('.')) {
+            Ok(Host::Domain(name)) => name == "localhost" || self.hosts.contains(&name),
+            address => address.is_ok(),
+        }
+    }
+}
+
+pub(super) async fn screen(
+    console: web::Data<Console>,
+    request: ServiceRequest,
+    next: Next<impl MessageBody + 'static>,
+) -> actix_web::Result<ServiceResponse> {
+    match console.guard.check(request.head()) {
+        Ok(()) => Ok(next.call(request).await?.map_into_boxed_body()),
+        Err(refusal) => Ok(request.into_response(refusal.error_response())),
+    }
+}
+
+/// Browsers send at least one of these headers with every POST, and scripts send neither.
+fn is_cross_site(head: &RequestHead) -> bool {
+    if let Some(site) = header(head, "sec-fetch-site") {
+        return site != b"same-origin";
+    }
+    header(head, ORIGIN.as_str()).is_some_and(|origin| {
+        let from = origin.strip_prefix(b"http://").or(origin.strip_prefix(b"https://"));
+        from.zip(header(head, HOST.as_str()))
+            .is_none_or(|(from, to)| !from.eq_ignore_ascii_case(to))
+    })
+}
+
+fn header<'a>(head: &'a RequestHead, name: &str) -> Option<&'a [u8]> {
+    head.headers.get(name).map(|value| value.as_bytes())
+}

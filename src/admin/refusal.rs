@@ -1,0 +1,57 @@
+//! Why a request was not served. The API says so in JSON, and the console in a page.
+
+use actix_web::http::StatusCode;
+use actix_web::http::header::WWW_AUTHENTICATE;
+use actix_web::{HttpResponse, ResponseError};
+use serde_json::json;
+
+use crate::db::DbError;
+use crate::spool::SpoolError;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Refusal {
+    #[error(
+        "the Host header names another site. If that name is this daemon's, add it to admin.hosts"
+    )]
+    ForeignHost,
+    #[error(
+        "the request came from another site's page. Use the console itself; a proxy must pass the \
+         Host header on unchanged"
+    )]
+    CrossSite,
+    #[error(
+        "the token is missing or wrong. Give admin.token as the password, with any user name, or \
+         as a Bearer token"
+    )]
+    Token,
+    #[error("{0}")]
+    Usage(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error(transparent)]
+    Spool(#[from] SpoolError),
+    #[error(transparent)]
+    Database(#[from] DbError),
+}
+
+impl ResponseError for Refusal {
+    fn status_code(&self) -> StatusCode {
+        match self {
+            Self::ForeignHost | Self::CrossSite => StatusCode::FORBIDDEN,
+            Self::Token => StatusCode::UNAUTHORIZED,
+            Self::Usage(_) => StatusCode::BAD_REQUEST,
+            Self::NotFound(_) | Self::Spool(SpoolError::NoSuchFile { .. }) => StatusCode::NOT_FOUND,
+            Self::Spool(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::Database(_) => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        let mut response = HttpResponse::build(self.status_code());
+        if let Self::Token = self {
+            response
+                .insert_header((WWW_AUTHENTICATE, r#"Basic realm="feedkeeper", charset="UTF-8""#));
+        }
+        response.json(json!({ "error": self.to_string() }))
+    }
+}
