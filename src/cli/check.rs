@@ -1,11 +1,39 @@
-//! To be written.
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::CliError;
+use super::output::{self, counted, say};
+use crate::config::Config;
+use crate::db::Database;
+use crate::ops::check::{self, Status};
+use crate::text::printable;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub async fn run(
-    _args: Args,
-    _config: crate::config::Config,
-) -> Result<std::process::ExitCode, super::CliError> {
-    Err(super::CliError::Usage("this command is not built yet".into()))
+pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
+    let findings = check::run(&config, &Database::new(&config)?).await;
+    let [warnings, failures] = [Status::Warning, Status::Failure].map(|it| findings.count(it));
+    if args.json {
+        output::json(&json!({ "ok": failures == 0, "findings": findings.0 }))?;
+        return Ok(output::exit_status(failures == 0));
+    }
+    for finding in &findings.0 {
+        let status = match finding.status {
+            Status::Ok => "ok",
+            Status::Warning => "warning",
+            Status::Failure => "FAILED",
+        };
+        say!("{status:8}{:12}{}", finding.topic, printable(&finding.message))?;
+        for detail in &finding.details {
+            say!("{:22}{}", "", printable(detail))?;
+        }
+    }
+    say!("\n{}, {}.", counted(failures, "failure"), counted(warnings, "warning"))?;
+    Ok(output::exit_status(failures == 0))
 }

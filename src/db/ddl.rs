@@ -14,7 +14,7 @@ pub fn script(engine: Engine, catalog: &Catalog) -> String {
     statements.map(|statement| statement + ";\n").collect::<Vec<_>>().join("\n")
 }
 
-pub(super) fn column_type(engine: Engine, column: &Column) -> String {
+pub fn column_type(engine: Engine, column: &Column) -> String {
     match (column.kind, &column.limit) {
         (Kind::Integer, _) => engine.either("BIGINT", "INTEGER").into(),
         (Kind::Decimal, _) => "DOUBLE".into(),
@@ -38,16 +38,9 @@ pub(super) fn create_table(engine: Engine, table: &Table) -> Vec<String> {
     let mut lines: Vec<_> = columns.collect();
     let mut indexes = Vec::new();
     for index in &table.indexes {
-        let (label, columns) = (index.join("_"), list(index.iter().map(|column| name(column))));
         match engine {
-            Engine::MySql => {
-                lines.push(format!("KEY {} ({columns})", name(&format!("by_{label}"))))
-            }
-            Engine::Sqlite => indexes.push(format!(
-                "CREATE INDEX IF NOT EXISTS {} ON {} ({columns})",
-                name(&format!("{}_by_{label}", table.name)),
-                name(&table.name)
-            )),
+            Engine::MySql => lines.push(format!("KEY {}", mysql_key(index))),
+            Engine::Sqlite => indexes.push(add_index(engine, &table.name, index)),
         }
     }
     let create = format!(
@@ -57,4 +50,34 @@ pub(super) fn create_table(engine: Engine, table: &Table) -> Vec<String> {
         engine.either(MYSQL_TABLE_OPTIONS, "")
     );
     [create].into_iter().chain(indexes).collect()
+}
+
+/// A nullable column. Text is utf8mb4 even in a kit's table, whose default is narrower.
+pub(super) fn add_column(engine: Engine, table: &str, column: &Column) -> String {
+    let is_mysql_text = engine == Engine::MySql && column.kind == Kind::Text;
+    format!(
+        "ALTER TABLE {} ADD COLUMN {} {}{}",
+        name(table),
+        name(&column.name),
+        column_type(engine, column),
+        if is_mysql_text { " CHARACTER SET utf8mb4" } else { "" }
+    )
+}
+
+pub(super) fn add_index(engine: Engine, table: &str, index: &[String]) -> String {
+    match engine {
+        // CREATE INDEX would need a privilege of its own.
+        Engine::MySql => format!("ALTER TABLE {} ADD KEY {}", name(table), mysql_key(index)),
+        Engine::Sqlite => format!(
+            "CREATE INDEX IF NOT EXISTS {} ON {} ({})",
+            name(&format!("{table}_by_{}", index.join("_"))),
+            name(table),
+            list(index.iter().map(|column| name(column)))
+        ),
+    }
+}
+
+fn mysql_key(index: &[String]) -> String {
+    let columns = list(index.iter().map(|column| name(column)));
+    format!("{} ({columns})", name(&format!("by_{}", index.join("_"))))
 }

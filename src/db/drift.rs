@@ -26,6 +26,22 @@ pub struct Drift {
     pub sample: String,
 }
 
+impl Drift {
+    /// As an operator names it: `TABLE`, `TABLE.COLUMN` or `overflow`.
+    pub fn label(&self) -> String {
+        match (self.table.as_str(), self.name.as_str()) {
+            ("", _) => self.kind.clone(),
+            (table, "") => table.to_owned(),
+            (table, name) => format!("{table}.{name}"),
+        }
+    }
+
+    /// A table's name stands for all of its entries.
+    pub fn is_named(&self, name: &str) -> bool {
+        [&self.label(), &self.table].iter().any(|it| it.to_lowercase() == name.to_lowercase())
+    }
+}
+
 struct Entry<'a> {
     key: [&'a str; 3],
     count: u64,
@@ -76,13 +92,14 @@ pub async fn record(
 async fn add(connection: &mut Connection, entry: &Entry<'_>) -> Result<(), DbError> {
     let engine = connection.engine();
     let [kind, table, name] = entry.key.map(|part| engine.text(part));
-    let (count, now) = (entry.count, engine.now());
+    let (count, now, sample) = (entry.count, engine.now(), engine.text(entry.sample));
     let sql = format!(
         "INSERT INTO feedkeeper_drift \
          (kind, table_name, name, sightings, first_seen, last_seen, first_file, sample) \
-         VALUES ({kind},{table},{name},{count},{now},{now},{},{}){}, sightings = sightings + {count}",
+         VALUES ({kind},{table},{name},{count},{now},{now},{},{sample}){}, \
+         sightings = sightings + {count}, \
+         sample = CASE WHEN sample = '' THEN {sample} ELSE sample END",
         engine.text(entry.file),
-        engine.text(entry.sample),
         engine.or_update("kind, table_name, name", ["last_seen"].into_iter())
     );
     connection.execute(&sql).await.map(drop)
@@ -103,4 +120,22 @@ pub async fn list(connection: &mut Connection) -> Result<Vec<Drift>, DbError> {
         sample: row.text(7).to_owned(),
     });
     Ok(entries.collect())
+}
+
+/// Removes entries. One that the feed sends again, still without a column, comes back.
+pub async fn forget(connection: &mut Connection, entries: &[Drift]) -> Result<(), DbError> {
+    for entry in entries {
+        let [kind, table, name] =
+            [&entry.kind, &entry.table, &entry.name].map(|part| connection.text(part));
+        let sql = format!(
+            "DELETE FROM feedkeeper_drift \
+             WHERE kind = {kind} AND table_name = {table} AND name = {name}"
+        );
+        while let Err(error) = connection.transact(&sql).await {
+            if !error.is_contended() {
+                return Err(error);
+            }
+        }
+    }
+    Ok(())
 }

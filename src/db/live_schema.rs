@@ -32,14 +32,23 @@ pub struct LiveTable {
 /// No other table is ever in it, so a feed can write to no other.
 pub async fn catalog(connection: &mut Connection) -> Result<Catalog, DbError> {
     let live = tables(connection).await?;
+    let allowed = allowed_tables(connection, &live).await?;
+    let tables =
+        allowed.into_iter().filter_map(|table| live.get(&table.name)?.as_feed_table(table));
+    Ok(Catalog::new(tables.collect()))
+}
+
+/// The built-in and accepted tables, as declared, whether or not they exist.
+pub async fn allowed_tables(
+    connection: &mut Connection,
+    live: &BTreeMap<String, LiveTable>,
+) -> Result<Vec<Table>, DbError> {
     let mut allowed = Catalog::built_in().tables().to_vec();
     if live.contains_key("feedkeeper_accepted_tables") {
         let sql = "SELECT table_name FROM feedkeeper_accepted_tables ORDER BY table_name";
         allowed.extend(connection.query(sql).await?.iter().map(|row| Table::new(row.text(0), [])));
     }
-    let tables =
-        allowed.into_iter().filter_map(|table| live.get(&table.name)?.as_feed_table(table));
-    Ok(Catalog::new(tables.collect()))
+    Ok(allowed)
 }
 
 /// Every table of the database, ours and the customer's.
@@ -118,6 +127,11 @@ pub async fn column_names(
 }
 
 impl LiveTable {
+    /// Finds a column in any letter case.
+    pub fn column(&self, name: &str) -> Option<&LiveColumn> {
+        self.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name))
+    }
+
     /// `None` unless the table has the four common columns and `id` is unique.
     pub fn as_feed_table(&self, declared: Table) -> Option<Table> {
         let is_id =
@@ -192,6 +206,21 @@ impl LiveColumn {
         let required =
             !self.nullable && self.default.is_none() && !self.extra.contains("auto_incr");
         Column { name: self.name.clone(), kind, limit, fallback, required }
+    }
+
+    /// Whether a row could hold `value` without the feed ever having sent one.
+    pub fn is_blank(&self, value: &Value) -> bool {
+        let is_zero_date = |column: &Column| {
+            matches!(column.kind, Kind::DateTime | Kind::Date)
+                && value.as_text().is_some_and(|time| time.starts_with("0000-00-00"))
+        };
+        if *value == Value::Null {
+            return true;
+        }
+        let column = self.to_column();
+        let has_filler = !self.nullable || self.default.is_some();
+        is_zero_date(&column)
+            || (has_filler && *value == self.default_or_zero(column.kind, &column.limit))
     }
 
     fn default_or_zero(&self, kind: Kind, limit: &Limit) -> Value {
