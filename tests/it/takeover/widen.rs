@@ -1,0 +1,90 @@
+//! `schema widen` makes room in a kit's tables, and changes nothing else.
+
+use std::process::Command;
+
+use super::*;
+
+const KITS_TABLES: [&str; 3] = ["participant", "tournament_stage", "event_incident_type"];
+
+fn rows(db: &Database) -> [Vec<Row>; 3] {
+    KITS_TABLES.map(|table| db.rows(&format!("SELECT * FROM {table} ORDER BY id")))
+}
+
+/// All that describes `participant`'s columns, except their types.
+fn traits(db: &Database) -> Vec<Row> {
+    let mut columns = db.rows("SHOW FULL COLUMNS FROM participant");
+    // An ENUM's unspoken default has to be spelt out.
+    columns.retain(|column| column["Field"] != "gender");
+    for column in columns.iter_mut().filter(|it| !["slug", "del"].contains(&&*it["Field"])) {
+        column.retain(|key, _| key != "Type" && key != "Collation");
+    }
+    columns
+}
+
+on_both_servers!(widening_keeps_data_and_definitions_and_retries_only_what_it_unblocks);
+fn widening_keeps_data_and_definitions_and_retries_only_what_it_unblocks(engine: Engine) {
+    let daemon = Daemon::on(kit_database(engine)).started();
+    let db = &daemon.db;
+    let club = |id| record("participant", id);
+    for still_bad in [
+        feed([club(2).set("enetID", "abc")]),
+        feed([record("event_incident_type", 2).set("name", "Goal")]),
+        feed([club(2).set("gender", "mixed"), record("bettingoffer", 1).set("odds", "2,10")]),
+    ] {
+        daemon.reject(still_bad);
+    }
+    let staying = daemon.files("Error");
+    daemon.reject(feed([club(10).set("name", "x".repeat(900))]));
+    daemon.reject(feed([club(11).set("name", "🎉")]));
+    daemon.reject(feed([club(12).set("gender", "mixed")]));
+    daemon.reject(feed([club(1 << 40).ut("2040-01-01 00:00:00")]));
+
+    daemon.pause();
+    let before = (rows(db), traits(db));
+    let outcome = daemon.cli(&["schema", "widen", "--apply", "--json"]).succeeds().json();
+    assert_eq!((rows(db), traits(db)), before);
+    assert_eq!(outcome["retried"].as_array().unwrap().len(), 4);
+    daemon.resume();
+    daemon.drain();
+    assert_eq!((db.count("participant"), daemon.files("Error")), (5, staying));
+    assert_eq!(cells(db, "participant", 11, "name gender type"), "🎉|undefined|team");
+
+    let shown = &db.rows("SHOW CREATE TABLE participant")[0]["Create Table"];
+    assert_mentions(shown, &["utf8mb4_unicode_ci", "`by_name`", "For search"]);
+    assert!(
+        db.session().try_rows("INSERT INTO event_incident_type (name) VALUES ('goal')").is_err()
+    );
+    daemon.load(feed([record("stats_odds", 1)]));
+    assert_eq!(cells(db, "stats_odds", 1, "name"), "no name");
+    assert_mentions(&daemon.cli(&["schema", "widen"]).succeeds().stdout, &["No column needs"]);
+}
+
+on_both_servers!(the_printed_script_runs_in_the_client_and_spares_foreign_keys);
+fn the_printed_script_runs_in_the_client_and_spares_foreign_keys(engine: Engine) {
+    let daemon = Daemon::on(kit_database(engine));
+    daemon
+        .db
+        .execute("CREATE TABLE fans (club INT, FOREIGN KEY (club) REFERENCES participant (id))");
+    let before = rows(&daemon.db);
+    let printed = daemon.cli(&["schema", "widen"]).succeeds();
+    assert_mentions(&printed.stderr, &["foreign key", "participant.id"]);
+    assert_mentions(&daemon.cli(&["schema", "widen"]).stdout, &["ALTER TABLE `participant`"]);
+
+    let (script, url) = (daemon.write("widen.sql", printed.stdout), &daemon.db.url);
+    let url = url::Url::parse(url).unwrap();
+    let mut client = Command::new("mariadb");
+    client.args([
+        "--no-defaults",
+        "--skip-ssl",
+        "-h",
+        url.host_str().unwrap(),
+        "-u",
+        url.username(),
+    ]);
+    client.arg(format!("--port={}", url.port().unwrap_or(3306)));
+    client.arg(format!("--password={}", url.password().unwrap_or("")));
+    let ran = client.arg(&daemon.db.name).stdin(fs::File::open(script).unwrap()).output().unwrap();
+    assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+    assert_eq!(rows(&daemon.db), before);
+    assert_mentions(&daemon.cli(&["schema", "widen"]).succeeds().stdout, &["No column needs"]);
+}
