@@ -1,18 +1,169 @@
 use std::process::ExitCode;
+use std::time::Duration;
 
-use super::{CliError, output};
+use bytesize::ByteSize;
+use indicatif::HumanCount;
+use jiff::Timestamp;
+
+use super::CliError;
+use super::output::{self, counted, say};
 use crate::app::App;
 use crate::config::Config;
+use crate::monitoring::{age, roughly};
+use crate::ops::status::{Node, Status, status};
+use crate::text::printable;
 
 #[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 if the database answers, whatever else is shown; 1 if not.")]
 pub struct Args {
     /// Print the status as JSON
     #[arg(long)]
     json: bool,
+    /// Exit with 1 at any alert, a stopped daemon included
+    #[arg(long)]
+    fail_on_alert: bool,
 }
 
-pub async fn run(_args: Args, config: Config) -> Result<ExitCode, CliError> {
-    let status = crate::ops::status::status(&App::open(config)?).await;
-    output::json(&status)?;
-    Ok(output::exit_status(status.database.error.is_none()))
+/// A label and its text.
+type Line = (&'static str, String);
+
+pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
+    let status = status(&App::open(config)?).await;
+    if args.json {
+        output::json(&status)?;
+    } else {
+        show(&status)?;
+    }
+    let fails_on_alert = args.fail_on_alert && !status.alerts.is_empty();
+    Ok(output::exit_status(status.database.error.is_none() && !fails_on_alert))
+}
+
+fn show(status: &Status) -> std::io::Result<()> {
+    let line = |label: &str, text: &str| say!("{label:<11} {}", printable(text));
+    line("State", &status.state.as_str().to_uppercase())?;
+    for alert in &status.alerts {
+        let lasted = age(alert.since, status.at);
+        // An alert that this command is the first to see has no known start.
+        let since = if lasted.is_zero() { "".into() } else { format!(", for {}", roughly(lasted)) };
+        say!()?;
+        let heading = format!("{}{since} [{}]", alert.title, alert.kind.as_str());
+        line(&alert.severity.as_str().to_uppercase(), &heading)?;
+        line("", &format!("{}.", alert.cause))?;
+        line("", &format!("{}.", alert.next_step))?;
+    }
+    say!()?;
+    let lines = feed_lines(status).into_iter().chain(feature_lines(status));
+    let has_company = status.nodes.iter().any(|node| !node.local);
+    let nodes = status.nodes.iter().filter(|_| has_company).map(|it| ("Node", node(it, status)));
+    lines.chain(nodes).try_for_each(|(label, text)| line(label, &text))
+}
+
+/// What every installation has.
+fn feed_lines(status: &Status) -> Vec<Line> {
+    let Status { feed, backlog, errors, database, .. } = status;
+    let daemon = status.daemon.as_ref().map_or("not running".into(), |daemon| {
+        let lasted = roughly(age(daemon.started_at, status.at));
+        format!("running for {lasted} (pid {}, version {})", daemon.pid, daemon.version)
+    });
+    let last_push = match feed.last_push_at {
+        None => "none yet".into(),
+        at if !database.set_up => ago(at, status),
+        at => {
+            format!("{}; {} in the last hour", ago(at, status), HumanCount(feed.pushes_last_hour))
+        }
+    };
+    let mut waiting = backlog.error.clone().unwrap_or_else(|| match backlog.files {
+        0 => "none".into(),
+        files => {
+            let oldest = roughly(Duration::from_secs(backlog.age_seconds));
+            format!("{}, the oldest waiting for {oldest}", counted(files, "file"))
+        }
+    });
+    if status.paused == Some(true) {
+        waiting += "; paused until `feedkeeper resume`";
+    }
+    let rejected = errors.error.clone().unwrap_or_else(|| match errors.files {
+        0 => "empty".into(),
+        files => format!(
+            "{}, the latest {}; see `feedkeeper errors list`",
+            counted(files, "file"),
+            ago(errors.newest_at, status)
+        ),
+    });
+    let condition = match (&database.error, &database.version) {
+        (Some(error), _) => error.clone(),
+        (None, Some(version)) if database.set_up => format!("up, version {version}"),
+        (None, _) => "not set up yet; `feedkeeper run` does that".into(),
+    };
+    let disk = status.disk.map_or("size unknown".into(), |disk| {
+        format!("{} free of {}", ByteSize(disk.free_bytes), ByteSize(disk.total_bytes))
+    });
+    vec![
+        ("Daemon", daemon),
+        ("Last push", last_push),
+        ("Backlog", waiting),
+        ("Error/", rejected),
+        ("Database", format!("{}: {condition}", database.url)),
+        ("Disk", disk),
+    ]
+}
+
+/// What is there only if it is in use, and known.
+fn feature_lines(status: &Status) -> Vec<Line> {
+    let drift = status.drift.iter().map(|drift| match &drift.newest {
+        None => "none".into(),
+        Some(newest) => format!(
+            "{}, the latest {newest} {}; see `feedkeeper schema drift`",
+            counted(drift.entries, "finding"),
+            ago(drift.newest_at, status)
+        ),
+    });
+    let statistics = status.statistics.iter().map(|it| match (it.failures, it.succeeded_at) {
+        (0, None) => "no run yet".into(),
+        (0, at) => format!("ran {} in {} ms", ago(at, status), HumanCount(it.duration_ms)),
+        (times, at) => {
+            format!("failed {}; last good run {}", counted(times, "time"), ago(at, status))
+        }
+    });
+    let reports = status.reports.iter().map(|report| {
+        let failing = if report.failure.is_some() { "failing; " } else { "" };
+        format!("{}: {failing}published {}", report.name, ago(report.published_at, status))
+    });
+    let imports = status.imports.iter().map(|import| {
+        format!(
+            "{} is unfinished: {} done, the last {}. If it stopped, run `import --chunked` again",
+            import.path,
+            counted(import.records_done, "record"),
+            ago(import.updated_at, status)
+        )
+    });
+    let webhook = status.webhook.iter().filter(|webhook| webhook.waiting > 0).map(|webhook| {
+        let why = webhook.error.as_ref().map_or(String::new(), |error| format!("; {error}"));
+        format!("{} waiting{why}", counted(webhook.waiting, "post"))
+    });
+    let mut lines: Vec<Line> = drift.map(|text| ("Drift", text)).collect();
+    lines.extend(statistics.map(|text| ("Statistics", text)));
+    lines.extend(reports.map(|text| ("Report", text)));
+    lines.extend(imports.map(|text| ("Import", text)));
+    lines.extend(webhook.map(|text| ("Webhook", text)));
+    lines
+}
+
+fn node(node: &Node, status: &Status) -> String {
+    format!(
+        "{} {}{}: {}, seen {}, {} {} in {}, version {}",
+        node.host,
+        node.id,
+        if node.local { " (this one)" } else { "" },
+        if node.alive { "alive" } else { "DOWN" },
+        ago(node.seen_at, status),
+        counted(node.waiting, "file"),
+        if node.stranded > 0 { "stranded" } else { "waiting" },
+        node.inbox,
+        node.version,
+    )
+}
+
+fn ago(then: Option<Timestamp>, status: &Status) -> String {
+    then.map_or("never".into(), |then| format!("{} ago", roughly(age(then, status.at))))
 }

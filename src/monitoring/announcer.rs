@@ -7,9 +7,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use tokio::time::timeout;
-
-use super::{Alert, Kind, Link, PATIENCE, webhook};
+use super::{Alert, Kind, Link, briefly, webhook};
 use crate::app::App;
 use crate::db::{Connection, DbError, monitoring};
 use crate::ops::status::status;
@@ -40,11 +38,11 @@ pub(super) async fn run(app: &App) {
     loop {
         tokio::time::sleep(every).await;
         let status = status(app).await;
-        let shares = settings.webhook.is_some() && status.paused.is_some();
+        let shares = settings.webhook.is_some() && status.database.set_up;
         if shares {
             // A lone node goes on without the lease; one of several must be sure of it.
-            let held = timeout(PATIENCE, keep_lease(app, &mut link, term)).await;
-            speaks_for_all = held.ok().and_then(Result::ok).unwrap_or(status.nodes.len() <= 1);
+            let held = briefly(keep_lease(app, &mut link, term)).await;
+            speaks_for_all = held.unwrap_or(status.nodes.len() <= 1);
         }
         let is_mine = |alert: &Alert| speaks_for_all || !alert.kind.is_shared();
         let news = {
@@ -59,7 +57,7 @@ pub(super) async fn run(app: &App) {
         news.iter().for_each(log);
         if shares && !news.is_empty() {
             // If this fails, the next look stores what was announced.
-            let _ = timeout(PATIENCE, keep_lease(app, &mut link, term)).await;
+            let _ = briefly(keep_lease(app, &mut link, term)).await;
         }
     }
 }

@@ -5,7 +5,13 @@ use std::time::Duration;
 use crate::db::{Connection, Database, DbError, monitoring};
 
 /// How long monitoring waits for the database: long for a few small reads, short for a person.
-pub const PATIENCE: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Gives up on `work` long before database.timeout would. Its connection is then spent.
+pub async fn briefly<T>(work: impl Future<Output = Result<T, DbError>>) -> Result<T, DbError> {
+    let silent = |_| DbError::Unreachable(format!("no answer within {}s", PATIENCE.as_secs()));
+    tokio::time::timeout(PATIENCE, work).await.map_err(silent)?
+}
 
 #[derive(Default)]
 pub struct Link(Option<Connection>);

@@ -14,23 +14,22 @@ mod webhook;
 mod wording;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 pub use alerts::{Alert, Kind, Severity, judge};
-pub use link::{Link, PATIENCE};
+pub use link::{Link, briefly};
 pub use notes::Notes;
 pub use prometheus::prometheus;
 pub use rollup::{Point, Span, series};
 pub use traffic::Rate;
 pub use wording::{age, roughly};
 
-use crate::app::{App, blocking};
-use crate::db::DbError;
+use crate::app::App;
 use crate::ops::status::{self, Daemon, Status};
 
 /// How soon a count is booked to its minute, and the `status` command learns of a problem.
@@ -79,7 +78,7 @@ pub async fn run(app: &App, stop: &CancellationToken) {
         tracing::warn!("`feedkeeper status` will not see that the daemon runs: {error}");
     });
 
-    let (mut link, mut saved) = (Link::default(), Saved::default());
+    let (mut link, mut saved) = (Link::default(), notes::Saved::default());
     tokio::join!(
         stop.run_until_cancelled(announcer::run(app)),
         webhook::run(app, stop),
@@ -112,41 +111,10 @@ async fn store_minutes(app: &App, link: &mut Link) -> bool {
         let mut connection = link.take(&app.database).await?;
         rollup.write(&mut connection, app.metrics.last_push()).await?;
         link.keep(connection);
-        Ok::<_, DbError>(())
+        Ok(())
     };
-    if let Ok(Err(error)) = timeout(PATIENCE, writing).await {
+    if let Err(error) = briefly(writing).await {
         tracing::debug!("the last minutes' counts are not stored yet: {error}");
     }
     true
-}
-
-/// The copy of the notes in the data folder.
-#[derive(Default)]
-struct Saved {
-    notes: Notes,
-    at: Option<Instant>,
-    is_failing: bool,
-}
-
-impl Saved {
-    /// A later push alone is saved only after `rest`.
-    async fn update(&mut self, app: &App, rest: Duration) {
-        let notes = Notes::current(app);
-        if self.at.is_some_and(|at| at.elapsed() < rest) && self.notes.last_push_at.is_some() {
-            if notes == (Notes { last_push_at: notes.last_push_at, ..self.notes.clone() }) {
-                return;
-            }
-        } else if notes == self.notes {
-            return;
-        }
-        let app = app.clone();
-        match blocking(move || notes.save(&app).map(|()| notes)).await {
-            Ok(notes) => *self = Self { notes, at: Some(Instant::now()), is_failing: false },
-            Err(_) if self.is_failing => {}
-            Err(error) => {
-                tracing::warn!("`feedkeeper status` may be out of date, since we {error}");
-                self.is_failing = true;
-            }
-        }
-    }
 }

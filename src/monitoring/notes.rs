@@ -4,12 +4,13 @@
 use std::collections::VecDeque;
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Alert;
-use crate::app::App;
+use crate::app::{App, blocking};
 use crate::health::Problem;
 use crate::ops::status::Daemon;
 use crate::spool::{SpoolError, write_atomically};
@@ -58,8 +59,38 @@ impl Notes {
         Self { node, ..serde_json::from_slice(&bytes).unwrap_or_default() }
     }
 
-    pub(super) fn save(&self, app: &App) -> Result<(), SpoolError> {
+    fn save(&self, app: &App) -> Result<(), SpoolError> {
         write_atomically(&path(app), format!("{:#}\n", serde_json::json!(self)).as_bytes())
+    }
+}
+
+/// The copy in the data folder.
+#[derive(Default)]
+pub(super) struct Saved {
+    notes: Notes,
+    at: Option<Instant>,
+    is_failing: bool,
+}
+
+impl Saved {
+    /// Saves any change at once, except that a later push alone waits until `rest` has passed.
+    pub async fn update(&mut self, app: &App, rest: Duration) {
+        let (notes, mut good_enough) = (Notes::of_daemon(app), self.notes.clone());
+        if self.at.is_some_and(|at| at.elapsed() < rest) {
+            good_enough.last_push_at = good_enough.last_push_at.and(notes.last_push_at);
+        }
+        if notes == good_enough {
+            return;
+        }
+        let app = app.clone();
+        match blocking(move || notes.save(&app).map(|()| notes)).await {
+            Ok(notes) => *self = Self { notes, at: Some(Instant::now()), is_failing: false },
+            Err(_) if self.is_failing => {}
+            Err(error) => {
+                tracing::warn!("`feedkeeper status` may be out of date, since we {error}");
+                self.is_failing = true;
+            }
+        }
     }
 }
 

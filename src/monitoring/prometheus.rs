@@ -96,6 +96,10 @@ fn add_labelled(registry: &mut Registry, status: &Status) {
         (labels, status.alerts.iter().any(|alert| alert.kind == *kind).into())
     });
     add("alert", "Whether an alert is in force", alerts.collect());
+    let published = status.reports.iter().filter_map(|report| {
+        Some((vec![("report", label(&report.name))], seconds(report.published_at)?))
+    });
+    add("report_published_timestamp_seconds", "A report's last good run", published.collect());
     let nodes = || {
         status.nodes.iter().map(|it| (vec![("node", label(&it.id)), ("host", label(&it.host))], it))
     };

@@ -178,3 +178,20 @@ impl Rollup {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_series_has_every_stretch_up_to_the_present_one() {
+        let tally = |pushes, worst_lag_ms| Tally { pushes, worst_lag_ms, ..Tally::default() };
+        let minutes =
+            Minutes::from([(100, tally(9, 0)), (3000, tally(1, 500)), (3007, tally(2, 20))]);
+        let brief = |point: &Point| (minute_of(point.at), point.pushes, point.lag_seconds);
+        let hour: Vec<_> = points(&minutes, Span::Hour, 3007).iter().map(brief).collect();
+        assert_eq!((hour.len(), hour[0], hour[59]), (60, (2948, 0, 0.0), (3007, 2, 0.02)));
+        let day: Vec<_> = points(&minutes, Span::Day, 3007).iter().map(brief).collect();
+        assert_eq!((day.len(), day[0], day[95]), (96, (1575, 0, 0.0), (3000, 3, 0.5)));
+    }
+}

@@ -11,15 +11,16 @@ use serde::Serialize;
 
 use crate::db::monitoring::{Minutes, Tally};
 
-// All in minutes.
+/// Even a feed that never rests may pause this long.
+pub(super) const SHORTEST_SILENCE: Duration = Duration::from_mins(10);
+/// Until a day has been seen, only a silence longer than any night counts.
+const FIRST_DAY_SILENCE: Duration = Duration::from_hours(12);
+
+// In minutes.
 const DAY: i64 = 24 * 60;
 const QUARTER: i64 = 15;
 /// How much earlier or later than on another day a match day may start or end.
 const LEEWAY: i64 = 3 * 60;
-/// Even a feed that never rests may pause this long.
-const SHORTEST_SILENCE: i64 = 10;
-/// Until a day has been seen, only a silence longer than any night counts.
-const FIRST_DAY_SILENCE: i64 = 12 * 60;
 /// The norm is the median of this many quarters, so one busy spell does not move it.
 const NORM_QUARTERS: i64 = 8;
 
@@ -56,8 +57,7 @@ pub(super) fn silence_allowed(minutes: &Minutes, last_push: Option<i64>, now: i6
         let pushes = before.into_iter().chain(active(minutes, from..to)).chain(after);
         longest = longest.max(longest_step(pushes));
     }
-    let allowed = longest.map_or(FIRST_DAY_SILENCE, |it| (it * 3 / 2).max(SHORTEST_SILENCE));
-    Duration::from_mins(allowed.unsigned_abs())
+    longest.map_or(FIRST_DAY_SILENCE, |longest| (longest * 3 / 2).max(SHORTEST_SILENCE))
 }
 
 pub(super) fn rate(minutes: &Minutes, now: i64) -> Option<Rate> {
@@ -92,7 +92,8 @@ fn active(minutes: &Minutes, range: Range<i64>) -> impl DoubleEndedIterator<Item
     minutes.range(range).filter(|(_, tally)| tally.pushes > 0).map(|(minute, _)| *minute)
 }
 
-fn longest_step(mut minutes: impl Iterator<Item = i64>) -> Option<i64> {
+fn longest_step(mut minutes: impl Iterator<Item = i64>) -> Option<Duration> {
     let first = minutes.next()?;
-    minutes.scan(first, |before, minute| Some(minute - std::mem::replace(before, minute))).max()
+    let steps = minutes.scan(first, |before, at| Some(at.abs_diff(std::mem::replace(before, at))));
+    steps.max().map(Duration::from_mins)
 }

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::Kind;
 use crate::config::Alerts;
 use crate::health::Part;
+use crate::monitoring::traffic::SHORTEST_SILENCE;
 use crate::monitoring::wording::{age, files, roughly};
 use crate::ops::status::Status;
 
@@ -44,7 +45,7 @@ impl Case<'_> {
             Kind::CannotAccept => self.cannot_accept(),
             Kind::DatabaseDown => self.database_down(),
             Kind::CannotLoad => self.cannot_load(),
-            Kind::DatabaseRestored => None,
+            Kind::DatabaseRestored => self.database_restored(),
             Kind::NodeDown => return self.nodes_down(),
             Kind::FeedSilent => self.feed_silent(),
             Kind::FallingBehind => self.falling_behind(),
@@ -52,7 +53,7 @@ impl Case<'_> {
             Kind::DiskLow => self.disk_low(),
             Kind::NewErrors => self.new_errors(),
             Kind::StatisticsFailing => self.statistics_failing(),
-            Kind::ReportFailing => None,
+            Kind::ReportFailing => return self.reports_failing(),
             Kind::RateUnusual => self.rate_unusual(),
             Kind::NewDrift => self.new_drift(),
             Kind::SubscriptionGap => self.subscription_gap(),
@@ -91,6 +92,12 @@ impl Case<'_> {
         Some(found(self.problem(Part::Loading)?, next_step))
     }
 
+    fn database_restored(&self) -> Option<Finding> {
+        let next_step =
+            "The feed goes on meanwhile, and the replay cannot overwrite anything newer";
+        Some(found(self.status.restored?.to_string(), next_step))
+    }
+
     fn cannot_move(&self) -> Option<Finding> {
         let next_step = "Finished files stay in the inbox, and are moved once that is mended";
         Some(found(self.problem(Part::Filing)?, next_step))
@@ -117,7 +124,10 @@ impl Case<'_> {
         let silence = self.age(feed.last_push_at)?;
         let is_listening = status.daemon.is_some() || status.nodes.iter().any(|node| node.alive);
         // Only a push ends it, though the night may come and allow more.
-        let goes_on = self.raised_at > feed.last_push_at;
+        let shortest = self.settings.silent_after.unwrap_or(SHORTEST_SILENCE);
+        let goes_on = self
+            .age(self.raised_at)
+            .is_some_and(|raised| silence.saturating_sub(raised) >= shortest);
         (is_listening && (goes_on || silence.as_secs() > feed.silent_after_seconds)).then(|| {
             found(
                 format!("no push has come for {}", roughly(silence)),
@@ -172,6 +182,17 @@ impl Case<'_> {
     fn statistics_failing(&self) -> Option<Finding> {
         let failure = self.status.statistics.as_ref()?.failure.as_ref()?;
         Some(found(failure, "Its tables stay as they were until it succeeds; the feed goes on"))
+    }
+
+    fn reports_failing(&self) -> Vec<Finding> {
+        let findings = self.status.reports.iter().filter_map(|report| {
+            Some(Finding {
+                subject: report.name.clone(),
+                cause: format!("{}: {}", report.name, report.failure.as_ref()?),
+                next_step: "Its last good files stay published, and it is tried again by itself",
+            })
+        });
+        findings.collect()
     }
 
     fn rate_unusual(&self) -> Option<Finding> {

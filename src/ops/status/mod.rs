@@ -16,7 +16,8 @@ pub use picture::{
 
 use crate::app::{App, blocking};
 use crate::db::imports::UnfinishedImport;
-use crate::monitoring::{self, Notes, Severity, age};
+use crate::monitoring::{self, Alert, Notes, Severity, age};
+use crate::{recovery, reports};
 
 /// What one process's callers share, so that asking often costs little.
 #[derive(Default)]
@@ -27,31 +28,14 @@ pub struct Cache {
 
 pub async fn status(app: &App) -> Status {
     let shared = app.clone();
-    let (notes, (backlog, errors, disk)) = blocking(move || {
-        (Notes::current(&shared), shared.monitor.cache.folders.lock().look(&shared))
-    })
-    .await;
-    let mut status =
-        Status {
-            daemon: notes.daemon,
-            backlog,
-            errors,
-            disk,
-            problems: notes.problems,
-            webhook: app.config.alerts.webhook.as_ref().map(|_| Webhook {
-                waiting: notes.outbox.len() as u64,
-                error: notes.webhook_error,
-            }),
-            ..Status::default()
-        };
-    status.feed.last_push_at = notes.last_push_at;
-    let is_alone = add_stored(app, notes.node.as_deref(), &mut status).await;
+    let (mut status, node, raised) = blocking(move || from_this_node(&shared)).await;
+    let is_alone = add_stored(app, node.as_deref(), &mut status).await;
 
     status.at = Timestamp::now();
     status.backlog.age_seconds =
         status.backlog.oldest_at.map_or(0, |oldest| age(oldest, status.at).as_secs());
     app.monitor.rollup.describe_feed(app, status.at, &mut status.feed);
-    status.alerts = monitoring::judge(&status, is_alone, &app.config.alerts, &notes.raised);
+    status.alerts = monitoring::judge(&status, is_alone, &app.config.alerts, &raised);
     app.monitor.remember(&status);
     status.state = state_of(&status);
     status
@@ -60,6 +44,26 @@ pub async fn status(app: &App) -> Status {
 /// Brings the other nodes' minutes up to date, if the database answers.
 pub async fn refresh_rollup(app: &App) {
     app.monitor.cache.stored.lock().await.refresh(app, app.monitor.node().as_deref()).await;
+}
+
+/// What needs no database, with this node's id and the alerts that were in force.
+fn from_this_node(app: &App) -> (Status, Option<String>, Vec<Alert>) {
+    let notes = Notes::current(app);
+    let (backlog, errors, disk) = app.monitor.cache.folders.lock().look(app);
+    let webhook = Webhook { waiting: notes.outbox.len() as u64, error: notes.webhook_error };
+    let status = Status {
+        daemon: notes.daemon,
+        feed: Feed { last_push_at: notes.last_push_at, ..Feed::default() },
+        backlog,
+        errors,
+        disk,
+        reports: reports::summaries(app),
+        restored: recovery::gap(app),
+        problems: notes.problems,
+        webhook: app.config.alerts.webhook.is_some().then_some(webhook),
+        ..Status::default()
+    };
+    (status, notes.node, notes.raised)
 }
 
 /// Says whether this is the only node, as far as is known.

@@ -8,6 +8,7 @@ use crate::db::imports::UnfinishedImport;
 use crate::db::statistics;
 use crate::health::Problem;
 use crate::monitoring::{Alert, Rate};
+use crate::{recovery, reports};
 
 /// Texts may quote the feed: escape them for wherever they are shown.
 #[derive(Debug, Default, Serialize)]
@@ -33,6 +34,9 @@ pub struct Status {
     pub imports: Vec<UnfinishedImport>,
     /// `None` without `[statistics]` too.
     pub statistics: Option<statistics::Summary>,
+    pub reports: Vec<reports::Summary>,
+    /// What must be replayed, since the database was restored from an older dump.
+    pub restored: Option<recovery::Gap>,
     pub problems: Vec<Problem>,
     pub nodes: Vec<Node>,
     /// `None` if no webhook is set.

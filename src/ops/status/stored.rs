@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use tokio::time::timeout;
 
 use super::costly::Costly;
 use super::{Database, Drift, SubscriptionGap};
@@ -12,7 +11,7 @@ use crate::app::App;
 use crate::db::imports::{self, UnfinishedImport};
 use crate::db::monitoring::{self, KnownNode};
 use crate::db::{Connection, DbError, drift, findings, migrations, statistics, turn};
-use crate::monitoring::{Link, PATIENCE};
+use crate::monitoring::{Link, briefly};
 
 /// Callers this close together share a look. Too short for anyone to see a stale pause.
 const FRESH_FOR: Duration = Duration::from_millis(250);
@@ -45,11 +44,8 @@ impl Stored {
             return;
         }
         let mut database = Database { url: app.database.to_string(), ..Database::default() };
-        let look = timeout(PATIENCE, look(app, &mut self.link, &mut database)).await;
-        let look = look.unwrap_or_else(|_| {
-            database.reachable = false;
-            Err(DbError::Unreachable(format!("no answer within {}s", PATIENCE.as_secs())))
-        });
+        let look = look(app, &mut self.link, &mut database).await;
+        database.reachable &= !matches!(look, Err(DbError::Unreachable(_) | DbError::Silent(_)));
         database.error = look.as_ref().err().map(DbError::to_string);
         (self.database, self.facts) = (database, None);
         if let Ok(Some((mut connection, facts))) = look {
@@ -57,10 +53,9 @@ impl Stored {
             let has_others = facts.nodes.iter().any(|node| Some(&*node.id) != local);
             self.facts = Some(facts);
             // These can be slow on a server that is well, so failing leaves their last values.
-            match timeout(PATIENCE, self.look_further(app, &mut connection, has_others)).await {
-                Ok(Ok(())) => self.link.keep(connection),
-                Ok(Err(error)) => tracing::debug!("part of the status is out of date: {error}"),
-                Err(_) => tracing::debug!("part of the status is out of date: it took too long"),
+            match briefly(self.look_further(app, &mut connection, has_others)).await {
+                Ok(()) => self.link.keep(connection),
+                Err(error) => tracing::debug!("part of the status is out of date: {error}"),
             }
         }
         self.looked = Some(Instant::now());
@@ -93,24 +88,23 @@ async fn look(
         database.reachable = true;
         return Ok(None);
     }
-    let mut connection = link.take(&app.database).await?;
+    let mut connection = briefly(link.take(&app.database)).await?;
     (database.reachable, database.version) = (true, Some(connection.version().to_owned()));
-    match read(app, &mut connection).await {
-        Ok(facts) => {
-            database.set_up = true;
-            Ok(Some((connection, facts)))
-        }
-        Err(error @ (DbError::Unreachable(_) | DbError::Silent(_))) => {
-            database.reachable = false;
-            Err(error)
-        }
-        Err(_) if migrations::pending(&mut connection).await? > 0 => Ok(None),
-        // The tables may have been created since.
-        Err(_) => {
-            database.set_up = true;
-            read(app, &mut connection).await.map(|facts| Some((connection, facts)))
-        }
+    let facts = briefly(read_if_set_up(app, &mut connection)).await?;
+    database.set_up = facts.is_some();
+    Ok(facts.map(|facts| (connection, facts)))
+}
+
+async fn read_if_set_up(app: &App, connection: &mut Connection) -> Result<Option<Facts>, DbError> {
+    match read(app, connection).await {
+        Err(DbError::Server { .. } | DbError::Unusable(_)) => {}
+        outcome => return outcome.map(Some),
     }
+    if migrations::pending(connection).await? > 0 {
+        return Ok(None);
+    }
+    // The tables may have been created since the first attempt.
+    read(app, connection).await.map(Some)
 }
 
 async fn read(app: &App, connection: &mut Connection) -> Result<Facts, DbError> {

@@ -1,0 +1,124 @@
+use super::hook::{Hook, SECRET_PATH};
+use super::*;
+
+#[test]
+fn an_alert_is_posted_once_with_its_recovery_through_refusals_and_restarts() {
+    let hook = Hook::start();
+    let daemon = Daemon::new(Engine::Sqlite).with(&hook.settings(&["database_down"]));
+    daemon.write("hook.txt", format!("\u{feff}{}\r\n", hook.url));
+    daemon.configure("[alerts]\nwebhook = 'http://127.0.0.1:9/'\nwebhook_file = 'hook.txt'");
+    hook.refuse(true);
+    let daemon = daemon.started();
+    daemon.write("data/inbox/<!channel> & @here.xml", "<spocosy>");
+    let text = shown(&daemon, &["1 post waiting", "it answered 503"]);
+    daemon.restart();
+    hook.refuse(false);
+    hook.expect("new_errors", &["WARNING"]);
+    let post = &hook.posts("new_errors")[0];
+    assert_mentions(post["text"].as_str().unwrap(), &["&lt;!channel&gt; &amp; @\u{200b}here"]);
+    assert_eq!(post["mrkdwn"], false);
+
+    daemon.restart();
+    daemon.reject("<spocosy>");
+    daemon.load(feed([record("sport", 1).set("colour", "red")]));
+    hook.expect("new_drift", &["ADVISORY"]);
+    daemon.files("Error").iter().for_each(|file| std::fs::remove_file(file).unwrap());
+    hook.expect("new_errors", &["WARNING", "RECOVERED"]);
+    assert!(!(text + &daemon.log() + &daemon.get("/api/status").body).contains(SECRET_PATH));
+}
+
+#[test]
+fn alerts_are_posted_while_the_database_is_down() {
+    let (hook, daemon) = (Hook::start(), Daemon::new(Engine::MariaDb));
+    let proxy = Proxy::to(&daemon.db.url);
+    proxy.cut();
+    let daemon = daemon.with_url(&proxy.url).with(&hook.settings(&[]));
+    daemon.configure("alerts.silent_after = '1s'");
+    daemon.start();
+    hook.expect("database_down", &["CRITICAL"]);
+    assert_eq!(alert(&api_status(&daemon), "feed_silent"), None, "no push has ever come");
+    daemon.push(sport(1));
+    hook.expect("feed_silent", &["CRITICAL"]);
+    daemon.configure("alerts.silent_after = '1h'");
+    daemon.restart();
+    daemon.push(sport(2));
+    hook.expect("feed_silent", &["CRITICAL", "RECOVERED"]);
+    hook.expect("database_down", &["CRITICAL"]);
+    proxy.restore();
+    // A busy machine can look like another outage afterwards.
+    wait_for("the recovery", || hook.posts("RECOVERED: Database down").len() == 1);
+}
+
+#[test]
+fn each_failing_part_has_an_alert_of_its_own_with_its_cause() {
+    let daemon = Daemon::new(Engine::Sqlite)
+        .with("[statistics]\n[[reports]]\nname = 'hot'\nquery = 'hot.sql'\nevery = '1s'")
+        .with("[alerts]\ndisk_low = '1000PB'\nbehind_after = '1s'");
+    daemon.write("statistics.sql", "SELECT * FROM no_such_table;");
+    daemon.write("hot.sql", "SELECT no_such_column FROM sport");
+    let daemon = daemon.started();
+    daemon.load(sport(1));
+    assert_mentions(&raised(&daemon, "statistics_failing"), &["no_such_table"]);
+    assert_mentions(&raised(&daemon, "report_failing"), &["hot: ", "no_such_column"]);
+    assert_mentions(&raised(&daemon, "disk_low"), &["pushes are refused at"]);
+    shown(&daemon, &["no_such_table", "last good run never", "hot: failing"]);
+    daemon.write("statistics.sql", "SELECT 1;");
+    cleared(&daemon, "statistics_failing");
+
+    let mut blocker = daemon.db.session();
+    wait_for("the database", || blocker.try_rows("BEGIN IMMEDIATE").is_ok());
+    daemon.push(sport(2));
+    assert_mentions(&raised(&daemon, "falling_behind"), &["1 file waiting"]);
+    blocker.execute("ROLLBACK");
+    daemon.drain();
+    cleared(&daemon, "falling_behind");
+
+    daemon.terminate();
+    daemon.db.execute("DELETE FROM feedkeeper_checkpoints");
+    daemon.configure("push.min_free = '1000PB'");
+    daemon.start();
+    assert_mentions(&raised(&daemon, "database_restored"), &["feedkeeper replay --from"]);
+    assert_mentions(&raised(&daemon, "cannot_accept"), &["push.min_free"]);
+    assert_eq!(api_status(&daemon)["state"], "failing");
+}
+
+fn update(subscription: &str, from: u32, to: u32) -> String {
+    format!(
+        r#"<subscription-update subscriptionid="{subscription}" last_push="2026-03-20 17:00:{from:02}"
+           current_push="2026-03-20 17:00:{to:02}"/>"#
+    )
+}
+
+on_every_engine!(a_gap_in_a_subscription_is_shown_until_any_node_gets_the_late_push);
+fn a_gap_in_a_subscription_is_shown_until_any_node_gets_the_late_push(engine: Engine) {
+    let first = Daemon::new(engine).with("alerts.behind_after = '1s'").started();
+    let second = Daemon::on(first.db.clone()).started();
+    let push = |updates: &[String]| format!("<spocosy>{}</spocosy>", updates.concat());
+    first.load(push(&[update("it's", 0, 5), update("8", 30, 35)]));
+    second.load(push(&[update("it's", 5, 10)]));
+    first.load(push(&[update("it's", 0, 5), update("it's", 15, 20), update("8", 35, 40)]));
+    let cause = raised(&first, "subscription_gap");
+    assert_mentions(&cause, &["\"it's\"", "17:00:10 to 2026-03-20 17:00:15"]);
+    second.load(push(&[update("it's", 10, 15)]));
+    cleared(&first, "subscription_gap");
+
+    for round in 0..2 {
+        let many: Vec<_> = (0..150).map(|it| update(&format!("{round}-{it}"), 0, 5)).collect();
+        first.load(push(&many));
+        assert_eq!(first.db.count("feedkeeper_subscriptions"), 100);
+    }
+}
+
+#[test]
+fn a_wrong_alert_setting_is_named_and_the_webhook_is_not_quoted() {
+    let cases = [
+        ("webhook = 'hooks.example/not-for-logs'", "alerts.webhook"),
+        ("ignore = ['feed_quiet']", "feed_silent"),
+        ("silent_after = '0s'", "alerts.silent_after"),
+    ];
+    for (setting, named) in cases {
+        let daemon = Daemon::new(Engine::Sqlite).with(&format!("alerts.{setting}"));
+        let text = daemon.cli(&["status"]).exits(2).text();
+        assert!(text.contains(named) && !text.contains("not-for-logs"), "{text}");
+    }
+}

@@ -1,0 +1,43 @@
+use super::hook::Hook;
+use super::*;
+
+#[test]
+fn a_shared_alert_is_posted_by_one_node_and_its_recovery_by_whichever_is_left() {
+    let hook = Hook::start();
+    let first = Daemon::new(Engine::MariaDb).with(&hook.settings(&[])).started();
+    let id = |daemon: &Daemon| std::fs::read_to_string(daemon.path("data/node-id")).unwrap();
+    let announcer = || first.db.column("SELECT announcer FROM feedkeeper_monitoring").remove(0);
+    first.wait_for("the lease", || announcer() == id(&first).trim());
+    let second = Daemon::on(first.db.clone()).with(&hook.settings(&[])).started();
+    second.load(feed([record("sport", 1).set("colour", "red")]));
+    hook.expect("new_drift", &["ADVISORY"]);
+    raised(&second, "new_drift");
+    status_when(&first, "the other's push", |status| status["feed"]["last_push_at"].is_string());
+
+    first.pause();
+    first.push(sport(2));
+    first.push(sport(3));
+    let text = shown(&second, &["2 files waiting in", "(this one)"]);
+    assert_mentions(&text, &[id(&first).trim(), id(&second).trim()]);
+    first.kill();
+    // Spares the test the wait for three missed heartbeats.
+    let dead = id(&first);
+    let age = format!("UPDATE feedkeeper_nodes SET seen_at = 1 WHERE node = '{}'", dead.trim());
+    first.db.execute(&age);
+    assert_mentions(
+        &raised(&second, "node_down"),
+        &["2 files", first.path("").file_name().unwrap().to_str().unwrap()],
+    );
+    shown(&second, &["DOWN", "2 files stranded"]);
+    hook.expect("node_down", &["CRITICAL"]);
+    first.db.execute("DELETE FROM feedkeeper_drift");
+    hook.expect("new_drift", &["ADVISORY", "RECOVERED"]);
+
+    first.start();
+    first.resume();
+    first.drain();
+    hook.expect("node_down", &["CRITICAL", "RECOVERED"]);
+    first.reject("<spocosy>");
+    hook.expect("new_errors", &["WARNING"]);
+    hook.expect("new_drift", &["ADVISORY", "RECOVERED"]);
+}

@@ -1,0 +1,88 @@
+use std::fs;
+
+use super::*;
+
+on_every_engine!(the_status_follows_an_installation_through_its_life);
+fn the_status_follows_an_installation_through_its_life(engine: Engine) {
+    let daemon = Daemon::new(engine).with("alerts.ignore = ['disk_low']");
+    let fresh = shown(&daemon, &["not set up yet"]);
+    assert_mentions(&fresh, &["STOPPED", "not running", "none yet"]);
+    assert_eq!(daemon.db.tables(), [""; 0], "the status must run no DDL");
+
+    let daemon = daemon.started();
+    shown(&daemon, &["OK", "running for", "none yet", "up, version"]);
+    daemon.load(feed([record("sport", 1).set("colour", "red")]));
+    let status = status_when(&daemon, "the drift", |status| status["drift"]["entries"] == 1);
+    assert_eq!(status["state"], "ok", "drift is only advisory");
+    assert_mentions(&raised(&daemon, "new_drift"), &["sport.colour"]);
+    daemon.reject("<spocosy>");
+    assert_mentions(&raised(&daemon, "new_errors"), &["1 file in Error/"]);
+    daemon.pause();
+    daemon.push(sport(2));
+    let before = status_when(&daemon, "the pause", |status| status["state"] == "paused");
+    assert_eq!([&before["backlog"]["files"], &before["nodes"][0]["waiting"]], [1, 1]);
+    shown(&daemon, &["PAUSED", "1 file, the oldest", "`feedkeeper resume`", "errors list"]);
+    daemon.cli(&["status"]).succeeds();
+    daemon.cli(&["status", "--fail-on-alert"]).exits(1);
+
+    daemon.terminate();
+    let stopped = daemon.cli(&["status", "--json"]).succeeds().json();
+    assert_eq!(stopped["state"], "stopped");
+    assert_eq!(stopped["feed"]["last_push_at"], before["feed"]["last_push_at"]);
+    assert_eq!(stopped["nodes"][0]["stranded"], 0, "a lone daemon strands nothing");
+    assert_eq!(alert(&stopped, "node_down"), None);
+
+    // The database remembers too.
+    fs::remove_file(daemon.path("data/monitoring.json")).unwrap();
+    daemon.start();
+    let after = status_when(&daemon, "the pushes", |it| it["feed"]["pushes_last_hour"] == 3);
+    assert_eq!(after["feed"]["last_push_at"], before["feed"]["last_push_at"]);
+    daemon.kill();
+    shown(&daemon, &["STOPPED", "not running"]);
+}
+
+#[test]
+fn the_status_answers_with_the_database_silent_or_away() {
+    let daemon = Daemon::new(Engine::MariaDb);
+    let proxy = Proxy::to(&daemon.db.user("ALL"));
+    // Were the status to wait this long, the test would give up first.
+    let daemon = daemon.with_url(&proxy.url).with("database.timeout = '10m'").started();
+    daemon.load(sport(1));
+    proxy.silence();
+    assert_mentions(&raised(&daemon, "database_down"), &["no answer within"]);
+    daemon.push(sport(2));
+    let text = daemon.cli(&["status"]).exits(1).text();
+    assert_mentions(&text, &["FAILING", "Database down", "running for", "1 file, the oldest"]);
+    proxy.cut();
+    daemon.terminate();
+    let output = daemon.cli(&["status", "--json"]).exits(1);
+    let status = output.json();
+    assert_eq!(status["database"]["reachable"], false);
+    assert!(status["feed"]["last_push_at"].is_string() && status["paused"].is_null());
+    assert!(!(text + &output.text()).contains(PASSWORD));
+}
+
+#[test]
+fn the_command_shows_what_only_the_daemon_knows_and_keeps_feed_text_inert() {
+    let daemon = Daemon::running(Engine::Sqlite).with("alerts.ignore = ['disk_low']");
+    shown(&daemon, &["OK", "up, version"]);
+    daemon.cli(&["status", "--fail-on-alert"]).succeeds();
+    for day in [0, 24].map(|hours| jiff::Timestamp::now() + jiff::SignedDuration::from_hours(hours))
+    {
+        daemon.write(&day.strftime("data/Parsed/%F").to_string(), "a file in a folder's place");
+    }
+    daemon.push(sport(1));
+    daemon.write("data/inbox/\x1b[2Jwiped.xml", "<spocosy>");
+    daemon.db.execute("INSERT INTO feedkeeper_imports VALUES ('digest', 'dump.xml', 5000, 1)");
+    let text = shown(&daemon, &["Files cannot be moved", "Parsed", "\\u{1b}[2Jwiped.xml"]);
+    assert_mentions(&text, &["WARNING", "dump.xml is unfinished: 5,000 records"]);
+    assert!(!text.contains('\x1b'));
+}
+
+#[test]
+fn the_status_creates_no_database_file() {
+    let folder = tempfile::tempdir().unwrap();
+    Process::spawn(feedkeeper().current_dir(&folder).arg("status")).finish().succeeds();
+    assert!(folder.path().join("data/inbox").exists());
+    assert!(!folder.path().join("data/feed.db").exists());
+}
