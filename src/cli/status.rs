@@ -63,7 +63,8 @@ fn feed_lines(status: &Status) -> Vec<Line> {
     let Status { feed, backlog, errors, database, .. } = status;
     let daemon = status.daemon.as_ref().map_or("not running".into(), |daemon| {
         let lasted = roughly(age(daemon.started_at, status.at));
-        format!("running for {lasted} (pid {}, version {})", daemon.pid, daemon.version)
+        let condition = if daemon.frozen_since.is_some() { "stuck; up" } else { "running" };
+        format!("{condition} for {lasted} (pid {}, version {})", daemon.pid, daemon.version)
     });
     let last_push = match feed.last_push_at {
         None => "none yet".into(),

@@ -34,7 +34,9 @@ pub(super) async fn run(app: &App) {
     let settings = &app.config.alerts;
     let every = (settings.delay / 3).clamp(LOOKS.0, LOOKS.1);
     let term = (every * LEASE_LOOKS).max(SHORTEST_LEASE);
-    let (mut debounce, mut link, mut speaks_for_all) = (Debounce::default(), Link::default(), true);
+    let (mut debounce, mut link) = (Debounce::default(), Link::default());
+    // Without a webhook there is no lease, and each node logs every alert.
+    let mut speaks_for_all = settings.webhook.is_none() || !app.monitor.notes.lock().has_company;
     loop {
         tokio::time::sleep(every).await;
         let status = status(app).await;

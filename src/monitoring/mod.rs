@@ -59,6 +59,9 @@ impl Monitor {
     pub fn remember(&self, status: &Status) {
         let notes = &mut *self.notes.lock();
         notes.last_push_at = notes.last_push_at.max(status.feed.last_push_at);
+        if status.database.set_up {
+            notes.has_company = status.nodes.len() > 1;
+        }
         // Ages in the causes change all the time, and would have the notes saved as often.
         let is_same = notes.raised.len() == status.alerts.len()
             && notes.raised.iter().zip(&status.alerts).all(|(old, new)| old.is_same(new));
@@ -71,14 +74,20 @@ impl Monitor {
 /// Returns once `stop` is cancelled and what was counted is stored, if the database answers.
 pub async fn run(app: &App, stop: &CancellationToken) {
     let version = env!("CARGO_PKG_VERSION").to_owned();
-    let daemon = Daemon { pid: std::process::id(), version, started_at: Timestamp::now() };
+    let daemon = Daemon {
+        pid: std::process::id(),
+        version,
+        started_at: Timestamp::now(),
+        frozen_since: None,
+    };
     *app.monitor.notes.lock() = Notes { daemon: Some(daemon), ..Notes::load(app) };
     app.monitor.is_daemon.store(true, Ordering::Release);
+    let (mut link, mut saved) = (Link::default(), notes::Saved::default());
+    saved.update(app, Duration::ZERO).await;
     let _running = notes::show_running(app).inspect_err(|error| {
         tracing::warn!("`feedkeeper status` will not see that the daemon runs: {error}");
     });
 
-    let (mut link, mut saved) = (Link::default(), notes::Saved::default());
     tokio::join!(
         stop.run_until_cancelled(announcer::run(app)),
         webhook::run(app, stop),

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::fs::{self, File, TryLockError};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -15,12 +15,17 @@ use crate::health::Problem;
 use crate::ops::status::Daemon;
 use crate::spool::{SpoolError, write_atomically};
 
+/// A daemon touches its notes every few seconds, so this long without means that it is stuck.
+const FROZEN_AFTER: Duration = Duration::from_secs(30);
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Notes {
     pub node: Option<String>,
     pub daemon: Option<Daemon>,
     pub last_push_at: Option<Timestamp>,
+    /// Whether other nodes shared the database, when it last answered.
+    pub has_company: bool,
     pub problems: Vec<Problem>,
     /// The alerts in force.
     pub raised: Vec<Alert>,
@@ -39,10 +44,14 @@ impl Notes {
         }
         let saved = Self::load(app);
         if is_running(app) {
-            return Self { daemon: Some(saved.daemon.unwrap_or_default()), ..saved };
+            let touched = path(app).metadata().and_then(|file| file.modified()).ok();
+            let frozen = touched.filter(|at| at.elapsed().is_ok_and(|age| age > FROZEN_AFTER));
+            let frozen_since = frozen.and_then(|at| at.try_into().ok());
+            let daemon = Daemon { frozen_since, ..saved.daemon.unwrap_or_default() };
+            return Self { daemon: Some(daemon), ..saved };
         }
-        let Self { node, last_push_at, outbox, .. } = saved;
-        Self { node, last_push_at, outbox, ..Self::default() }
+        let Self { node, last_push_at, has_company, outbox, .. } = saved;
+        Self { node, last_push_at, has_company, outbox, ..Self::default() }
     }
 
     fn of_daemon(app: &App) -> Self {
@@ -73,17 +82,21 @@ pub(super) struct Saved {
 }
 
 impl Saved {
-    /// Saves any change at once, except that a later push alone waits until `rest` has passed.
+    /// Saves any change at once. A later push alone, or a mere sign of life, waits for `rest`.
     pub async fn update(&mut self, app: &App, rest: Duration) {
-        let (notes, mut good_enough) = (Notes::of_daemon(app), self.notes.clone());
-        if self.at.is_some_and(|at| at.elapsed() < rest) {
-            good_enough.last_push_at = good_enough.last_push_at.and(notes.last_push_at);
-        }
-        if notes == good_enough {
+        let notes = Notes::of_daemon(app);
+        let last_push_at = self.notes.last_push_at.and(notes.last_push_at);
+        let is_resting = self.at.is_some_and(|at| at.elapsed() < rest);
+        if is_resting && notes == (Notes { last_push_at, ..self.notes.clone() }) {
             return;
         }
-        let app = app.clone();
-        match blocking(move || notes.save(&app).map(|()| notes)).await {
+        let (app, is_saved) = (app.clone(), notes == self.notes);
+        let saving = blocking(move || {
+            // Touching works on a full disk too.
+            let touched = File::open(path(&app)).and_then(|it| it.set_modified(SystemTime::now()));
+            if is_saved && touched.is_ok() { Ok(notes) } else { notes.save(&app).map(|()| notes) }
+        });
+        match saving.await {
             Ok(notes) => *self = Self { notes, at: Some(Instant::now()), is_failing: false },
             Err(_) if self.is_failing => {}
             Err(error) => {

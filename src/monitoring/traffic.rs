@@ -67,8 +67,10 @@ pub(super) fn rate(minutes: &Minutes, now: i64) -> Option<Rate> {
         return None;
     }
     let quarter = |end: i64| total(minutes, end - QUARTER..end).pushes;
+    let first = active(minutes, i64::MIN..now).next()?;
     let usual: Vec<_> = days_on_record(minutes, now)
         .flat_map(|back| (now - back - LEEWAY..=now - back + LEEWAY).step_by(QUARTER as usize))
+        .filter(|end| end - QUARTER >= first)
         .map(quarter)
         .collect();
     let mut before: Vec<_> = (1..=NORM_QUARTERS).map(|it| quarter(now - it * QUARTER)).collect();

@@ -62,12 +62,17 @@ impl Case<'_> {
     }
 
     fn daemon_stopped(&self) -> Option<Finding> {
-        self.status.daemon.is_none().then(|| {
-            found(
+        let Some(daemon) = &self.status.daemon else {
+            return Some(found(
                 "no daemon runs on this data folder, so it takes no pushes",
                 "Start it with `systemctl start feedkeeper` or `feedkeeper run`",
-            )
-        })
+            ));
+        };
+        let frozen_for = roughly(self.age(daemon.frozen_since)?);
+        Some(found(
+            format!("process {} has shown no sign of life for {frozen_for}", daemon.pid),
+            "Check that the data folder's disk answers, then restart the daemon",
+        ))
     }
 
     fn cannot_accept(&self) -> Option<Finding> {

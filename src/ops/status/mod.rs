@@ -16,7 +16,7 @@ pub use picture::{
 
 use crate::app::{App, blocking};
 use crate::db::imports::UnfinishedImport;
-use crate::monitoring::{self, Alert, Notes, Severity, age};
+use crate::monitoring::{self, Notes, Severity, age};
 use crate::{recovery, reports};
 
 /// What one process's callers share, so that asking often costs little.
@@ -28,14 +28,16 @@ pub struct Cache {
 
 pub async fn status(app: &App) -> Status {
     let shared = app.clone();
-    let (mut status, node, raised) = blocking(move || from_this_node(&shared)).await;
-    let is_alone = add_stored(app, node.as_deref(), &mut status).await;
+    let (mut status, notes) = blocking(move || from_this_node(&shared)).await;
+    add_stored(app, notes.node.as_deref(), &mut status).await;
+    let is_alone =
+        if status.database.set_up { status.nodes.len() <= 1 } else { !notes.has_company };
 
     status.at = Timestamp::now();
     status.backlog.age_seconds =
         status.backlog.oldest_at.map_or(0, |oldest| age(oldest, status.at).as_secs());
     app.monitor.rollup.describe_feed(app, status.at, &mut status.feed);
-    status.alerts = monitoring::judge(&status, is_alone, &app.config.alerts, &raised);
+    status.alerts = monitoring::judge(&status, is_alone, &app.config.alerts, &notes.raised);
     app.monitor.remember(&status);
     status.state = state_of(&status);
     status
@@ -46,33 +48,32 @@ pub async fn refresh_rollup(app: &App) {
     app.monitor.cache.stored.lock().await.refresh(app, app.monitor.node().as_deref()).await;
 }
 
-/// What needs no database, with this node's id and the alerts that were in force.
-fn from_this_node(app: &App) -> (Status, Option<String>, Vec<Alert>) {
+/// What needs no database.
+fn from_this_node(app: &App) -> (Status, Notes) {
     let notes = Notes::current(app);
     let (backlog, errors, disk) = app.monitor.cache.folders.lock().look(app);
-    let webhook = Webhook { waiting: notes.outbox.len() as u64, error: notes.webhook_error };
+    let webhook =
+        Webhook { waiting: notes.outbox.len() as u64, error: notes.webhook_error.clone() };
     let status = Status {
-        daemon: notes.daemon,
+        daemon: notes.daemon.clone(),
         feed: Feed { last_push_at: notes.last_push_at, ..Feed::default() },
         backlog,
         errors,
         disk,
         reports: reports::summaries(app),
         restored: recovery::gap(app),
-        problems: notes.problems,
+        problems: notes.problems.clone(),
         webhook: app.config.alerts.webhook.is_some().then_some(webhook),
         ..Status::default()
     };
-    (status, notes.node, notes.raised)
+    (status, notes)
 }
 
-/// Says whether this is the only node, as far as is known.
-async fn add_stored(app: &App, local: Option<&str>, status: &mut Status) -> bool {
+async fn add_stored(app: &App, local: Option<&str>, status: &mut Status) {
     let mut stored = app.monitor.cache.stored.lock().await;
     stored.refresh(app, local).await;
     status.database = stored.database.clone();
-    let is_alone = stored.nodes_known <= 1;
-    let Some(facts) = &stored.facts else { return is_alone };
+    let Some(facts) = &stored.facts else { return };
     status.paused = Some(facts.paused);
     status.drift = Some(facts.drift.clone());
     status.statistics = facts.statistics.clone();
@@ -96,10 +97,9 @@ async fn add_stored(app: &App, local: Option<&str>, status: &mut Status) -> bool
             alive,
             local,
             waiting,
-            stranded: if alive || is_alone { 0 } else { waiting },
+            stranded: if alive || facts.nodes.len() == 1 { 0 } else { waiting },
         });
     }
-    is_alone
 }
 
 fn state_of(status: &Status) -> State {

@@ -74,6 +74,8 @@ pub struct Daemon {
     pub pid: u32,
     pub version: String,
     pub started_at: Timestamp,
+    /// Its last sign of life, if the process is there but stuck.
+    pub frozen_since: Option<Timestamp>,
 }
 
 /// Over all nodes.

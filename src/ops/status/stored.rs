@@ -24,8 +24,6 @@ pub struct Stored {
     /// `None` while the database cannot say.
     pub(super) facts: Option<Facts>,
     pub(super) waiting: Costly<BTreeMap<String, u64>>,
-    /// How many nodes there were when it last could.
-    pub(super) nodes_known: usize,
 }
 
 pub(super) struct Facts {
@@ -49,7 +47,6 @@ impl Stored {
         database.error = look.as_ref().err().map(DbError::to_string);
         (self.database, self.facts) = (database, None);
         if let Ok(Some((mut connection, facts))) = look {
-            self.nodes_known = facts.nodes.len();
             let has_others = facts.nodes.iter().any(|node| Some(&*node.id) != local);
             self.facts = Some(facts);
             // These can be slow on a server that is well, so failing leaves their last values.

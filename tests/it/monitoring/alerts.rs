@@ -29,7 +29,7 @@ fn an_alert_is_posted_once_with_its_recovery_through_refusals_and_restarts() {
 
 #[test]
 fn alerts_are_posted_while_the_database_is_down() {
-    let (hook, daemon) = (Hook::start(), Daemon::new(Engine::MariaDb));
+    let (hook, daemon) = (Hook::start(), Daemon::new(Engine::Mariadb));
     let proxy = Proxy::to(&daemon.db.url);
     proxy.cut();
     let daemon = daemon.with_url(&proxy.url).with(&hook.settings(&[]));

@@ -4,7 +4,7 @@ use super::*;
 #[test]
 fn a_shared_alert_is_posted_by_one_node_and_its_recovery_by_whichever_is_left() {
     let hook = Hook::start();
-    let first = Daemon::new(Engine::MariaDb).with(&hook.settings(&[])).started();
+    let first = Daemon::new(Engine::Mariadb).with(&hook.settings(&[])).started();
     let id = |daemon: &Daemon| std::fs::read_to_string(daemon.path("data/node-id")).unwrap();
     let announcer = || first.db.column("SELECT announcer FROM feedkeeper_monitoring").remove(0);
     first.wait_for("the lease", || announcer() == id(&first).trim());

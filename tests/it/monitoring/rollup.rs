@@ -33,8 +33,9 @@ fn minutes_of_an_outage_are_shown_at_once_and_stored_later_in_a_bounded_table(en
 
 #[test]
 fn the_rate_and_the_silence_are_judged_by_the_stored_days() {
-    let (daemon, now) = (Daemon::running(Engine::Sqlite), this_minute());
+    let daemon = Daemon::running(Engine::Sqlite);
     daemon.terminate();
+    let now = this_minute();
     store(&daemon.db, now - 2 * 24 * 60..now - 15, 60);
     store(&daemon.db, now - 15..now + 5, 1);
     daemon.start();

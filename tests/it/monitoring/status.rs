@@ -1,4 +1,7 @@
 use std::fs;
+use std::time::{Duration, SystemTime};
+
+use rustix::process::Signal;
 
 use super::*;
 
@@ -43,7 +46,7 @@ fn the_status_follows_an_installation_through_its_life(engine: Engine) {
 
 #[test]
 fn the_status_answers_with_the_database_silent_or_away() {
-    let daemon = Daemon::new(Engine::MariaDb);
+    let daemon = Daemon::new(Engine::Mariadb);
     let proxy = Proxy::to(&daemon.db.user("ALL"));
     // Were the status to wait this long, the test would give up first.
     let daemon = daemon.with_url(&proxy.url).with("database.timeout = '10m'").started();
@@ -77,6 +80,15 @@ fn the_command_shows_what_only_the_daemon_knows_and_keeps_feed_text_inert() {
     let text = shown(&daemon, &["Files cannot be moved", "Parsed", "\\u{1b}[2Jwiped.xml"]);
     assert_mentions(&text, &["WARNING", "dump.xml is unfinished: 5,000 records"]);
     assert!(!text.contains('\x1b'));
+
+    daemon.process().signal(Signal::STOP);
+    wait_for("the daemon to count as stuck", || {
+        let notes = fs::File::open(daemon.path("data/monitoring.json")).unwrap();
+        notes.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+        daemon.cli(&["status"]).stdout.contains("no sign of life for 1m")
+    });
+    daemon.process().signal(Signal::CONT);
+    shown(&daemon, &["running for"]);
 }
 
 #[test]
