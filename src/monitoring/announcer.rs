@@ -56,8 +56,12 @@ pub(super) async fn run(app: &App) {
             }
             news
         };
+        if news.is_empty() {
+            continue;
+        }
         news.iter().for_each(log);
-        if shares && !news.is_empty() {
+        app.monitor.save_now.notify_one();
+        if shares {
             // If this fails, the next look stores what was announced.
             let _ = briefly(keep_lease(app, &mut link, term)).await;
         }

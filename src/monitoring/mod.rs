@@ -18,7 +18,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::time::sleep;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 pub use alerts::{Alert, Kind, Severity, judge};
@@ -43,6 +44,8 @@ pub struct Monitor {
     pub cache: status::Cache,
     pub rollup: rollup::Rollup,
     notes: Mutex<Notes>,
+    /// The outbox has changed, which a kill must not undo.
+    save_now: Notify,
     is_daemon: AtomicBool,
 }
 
@@ -101,7 +104,8 @@ pub async fn run(app: &App, stop: &CancellationToken) {
             while !stop.is_cancelled() {
                 app.monitor.rollup.sample(&app.metrics);
                 saved.update(app, STORE_EVERY).await;
-                stop.run_until_cancelled(sleep(SAMPLE_EVERY)).await;
+                stop.run_until_cancelled(timeout(SAMPLE_EVERY, app.monitor.save_now.notified()))
+                    .await;
             }
         },
     );

@@ -50,7 +50,7 @@ pub(super) fn total(minutes: &Minutes, range: Range<i64>) -> Tally {
 pub(super) fn silence_allowed(minutes: &Minutes, last_push: Option<i64>, now: i64) -> Duration {
     let began = last_push.unwrap_or(now).min(now);
     let mut longest = None;
-    for back in days_on_record(minutes, now) {
+    for back in days_on_record(minutes, began - LEEWAY) {
         let (from, to) = (began - back - LEEWAY, now - back + LEEWAY);
         let before = active(minutes, i64::MIN..from).next_back();
         let after = active(minutes, to..i64::MAX).next();
@@ -67,10 +67,8 @@ pub(super) fn rate(minutes: &Minutes, now: i64) -> Option<Rate> {
         return None;
     }
     let quarter = |end: i64| total(minutes, end - QUARTER..end).pushes;
-    let first = active(minutes, i64::MIN..now).next()?;
-    let usual: Vec<_> = days_on_record(minutes, now)
+    let usual: Vec<_> = days_on_record(minutes, now - LEEWAY - QUARTER)
         .flat_map(|back| (now - back - LEEWAY..=now - back + LEEWAY).step_by(QUARTER as usize))
-        .filter(|end| end - QUARTER >= first)
         .map(quarter)
         .collect();
     let mut before: Vec<_> = (1..=NORM_QUARTERS).map(|it| quarter(now - it * QUARTER)).collect();
@@ -83,10 +81,11 @@ pub(super) fn rate(minutes: &Minutes, now: i64) -> Option<Rate> {
     })
 }
 
-/// How far back each earlier day lies on which this time of day was seen.
-fn days_on_record(minutes: &Minutes, now: i64) -> impl Iterator<Item = i64> {
-    let first = active(minutes, i64::MIN..now).next().unwrap_or(now);
-    (1..=7).map(|days| days * DAY).take_while(move |back| now - back >= first)
+/// How far back each earlier day lies that was seen from minute `from` on. Before the first push
+/// on record nobody was counting, which is neither quiet nor busy.
+fn days_on_record(minutes: &Minutes, from: i64) -> impl Iterator<Item = i64> {
+    let first = active(minutes, i64::MIN..from).next().unwrap_or(from);
+    (1..=7).map(|days| days * DAY).take_while(move |back| from - back >= first)
 }
 
 /// The minutes in which a push came.

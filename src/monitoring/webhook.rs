@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
 
 use super::announcer::News;
 use super::wording::{age, roughly};
@@ -46,7 +47,7 @@ pub(super) fn enqueue(outbox: &mut VecDeque<String>, news: &News, now: Timestamp
     outbox.push_back(text);
 }
 
-pub(super) async fn run(app: &App, stop: &tokio_util::sync::CancellationToken) {
+pub(super) async fn run(app: &App, stop: &CancellationToken) {
     let Some(url) = &app.config.alerts.webhook else { return };
     let mut pause = BETWEEN_POSTS;
     while stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
@@ -72,6 +73,7 @@ pub(super) async fn run(app: &App, stop: &tokio_util::sync::CancellationToken) {
         }
         pause = if error.is_some() { (pause * 2).min(LONGEST_RETRY) } else { BETWEEN_POSTS };
         notes.webhook_error = error;
+        app.monitor.save_now.notify_one();
     }
 }
 

@@ -19,6 +19,8 @@ fn a_shared_alert_is_posted_by_one_node_and_its_recovery_by_whichever_is_left() 
     first.push(sport(3));
     let text = shown(&second, &["2 files waiting in", "(this one)"]);
     assert_mentions(&text, &[id(&first).trim(), id(&second).trim()]);
+    let notes = || std::fs::read_to_string(first.path("data/monitoring.json")).unwrap();
+    first.wait_for("the post to be noted", || !notes().contains("ADVISORY"));
     first.kill();
     // Spares the test the wait for three missed heartbeats.
     let dead = id(&first);

@@ -11,6 +11,13 @@ fn store(db: &Database, minutes: impl Iterator<Item = i64>, pushes: u32) {
     db.execute(&format!("INSERT INTO feedkeeper_minutes VALUES {}", rows.join(",")));
 }
 
+/// The pushes, records and errors in a series.
+fn charted(daemon: &Daemon, span: &str) -> [u64; 3] {
+    let reply = daemon.get(&format!("/api/series?span={span}"));
+    let points: Vec<Value> = serde_json::from_str(&reply.body).unwrap();
+    ["pushes", "records", "errors"].map(|key| points.iter().flat_map(|it| it[key].as_u64()).sum())
+}
+
 on_both_servers!(minutes_of_an_outage_are_shown_at_once_and_stored_later_in_a_bounded_table);
 fn minutes_of_an_outage_are_shown_at_once_and_stored_later_in_a_bounded_table(engine: Engine) {
     let daemon = Daemon::new(engine);
@@ -22,13 +29,14 @@ fn minutes_of_an_outage_are_shown_at_once_and_stored_later_in_a_bounded_table(en
     daemon.push(feed([record("sport", 1), record("sport", 2), record("sport", 3)]));
     daemon.push("<spocosy>");
     raised(&daemon, "database_down");
-    assert_eq!(api_status(&daemon)["feed"]["pushes_last_hour"], 12);
+    daemon.wait_for("the charts", || charted(&daemon, "hour") == [12, 0, 0]);
     proxy.restore();
     let sums = "SELECT CONCAT_WS(' ', SUM(pushes), SUM(records), SUM(errors), MAX(worst_lag_ms) > 0) \
                 FROM feedkeeper_minutes";
     daemon.wait_for("the minutes", || daemon.db.column(sums) == ["12 3 1 1"]);
-    let status = status_when(&daemon, "the database", |it| it["database"]["set_up"] == true);
-    assert_eq!(status["feed"]["pushes_last_hour"], 12, "nothing may count twice");
+    status_when(&daemon, "the database", |it| it["database"]["set_up"] == true);
+    assert_eq!(charted(&daemon, "hour"), [12, 3, 1], "nothing may count twice");
+    assert_eq!(charted(&daemon, "day"), [12, 3, 1]);
 }
 
 #[test]
