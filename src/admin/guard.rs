@@ -6,14 +6,14 @@
 
 use actix_web::body::MessageBody;
 use actix_web::dev::{RequestHead, ServiceRequest, ServiceResponse};
-use actix_web::http::header::{HOST, ORIGIN};
+use actix_web::http::header::{ACCEPT, HOST, ORIGIN};
 use actix_web::http::uri::Authority;
 use actix_web::middleware::Next;
-use actix_web::{ResponseError, web};
+use actix_web::web;
 use url::Host;
 
-use super::Console;
 use super::refusal::Refusal;
+use super::{Console, pages};
 use crate::config::Admin;
 use crate::tokens::Tokens;
 
@@ -54,10 +54,22 @@ pub(super) async fn screen(
     request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
 ) -> actix_web::Result<ServiceResponse> {
-    match console.guard.check(request.head()) {
-        Ok(()) => Ok(next.call(request).await?.map_into_boxed_body()),
-        Err(refusal) => Ok(request.into_response(refusal.error_response())),
-    }
+    let wants_page = wants_page(request.head());
+    let response = match console.guard.check(request.head()) {
+        Ok(()) => next.call(request).await?.map_into_boxed_body(),
+        Err(refusal) => request.error_response(refusal),
+    };
+    let refusal = response.response().error().and_then(|error| error.as_error::<Refusal>());
+    Ok(match refusal.filter(|_| wants_page).map(pages::refused) {
+        Some(page) => response.into_response(page),
+        None => response,
+    })
+}
+
+/// A page's relative links hold only directly under `/`.
+fn wants_page(head: &RequestHead) -> bool {
+    head.uri.path().rfind('/') == Some(0)
+        && header(head, ACCEPT.as_str()).is_some_and(|types| types.starts_with(b"text/html"))
 }
 
 /// Browsers send at least one of these headers with every POST, and scripts send neither.

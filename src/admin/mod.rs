@@ -1,13 +1,14 @@
 //! The admin listener: the console, its API, the probes, the metrics and the reports.
 //!
 //! Invariants:
-//! - Only the probes answer before [`guard`] has admitted a request.
+//! - Only the probes and the built-in assets answer before [`guard`] has admitted a request.
 //! - Only a POST changes anything.
 //! - Pages escape all text, and their policy runs no script and loads nothing but our own.
 //! - A request's query and headers may hold the token, and are never logged.
 
 mod api;
 mod guard;
+mod pages;
 mod recent;
 mod refusal;
 mod reports;
@@ -16,6 +17,7 @@ mod selection;
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use actix_web::dev::Server;
 use actix_web::guard::{Any, Get, Head};
@@ -23,9 +25,9 @@ use actix_web::http::header;
 use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::{FromRequest, Handler, HttpServer, Resource, Responder, web};
 
-use crate::app::App;
+use crate::app::{App, blocking};
 use crate::config::ConfigError;
-use crate::ops::errors::Group;
+use crate::ops::errors::{self, Group};
 use crate::ops::pause;
 use guard::Guard;
 use recent::Recent;
@@ -54,11 +56,20 @@ pub struct Admin {
 struct Console {
     app: App,
     guard: Guard,
-    causes: Recent<Result<Vec<Group>, String>>,
+    causes: Recent<Causes>,
     scores: Recent<scores::Scores>,
 }
 
+/// `Error/` by cause, or why it cannot be listed.
+type Causes = Result<Vec<Group>, String>;
+
 impl Console {
+    async fn causes(&self) -> Arc<Causes> {
+        let spool = self.app.spool.clone();
+        let list = move || errors::list(&spool).map(errors::grouped).map_err(|it| it.to_string());
+        self.causes.get(blocking(list)).await
+    }
+
     /// Returns once the writes in hand are done, and says whether the feed was paused before.
     async fn set_paused(&self, paused: bool) -> Result<bool, Refusal> {
         let was_paused = pause::set_paused(&self.app.database, paused).await?;
@@ -91,6 +102,7 @@ fn routes(root: &mut web::ServiceConfig) {
         .service(get("/metrics", api::metrics))
         .service(get("/reports/{file}", reports::serve))
         .configure(api::routes)
+        .configure(pages::routes)
         .default_service(web::to(async || {
             Err::<&str, _>(Refusal::NotFound("nothing is served here. The console is at /".into()))
         }));
@@ -101,6 +113,7 @@ fn routes(root: &mut web::ServiceConfig) {
         .app_data(web::PathConfig::default().error_handler(move |error, _| unreadable(&error)))
         .service(get("/healthz", async || "ok\n"))
         .service(get("/readyz", api::readiness))
+        .configure(pages::assets)
         .service(guarded);
 }
 

@@ -1,7 +1,7 @@
 //! Why a request was not served. The API says so in JSON, and the console in a page.
 
 use actix_web::http::StatusCode;
-use actix_web::http::header::WWW_AUTHENTICATE;
+use actix_web::http::header::{HeaderValue, WWW_AUTHENTICATE};
 use actix_web::{HttpResponse, ResponseError};
 use serde_json::json;
 
@@ -47,11 +47,19 @@ impl ResponseError for Refusal {
     }
 
     fn error_response(&self) -> HttpResponse {
-        let mut response = HttpResponse::build(self.status_code());
+        let mut response =
+            HttpResponse::build(self.status_code()).json(json!({ "error": self.to_string() }));
+        self.add_challenge(&mut response);
+        response
+    }
+}
+
+impl Refusal {
+    /// Makes a browser ask for the token.
+    pub fn add_challenge(&self, response: &mut HttpResponse) {
         if let Self::Token = self {
-            response
-                .insert_header((WWW_AUTHENTICATE, r#"Basic realm="feedkeeper", charset="UTF-8""#));
+            let basic = HeaderValue::from_static(r#"Basic realm="feedkeeper", charset="UTF-8""#);
+            response.headers_mut().insert(WWW_AUTHENTICATE, basic);
         }
-        response.json(json!({ "error": self.to_string() }))
     }
 }

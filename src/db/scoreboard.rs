@@ -48,26 +48,8 @@ impl Match {
 /// Live matches first, then those that start nearest to `now`, however long ago that was.
 pub async fn matches(connection: &mut Connection, now: DateTime) -> Result<Vec<Match>, DbError> {
     connection.limit_statements(Some(TIME_LIMIT)).await?;
-    let time = |hours: i64| now.saturating_add(hours.hours()).strftime("'%Y-%m-%d %H:%M:%S'");
-    let (earliest, present, latest) = (time(-LIVE_HOURS), time(0), time(LIVE_HOURS));
-    let ranges = [
-        (format!("BETWEEN {earliest} AND {latest} AND status_type = 'inprogress'"), "DESC"),
-        (format!("<= {present}"), "DESC"),
-        (format!("> {present}"), "ASC"),
-    ];
-    let queries = ranges.map(|(range, direction)| {
-        format!(
-            "SELECT e.id, e.name, e.startdate, e.status_type, d.name, s.name \
-             FROM (SELECT id, name, startdate, status_type, status_descFK, tournament_stageFK \
-                   FROM event WHERE startdate {range} AND {kept} \
-                   ORDER BY startdate {direction} LIMIT {MATCHES}) e \
-             LEFT JOIN status_desc d ON d.id = e.status_descFK \
-             LEFT JOIN tournament_stage s ON s.id = e.tournament_stageFK",
-            kept = not_deleted("event")
-        )
-    });
     let mut matches: Vec<_> =
-        connection.query(&queries.join(";")).await?.iter().map(event).collect();
+        connection.query(&candidates(now).join(";")).await?.iter().map(event).collect();
     matches.sort_by_key(|it| {
         let distance =
             it.start.map_or(SignedDuration::MAX, |start| start.duration_since(now).abs());
@@ -83,24 +65,7 @@ pub async fn matches(connection: &mut Connection, now: DateTime) -> Result<Vec<M
 }
 
 async fn add_sides(connection: &mut Connection, matches: &mut [Match]) -> Result<(), DbError> {
-    let score = |code: &str| {
-        format!(
-            "(SELECT MAX(r.value) FROM result r \
-              WHERE r.event_participantsFK = ep.id AND r.result_code = '{code}' AND {})",
-            not_deleted("r")
-        )
-    };
-    // A third participant is asked for only to tell a race from a match.
-    let sql = format!(
-        "SELECT ep.eventFK, p.name, {}, {} FROM event_participants ep \
-         LEFT JOIN participant p ON p.id = ep.participantFK \
-         WHERE ep.eventFK IN ({}) AND ep.number BETWEEN 1 AND 3 AND {} ORDER BY ep.number",
-        score("runningscore"),
-        score("finalresult"),
-        list(matches.iter().map(|it| it.id)),
-        not_deleted("ep")
-    );
-    let rows = connection.query(&sql).await?;
+    let rows = connection.query(&sides_of(matches.iter().map(|it| it.id))).await?;
     for game in matches {
         let sides: Vec<_> = rows.iter().filter(|row| row.integer(0) == game.id).collect();
         if sides.len() != 2 || sides.iter().any(|row| row.text(1).is_empty()) {
@@ -120,6 +85,48 @@ async fn add_sides(connection: &mut Connection, matches: &mut [Match]) -> Result
     Ok(())
 }
 
+/// The live events, the latest and the next.
+fn candidates(now: DateTime) -> [String; 3] {
+    let time = |hours: i64| now.saturating_add(hours.hours()).strftime("'%Y-%m-%d %H:%M:%S'");
+    let (earliest, present, latest) = (time(-LIVE_HOURS), time(0), time(LIVE_HOURS));
+    let ranges = [
+        (format!("BETWEEN {earliest} AND {latest} AND status_type = 'inprogress'"), "DESC"),
+        (format!("<= {present}"), "DESC"),
+        (format!("> {present}"), "ASC"),
+    ];
+    ranges.map(|(range, direction)| {
+        format!(
+            "SELECT e.id, e.name, e.startdate, e.status_type, d.name, s.name \
+             FROM (SELECT id, name, startdate, status_type, status_descFK, tournament_stageFK \
+                   FROM event WHERE startdate {range} AND {kept} \
+                   ORDER BY startdate {direction} LIMIT {MATCHES}) e \
+             LEFT JOIN status_desc d ON d.id = e.status_descFK \
+             LEFT JOIN tournament_stage s ON s.id = e.tournament_stageFK",
+            kept = not_deleted("event")
+        )
+    })
+}
+
+fn sides_of(events: impl IntoIterator<Item = i64>) -> String {
+    let score = |code: &str| {
+        format!(
+            "(SELECT MAX(r.value) FROM result r \
+              WHERE r.event_participantsFK = ep.id AND r.result_code = '{code}' AND {})",
+            not_deleted("r")
+        )
+    };
+    // A third participant is asked for only to tell a race from a match.
+    format!(
+        "SELECT ep.eventFK, p.name, {}, {} FROM event_participants ep \
+         LEFT JOIN participant p ON p.id = ep.participantFK \
+         WHERE ep.eventFK IN ({}) AND ep.number BETWEEN 1 AND 3 AND {} ORDER BY ep.number",
+        score("runningscore"),
+        score("finalresult"),
+        list(events),
+        not_deleted("ep")
+    )
+}
+
 /// A record that came without `del` counts as present.
 fn not_deleted(table: &str) -> String {
     format!("COALESCE({table}.del, 'no') <> 'yes'")
@@ -134,5 +141,30 @@ fn event(row: &Row) -> Match {
         status: row.text(4).into(),
         stage: row.text(5).into(),
         sides: Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::db::{Database, setup};
+
+    #[tokio::test]
+    async fn no_query_reads_a_whole_table() {
+        let folder = tempfile::tempdir().unwrap();
+        let config = Config { data_dir: folder.path().into(), ..Config::default() };
+        let mut connection = Database::new(&config).unwrap().connect().await.unwrap();
+        setup::create_missing(&mut connection).await.unwrap();
+        for sql in candidates(DateTime::default()).into_iter().chain([sides_of([1, 2])]) {
+            let plan = connection.query(&format!("EXPLAIN QUERY PLAN {sql}")).await.unwrap();
+            let steps: Vec<_> = plan.iter().map(|step| step.text(3)).collect();
+            // `e` is the few events already chosen.
+            let reads_all = |step: &&str| {
+                (step.starts_with("SCAN") && *step != "SCAN e") || step.contains("AUTOMATIC")
+            };
+            assert!(steps.iter().any(|step| step.contains("USING INDEX")), "{steps:?}");
+            assert!(!steps.iter().any(reads_all), "{steps:?}");
+        }
     }
 }

@@ -110,10 +110,12 @@ pub fn show(spool: &Spool, name: &str, context: usize) -> Result<Detail, SpoolEr
     let lines = File::open(&file.path)
         .and_then(|source| feed::lines_around(source, fault.line.unwrap_or(1), context))
         .map_err(|source| SpoolError::Io { action: "read", path: file.path.clone(), source })?;
+    // A file that is cut short after a line break has its fault on a line that is not there.
+    let faulty = fault.line.min(lines.last().map(|(number, _)| *number));
     let line = |(number, text): (u64, String)| Line {
         number,
         text: text.trim_end_matches('\r').to_owned(),
-        faulty: fault.line == Some(number),
+        faulty: faulty == Some(number),
     };
     Ok(Detail {
         context: lines.into_iter().map(line).collect(),

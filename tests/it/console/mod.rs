@@ -1,1 +1,88 @@
-//! Tests of console.
+//! The admin listener and the `errors` command.
+
+mod access;
+mod api;
+mod browser;
+mod errors;
+mod in_a_browser;
+mod pages;
+mod scoreboard;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// Markup that would run if it were ever taken for markup, and the same as an XML attribute.
+const HOSTILE: &str = "<img src=x onerror=\"document.title='run'\">";
+const HOSTILE_XML: &str = "&lt;img src=x onerror=&quot;document.title='run'&quot;&gt;";
+
+fn bad_odds(id: i64) -> String {
+    format!(
+        "<spocosy>\n<sport id=\"{id}\"/>\n<bettingoffer id=\"{id}\" odds=\"two\"/>\n</spocosy>\n"
+    )
+}
+
+/// Leaves a file in `Error/` as if it had been rejected for `cause`.
+fn file_error(daemon: &Daemon, name: &str, cause: &str) {
+    daemon.write(
+        &format!("data/Error/{name}.reason.txt"),
+        format!("Cause: {cause}\nAdvice: Mend it.\n"),
+    );
+    daemon.write(&format!("data/Error/{name}"), sport(1));
+}
+
+fn error_names(daemon: &Daemon) -> Vec<String> {
+    let files = daemon.files("Error");
+    files.iter().map(|path| path.file_name().unwrap().to_string_lossy().into_owned()).collect()
+}
+
+/// Mends the one file in `Error/` that holds `from`.
+fn mend(daemon: &Daemon, from: &str, to: &str) {
+    let texts =
+        daemon.files("Error").into_iter().map(|it| (std::fs::read_to_string(&it).unwrap(), it));
+    let (text, path) = texts.into_iter().find(|(text, _)| text.contains(from)).unwrap();
+    std::fs::write(path, text.replace(from, to)).unwrap();
+}
+
+/// The status, and the reply if it is JSON.
+fn ask(daemon: &Daemon, method: &str, path: &str, headers: &[(&str, &str)]) -> (u16, Value) {
+    let reply = request(method, &daemon.admin_port.url(path), headers, &[]);
+    (reply.status, serde_json::from_str(&reply.body).unwrap_or_default())
+}
+
+#[track_caller]
+fn get_json(daemon: &Daemon, path: &str) -> Value {
+    let (status, body) = ask(daemon, "GET", path, &[]);
+    assert_eq!(status, 200, "{body}");
+    body
+}
+
+/// Waits until a page says all of `parts`, since what is costly to learn is shared for a while.
+#[track_caller]
+fn wait_for_page(daemon: &Daemon, path: &str, parts: &[&str]) -> String {
+    let mut page = String::new();
+    daemon.wait_for(&format!("{path} to say {parts:?}"), || {
+        page = daemon.get(path).body;
+        parts.iter().all(|part| page.contains(part))
+    });
+    page
+}
+
+/// A match that starts `hours` from now, with a running score for each side.
+fn game(id: i64, hours: i64, status: &str, sides: &[(&str, u32)]) -> Vec<Record> {
+    let start = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(hours);
+    let event = record("event", id).set("name", format!("Event {id}")).set("status_type", status);
+    let mut records = vec![event.set("startdate", start.strftime("%Y-%m-%d %H:%M:%S"))];
+    for (number, (name, score)) in (1..).zip(sides) {
+        // Away has the lower id, so that only `number` gives the order.
+        let side = id * 10 + 9 - number;
+        let place = record("event_participant", side).set("eventFK", id).set("number", number);
+        let result = record("result", side).set("event_participantsFK", side).set("value", score);
+        records.extend([
+            record("participant", side).set("name", name),
+            place.set("participantFK", side),
+            result.set("result_code", "runningscore"),
+        ]);
+    }
+    records
+}

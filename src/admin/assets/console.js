@@ -1,0 +1,83 @@
+// Refreshes the overview in place, and shows that a pressed button is at work.
+"use strict";
+
+const REFRESH_MS = 2000;
+// Longer than the daemon itself waits for a silent database.
+const PATIENCE_MS = 15000;
+
+const content = document.getElementById("content");
+const silence = document.getElementById("silence");
+const toggle = document.getElementById("refresh");
+let answeredAt = new Date();
+
+// Changes only what differs, so that scrolling, focus and selected text stay as they are.
+function morph(shown, fresh) {
+  if (shown.isEqualNode(fresh)) return;
+  if (shown.nodeName !== fresh.nodeName) return shown.replaceWith(fresh);
+  if (shown.nodeType === Node.TEXT_NODE) {
+    shown.data = fresh.data;
+    return;
+  }
+  for (const name of shown.getAttributeNames()) {
+    if (!fresh.hasAttribute(name)) shown.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) shown.setAttribute(name, value);
+  const [before, after] = [[...shown.childNodes], [...fresh.childNodes]];
+  after.forEach((child, at) => (before[at] ? morph(before[at], child) : shown.append(child)));
+  before.slice(after.length).forEach((child) => child.remove());
+}
+
+async function refresh() {
+  // Not location.href: fetch refuses an address that holds a password.
+  const address = location.origin + location.pathname + location.search;
+  const reply = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  if (reply.status === 401) {
+    return warn("The token is no longer accepted. Reload the page to give another.");
+  }
+  if (!reply.ok) throw new Error(reply.statusText);
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (isWanted()) morph(content, page.getElementById("content"));
+  document.title = page.title;
+  silence.textContent = "";
+  answeredAt = new Date();
+}
+
+function warn(problem) {
+  const text = `${problem} This page is from ${answeredAt.toLocaleTimeString()}.`;
+  // A screen reader would announce the same words again.
+  if (silence.textContent !== text) silence.textContent = text;
+  document.title = "No answer · feedkeeper";
+}
+
+function isWanted() {
+  return toggle.ariaPressed === "true" && !content.querySelector("[aria-disabled]");
+}
+
+async function keepRefreshing() {
+  if (isWanted()) {
+    await refresh().catch(() =>
+      warn("The daemon is not answering. Check that it runs, with “systemctl status feedkeeper”."),
+    );
+  }
+  setTimeout(keepRefreshing, REFRESH_MS);
+}
+
+if (toggle) {
+  toggle.hidden = false;
+  toggle.addEventListener("click", () => (toggle.ariaPressed = toggle.ariaPressed !== "true"));
+  setTimeout(keepRefreshing, REFRESH_MS);
+}
+
+document.addEventListener("submit", (event) => {
+  const button = event.target.querySelector("[data-busy]");
+  if (!button) return;
+  if (button.ariaDisabled) return event.preventDefault();
+  button.ariaDisabled = true;
+  button.textContent = button.dataset.busy;
+});
+
+// Going back must not bring up a page as it was before its button was pressed.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+// What an action did is said once, and not again at each reload.
+if (document.querySelector(".notice")) history.replaceState(null, "", location.pathname);

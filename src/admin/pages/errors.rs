@@ -1,0 +1,144 @@
+//! `Error/`, grouped by cause.
+
+use actix_web::web::{Data, Query};
+use bytesize::ByteSize;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::Reply;
+use super::layout::{Tab, page};
+use super::words::{ago, capitalised, counted, files, link, sentence};
+use crate::admin::Console;
+use crate::admin::selection::no_such_cause;
+use crate::ops::errors::{Entry, Group};
+use crate::text::printable;
+
+/// Of each cause, where all causes are shown.
+const LATEST_FILES: usize = 5;
+/// Files of one cause, or causes, on a page that a phone still shows at once.
+const PAGE_LENGTH: usize = 50;
+
+#[derive(Deserialize)]
+pub struct Asked {
+    cause: Option<String>,
+    /// Counted from 1.
+    page: Option<usize>,
+    retried: Option<u64>,
+    discarded: Option<u64>,
+}
+
+pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
+    let causes = console.causes().await;
+    let listing = match (&*causes, &asked.cause) {
+        (Err(error), _) => html! {
+            section.card.empty { h1 { "Error/ cannot be listed" } p { (sentence(error)) } }
+        },
+        (Ok(groups), Some(id)) => {
+            let group = groups.iter().find(|group| group.id == *id).ok_or_else(no_such_cause)?;
+            let latest_first: Vec<_> = group.files.iter().rev().collect();
+            let (shown, pager) = paged(&latest_first, &asked);
+            html! {
+                header.title { h1 { "Files with one cause" } a href="errors" { "All causes" } }
+                (cause(group, shown.iter().copied(), html! {}))
+                (pager)
+            }
+        }
+        (Ok(groups), None) => all_causes(groups, &asked),
+    };
+    let content = html! {
+        @if let Some(count) = asked.retried {
+            p.notice role="status" { "Moved " (files(count)) " to the inbox. What is still faulty comes back here." }
+        }
+        @if let Some(count) = asked.discarded { p.notice role="status" { "Discarded " (files(count)) "." } }
+        (listing)
+    };
+    Ok(page(Tab::Errors, "Errors", content))
+}
+
+fn all_causes(groups: &[Group], asked: &Asked) -> Markup {
+    if groups.is_empty() {
+        return html! {
+            section.card.empty {
+                h1 { "Error/ is empty" }
+                p { "A file that cannot be loaded appears here with its cause, for you to retry or discard." }
+            }
+        };
+    }
+    let total: usize = groups.iter().map(|group| group.files.len()).sum();
+    let (shown, pager) = paged(groups, asked);
+    html! {
+        header.title {
+            h1 { (files(total)) " in Error/, " (counted(groups.len(), "cause", "causes")) }
+            form method="post" action="retry" {
+                input type="hidden" name="all" value="true";
+                button data-busy="Retrying…" { "Retry all" }
+            }
+        }
+        @for group in shown {
+            @let more = html! {
+                @if group.files.len() > LATEST_FILES {
+                    a.more href=(link("errors", &[("cause", &group.id)])) { "Show all " (files(group.files.len())) }
+                }
+            };
+            (cause(group, group.files.iter().rev().take(LATEST_FILES), more))
+        }
+        (pager)
+    }
+}
+
+fn cause<'a>(group: &Group, shown: impl Iterator<Item = &'a Entry>, more: Markup) -> Markup {
+    let (count, until) = (files(group.files.len()), group.latest().to_string());
+    html! {
+        section.card.cause {
+            header {
+                div {
+                    h2 { (capitalised(&group.cause)) }
+                    p.aside { (sentence(&group.advice)) }
+                }
+                (retry_or_discard(&[("cause", &group.id), ("until", &until)], &count))
+            }
+            ul.files {
+                @for file in shown {
+                    li {
+                        a href=(link("error", &[("name", &file.name)])) { (printable(&file.name)) }
+                        span.place { (printable(&file.place())) }
+                        span.aside { (ByteSize(file.size)) " · " (ago(file.filed)) }
+                    }
+                }
+            }
+            (more)
+        }
+    }
+}
+
+/// Discarding leads to a question first.
+pub fn retry_or_discard(selection: &[(&str, &str)], what: &str) -> Markup {
+    html! {
+        form.actions method="post" action="retry" {
+            @for (name, value) in selection { input type="hidden" name=(name) value=(value); }
+            button.primary data-busy="Retrying…" { "Retry " (what) }
+            a.button.danger href=(link("discard", selection)) { "Discard…" }
+        }
+    }
+}
+
+/// The part of `items` that was asked for, and the links to the parts beside it.
+fn paged<'a, T>(items: &'a [T], asked: &Asked) -> (&'a [T], Markup) {
+    let last = items.len().div_ceil(PAGE_LENGTH).max(1);
+    let number = asked.page.unwrap_or(1).clamp(1, last);
+    let to = |number: usize| {
+        let number = number.to_string();
+        let cause = asked.cause.as_deref().map(|id| ("cause", id));
+        link("errors", &cause.into_iter().chain([("page", &*number)]).collect::<Vec<_>>())
+    };
+    let pager = html! {
+        @if last > 1 {
+            nav.pager aria-label="Pages of the list" {
+                @if number > 1 { a.button href=(to(number - 1)) rel="prev" { "Newer" } }
+                span.aside { "Page " (number) " of " (last) }
+                @if number < last { a.button href=(to(number + 1)) rel="next" { "Older" } }
+            }
+        }
+    };
+    (items.chunks(PAGE_LENGTH).nth(number - 1).unwrap_or_default(), pager)
+}

@@ -1,0 +1,111 @@
+//! The frame around every page.
+
+use actix_web::http::StatusCode;
+use actix_web::http::header::ContentType;
+use actix_web::{HttpResponse, ResponseError};
+use maud::{DOCTYPE, Markup, html};
+
+use super::words::sentence;
+use crate::admin::refusal::Refusal;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tab {
+    /// The one that refreshes itself. Elsewhere a row could move from under a click.
+    Overview,
+    Errors,
+    History,
+}
+
+/// The class that colours something. Its words always say the same.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Good,
+    Quiet,
+    Warning,
+    Bad,
+}
+
+impl Tone {
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Quiet => "quiet",
+            Self::Warning => "warning",
+            Self::Bad => "bad",
+        }
+    }
+}
+
+const TABS: [(Tab, &str, &str); 3] = [
+    (Tab::Overview, "./", "Overview"),
+    (Tab::Errors, "errors", "Errors"),
+    (Tab::History, "history", "History"),
+];
+
+pub fn page(tab: Tab, title: &str, content: Markup) -> HttpResponse {
+    with_status(StatusCode::OK, Some(tab), title, content)
+}
+
+pub fn with_status(
+    status: StatusCode,
+    tab: Option<Tab>,
+    title: &str,
+    content: Markup,
+) -> HttpResponse {
+    let document = document(tab, title, content).into_string();
+    HttpResponse::build(status).content_type(ContentType::html()).body(document)
+}
+
+/// The same refusal as the API gives, for a browser to show.
+pub fn refused(refusal: &Refusal) -> HttpResponse {
+    let status = refusal.status_code();
+    let title = match status {
+        StatusCode::NOT_FOUND => "Not found",
+        StatusCode::UNAUTHORIZED => "A token is needed",
+        _ => "That could not be done",
+    };
+    let content = html! {
+        section.card.empty {
+            h1 { (title) }
+            p { (sentence(&refusal.to_string())) }
+            a.button href="./" { "Go to the overview" }
+        }
+    };
+    let mut response = with_status(status, None, title, content);
+    refusal.add_challenge(&mut response);
+    response
+}
+
+fn document(tab: Option<Tab>, title: &str, content: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · feedkeeper" }
+                link rel="icon" href="icon.svg";
+                link rel="stylesheet" href="console.css";
+                script src="console.js" defer {}
+            }
+            body {
+                a.skip href="#content" { "Skip to the content" }
+                header.top {
+                    a.brand href="./" { img src="icon.svg" alt="" width="24" height="24"; span { "feedkeeper" } }
+                    nav aria-label="Pages" {
+                        @for (it, address, name) in TABS {
+                            a href=(address) aria-current=[(Some(it) == tab).then_some("page")] { (name) }
+                        }
+                    }
+                    @if tab == Some(Tab::Overview) {
+                        button #refresh type="button" aria-pressed="true" hidden
+                            title="Refresh this page by itself" { "Live" }
+                    }
+                }
+                div #silence role="alert" {}
+                main #content { (content) }
+                footer { "feedkeeper " (env!("CARGO_PKG_VERSION")) }
+            }
+        }
+    }
+}

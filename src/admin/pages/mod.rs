@@ -1,0 +1,52 @@
+//! The console's pages. Each works without its script.
+//!
+//! Every page sits directly under `/` and every link is relative, so that a proxy can serve the
+//! console under any prefix.
+
+mod actions;
+mod charts;
+mod error_file;
+mod errors;
+mod glance;
+mod layout;
+mod overview;
+mod scoreboard;
+mod upkeep;
+mod words;
+
+use actix_web::HttpResponse;
+use actix_web::web::ServiceConfig;
+
+pub(super) use layout::refused;
+
+use super::refusal::Refusal;
+use super::{get, post};
+use crate::ops::errors::Action;
+
+type Reply = Result<HttpResponse, Refusal>;
+
+const ASSETS: [(&str, &str, &str); 3] = [
+    ("/console.css", "text/css; charset=utf-8", include_str!("../assets/console.css")),
+    ("/console.js", "text/javascript; charset=utf-8", include_str!("../assets/console.js")),
+    ("/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
+];
+
+pub(super) fn routes(pages: &mut ServiceConfig) {
+    let discard = |console, files| actions::on_files(console, files, Action::Discard);
+    pages
+        .service(get("/", overview::show))
+        .service(get("/errors", errors::show))
+        .service(get("/error", error_file::show))
+        .service(post("/pause", |console| actions::set_paused(console, true)))
+        .service(post("/resume", |console| actions::set_paused(console, false)))
+        .service(post("/retry", |console, files| actions::on_files(console, files, Action::Retry)))
+        .service(get("/discard", actions::confirm_discard).post(discard));
+}
+
+pub(super) fn assets(assets: &mut ServiceConfig) {
+    for (path, content_type, content) in ASSETS {
+        let serve =
+            move || async move { HttpResponse::Ok().content_type(content_type).body(content) };
+        assets.service(get(path, serve));
+    }
+}

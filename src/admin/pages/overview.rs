@@ -1,0 +1,114 @@
+//! The overview: the verdict and its alerts first, and the detail below.
+
+use actix_web::web::{Data, Query};
+use maud::{Markup, html};
+
+use super::layout::{Tab, Tone, page};
+use super::words::{ago, counted, sentence};
+use super::{Reply, charts, glance, scoreboard, upkeep};
+use crate::admin::api::Charted;
+use crate::admin::{Console, scores};
+use crate::monitoring::{self, Alert, Kind, Severity, age, roughly};
+use crate::ops::status::{self, State, Status};
+use crate::text::printable;
+
+pub async fn show(console: Data<Console>, charted: Query<Charted>) -> Reply {
+    let app = &console.app;
+    let status = status::status(app).await;
+    let (points, scores, causes) = tokio::join!(
+        monitoring::series(app, charted.span.into()),
+        scores::current(&console, &status),
+        console.causes(),
+    );
+    let (tone, headline) = verdict(&status);
+    let content = html! {
+        section.verdict.(tone.class()) {
+            div {
+                h1 aria-live="polite" { (headline) }
+                p { (standing(&status)) }
+            }
+            (pause_button(&status))
+        }
+        ul.alerts aria-label="Alerts" { @for it in &status.alerts { (alert(it)) } }
+        (glance::tiles(&status, &causes))
+        div.columns {
+            (charts::card(&points, charted.span))
+            (scoreboard::card(&scores, &status, &app.config))
+        }
+        (upkeep::nodes(&status))
+        (upkeep::card(&status))
+    };
+    Ok(page(Tab::Overview, headline, content))
+}
+
+fn verdict(status: &Status) -> (Tone, &str) {
+    let gravest = status.alerts.first().map_or("", |alert| &alert.title);
+    match status.state {
+        State::Stopped => (Tone::Quiet, "Starting"),
+        State::Failing => (Tone::Bad, gravest),
+        State::Paused => (Tone::Warning, "Paused"),
+        State::Warning => (Tone::Warning, gravest),
+        State::Ok if status.feed.last_push_at.is_none() => {
+            (Tone::Quiet, "Waiting for the first push")
+        }
+        State::Ok => (Tone::Good, "All is well"),
+    }
+}
+
+fn standing(status: &Status) -> Markup {
+    let has = |kind| status.alerts.iter().any(|alert| alert.kind == kind);
+    html! {
+        @if has(Kind::CannotAccept) {
+            "Pushes cannot be stored."
+        } @else if status.paused == Some(true) {
+            "Pushes are accepted and queued, and are loaded when you resume."
+        } @else if !status.database.reachable || has(Kind::CannotLoad) {
+            "Pushes are accepted and kept safe, but not loaded."
+        } @else {
+            "Accepting and loading pushes."
+        }
+        @if let Some(daemon) = &status.daemon {
+            " Up for " (roughly(age(daemon.started_at, status.at))) "."
+        }
+        @if status.alerts.len() > 1 { " " (counted(status.alerts.len(), "alert", "alerts")) "." }
+    }
+}
+
+fn pause_button(status: &Status) -> Markup {
+    html! {
+        @match status.paused {
+            Some(true) => form method="post" action="resume" {
+                button.primary data-busy="Resuming…" { "Resume" }
+            },
+            Some(false) => form method="post" action="pause" {
+                button data-busy="Finishing writes…" { "Pause loading" }
+            },
+            None => form { button disabled title="Pausing needs the database" { "Pause loading" } },
+        }
+    }
+}
+
+fn alert(alert: &Alert) -> Markup {
+    let tone = match alert.severity {
+        Severity::Critical => Tone::Bad,
+        Severity::Warning => Tone::Warning,
+        Severity::Advisory => Tone::Quiet,
+    };
+    html! {
+        li.(tone.class()) {
+            p.heading {
+                span.pill { (alert.severity.as_str()) }
+                strong { (printable(&alert.title)) }
+                span.aside { "began " (ago(alert.since)) }
+            }
+            p {
+                (sentence(&alert.cause)) " "
+                @if alert.kind == Kind::NewErrors {
+                    a href="errors" { "See the causes, then retry or discard" } "."
+                } @else {
+                    span.aside { (sentence(&alert.next_step)) }
+                }
+            }
+        }
+    }
+}
