@@ -1,5 +1,6 @@
 //! How fast a backlog drains. Every method gets a fresh database with the same rows and triggers.
 
+use crate::reference::Bulk;
 use crate::support::{Daemon, Server};
 use crate::workload::{self, Row, Workload};
 use crate::{median, reference, running, show};
@@ -11,10 +12,10 @@ const ROUNDS: usize = 3;
 enum Method {
     Feedkeeper,
     Kit,
-    Bulk { guarded: bool },
+    Bulk(Bulk),
 }
 
-const BULK_LIMITS: [Method; 2] = [Method::Bulk { guarded: true }, Method::Bulk { guarded: false }];
+const BULK_LIMITS: [Method; 2] = [Method::Bulk(Bulk::Limit), Method::Bulk(Bulk::Ceiling)];
 
 pub fn distinct_offers(server: &Server) {
     let methods = [Method::Kit, BULK_LIMITS[0], BULK_LIMITS[1]];
@@ -63,8 +64,8 @@ impl Method {
         match self {
             Self::Feedkeeper => "feedkeeper",
             Self::Kit => "the kit's method, reconstructed",
-            Self::Bulk { guarded: true } => "bulk limit, upserts with the version rule",
-            Self::Bulk { guarded: false } => "bulk limit, upserts without it",
+            Self::Bulk(Bulk::Limit) => "bulk limit: sorted upserts under the version rule",
+            Self::Bulk(Bulk::Ceiling) => "ceiling: the whole backlog sorted, and no rule",
         }
     }
 
@@ -72,7 +73,7 @@ impl Method {
         rustix::fs::sync();
         let rate = match self {
             Self::Kit => return reference::kits_method(&daemon.db, rows),
-            Self::Bulk { guarded } => reference::bulk_limit(&daemon.db, rows, guarded),
+            Self::Bulk(bulk) => reference::bulk(&daemon.db, rows, bulk),
             Self::Feedkeeper => rows.len() as f64 / running::drain(daemon, workload.files.iter()).0,
         };
         let offers = rows.iter().filter(|row| row.table == "bettingoffer" && row.value("n") != "0");

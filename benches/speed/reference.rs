@@ -31,17 +31,27 @@ pub fn kits_method(db: &Database, rows: &[Row]) -> f64 {
     f64::from(done) / started.elapsed().as_secs_f64()
 }
 
-/// The server executing ready-made upserts of the whole backlog sorted by id, in one transaction.
-/// Only the `guarded` ones keep an old record from overwriting a new one.
-pub fn bulk_limit(db: &Database, rows: &[Row], guarded: bool) -> f64 {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Bulk {
+    /// The records as they came, each statement sorted by id and guarded by the version rule.
+    Limit,
+    /// What no receiver can do: the whole backlog sorted at once, and no version rule.
+    Ceiling,
+}
+
+/// The server executing ready-made multi-row upserts in one transaction.
+pub fn bulk(db: &Database, rows: &[Row], bulk: Bulk) -> f64 {
     let mut sorted: Vec<_> = rows.iter().collect();
-    sorted.sort_by_key(|row| row.id);
+    let sorted_together = if bulk == Bulk::Limit { ROWS_PER_STATEMENT } else { rows.len() };
+    sorted.chunks_mut(sorted_together).for_each(|part| part.sort_by_key(|row| row.id));
     let mut columns: Vec<_> = rows[0].values.iter().map(|(column, _)| column.as_str()).collect();
     // Assignments see the ones before them, so the version's own columns go last.
     columns.sort_by_key(|column| ["ut", "n"].iter().position(|last| last == column));
-    let assign = |column: &&str| match guarded {
-        true => format!("{column}=IF((VALUES(n),VALUES(ut))>=(n,ut),VALUES({column}),{column})"),
-        false => format!("{column}=VALUES({column})"),
+    let assign = |column: &&str| match bulk {
+        Bulk::Limit => {
+            format!("{column}=IF((VALUES(n),VALUES(ut))>=(n,ut),VALUES({column}),{column})")
+        }
+        Bulk::Ceiling => format!("{column}=VALUES({column})"),
     };
     let update = join(columns.iter().filter(|column| **column != "id").map(assign));
     let tuple =
