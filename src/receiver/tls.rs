@@ -27,10 +27,9 @@ pub(super) fn server_config(settings: &Push) -> Result<Option<ServerConfig>, Rec
     Ok(Some(builder.with_no_client_auth().with_cert_resolver(Arc::new(renewing))))
 }
 
-/// Named, because rustls panics rather than choose when a dependency enables a second provider.
-#[expect(deprecated, reason = "ring lacks only post-quantum key exchange")]
+/// The only provider that any dependency may enable: given two, rustls panics rather than choose.
 pub(super) fn crypto() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    Arc::new(rustls::crypto::aws_lc_rs::default_provider())
 }
 
 type Version = [Option<Fingerprint>; 2];
