@@ -12,7 +12,7 @@ use super::CliError;
 use crate::catalog::Catalog;
 use crate::config::Config;
 use crate::feed::{DriftKind, Findings, Item, Options, ReadError, Reader, Record};
-use crate::text::printable;
+use crate::text::{printable, printable_json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,7 +67,7 @@ fn write_record(
     with_line: bool,
 ) -> io::Result<()> {
     let table = catalog.table(record.table);
-    let mut json = serde_json::Serializer::with_formatter(&mut *out, InertJson);
+    let mut json = serde_json::Serializer::new(Vec::new());
     let mut object = json.serialize_map(None)?;
     object.serialize_entry("table", &table.name)?;
     if with_line {
@@ -79,26 +79,7 @@ fn write_record(
         }
     }
     object.end()?;
-    writeln!(out)
-}
-
-/// JSON that also escapes the characters which JSON allows but a terminal obeys.
-struct InertJson;
-
-impl serde_json::ser::Formatter for InertJson {
-    fn write_string_fragment<W>(&mut self, out: &mut W, mut text: &str) -> io::Result<()>
-    where
-        W: Write + ?Sized,
-    {
-        let is_inert = |next: char| {
-            matches!(next, ' '..='~') || printable(next.encode_utf8(&mut [0; 4])).starts_with(next)
-        };
-        while let Some((at, active)) = text.char_indices().find(|(_, next)| !is_inert(*next)) {
-            write!(out, "{}\\u{:04x}", &text[..at], u32::from(active))?;
-            text = &text[at + active.len_utf8()..];
-        }
-        out.write_all(text.as_bytes())
-    }
+    writeln!(out, "{}", printable_json(&String::from_utf8_lossy(&json.into_inner())))
 }
 
 fn write_drift(out: &mut impl Write, findings: &Findings) -> io::Result<()> {

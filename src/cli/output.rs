@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::CliError;
+use crate::text::printable_json;
 
 /// `println!` that returns an error on a closed pipe, where that one panics.
 macro_rules! say {
@@ -18,7 +19,7 @@ macro_rules! say {
 pub(super) use say;
 
 pub fn json(value: &impl Serialize) -> io::Result<()> {
-    say!("{}", serde_json::to_string_pretty(value)?)
+    say!("{}", printable_json(&serde_json::to_string_pretty(value)?))
 }
 
 pub fn exit_status(all_is_well: bool) -> ExitCode {

@@ -29,7 +29,7 @@ impl Database {
         Self { engine, name: "main".into(), url, _folder: Some(folder) }
     }
 
-    pub(super) fn on_server(engine: Engine, mut url: Url) -> Self {
+    pub fn on_server(engine: Engine, mut url: Url) -> Self {
         let name = format!("feed{:012x}", fastrand::u64(..1 << 48));
         Session::open(url.as_str()).unwrap().execute(&format!("CREATE DATABASE {name}"));
         url.set_path(&name);
