@@ -1,7 +1,7 @@
 //! CREATE statements for feed tables, derived from the catalog.
 
 use super::dialect::{list, name};
-use super::{Engine, migrations, saved_xml};
+use super::{Connection, Engine, migrations, saved_xml};
 use crate::catalog::{Catalog, Column, DEL, ID, Kind, Limit, Table};
 
 pub(super) const MYSQL_TABLE_OPTIONS: &str =
@@ -80,4 +80,11 @@ pub(super) fn add_index(engine: Engine, table: &str, index: &[String]) -> String
 fn mysql_key(index: &[String]) -> String {
     let columns = list(index.iter().map(|column| name(column)));
     format!("{} ({columns})", name(&format!("by_{}", index.join("_"))))
+}
+
+/// Lets DDL wait a second for its table on MariaDB, as it does on MySQL. Otherwise it does not
+/// wait at all, and so never gets a table that is always in use by someone.
+pub(super) fn waiting_briefly(connection: &Connection, sql: &str) -> String {
+    let setting = if connection.is_mariadb() { "SET STATEMENT lock_wait_timeout = 1 FOR " } else { "" };
+    format!("{setting}{sql}")
 }

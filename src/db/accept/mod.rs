@@ -40,7 +40,13 @@ pub async fn add_column(
     table: &str,
     column: &Column,
 ) -> Result<(), DbError> {
-    execute_once(connection, &ddl::add_column(connection.engine(), table, column)).await
+    let sql = ddl::add_column(connection.engine(), table, column);
+    match execute_once(connection, &sql).await {
+        Err(DbError::Contended(_)) if connection.is_mariadb() => {
+            execute_once(connection, &ddl::waiting_briefly(connection, &sql)).await
+        }
+        outcome => outcome,
+    }
 }
 
 pub async fn add_index(
@@ -49,7 +55,8 @@ pub async fn add_index(
     column: &str,
 ) -> Result<(), DbError> {
     let sql = ddl::add_index(connection.engine(), table, &[column.to_owned()]);
-    execute_once(connection, &sql).await
+    // Its last step needs the table too, and giving up there would waste the whole build.
+    execute_once(connection, &ddl::waiting_briefly(connection, &sql)).await
 }
 
 /// Whether DDL failed for what it asked, such as one column too many, and not for an outage.

@@ -11,7 +11,7 @@ pub use column::{Weakness, Widening};
 
 use super::dialect::name;
 use super::live_schema::{self, LiveTable};
-use super::{Connection, DbError, Engine};
+use super::{Connection, DbError, Engine, ddl};
 use crate::catalog::{Catalog, DEL, Table};
 
 /// Strict, so that no value is cut, but content with the odd dates that an old table holds.
@@ -77,7 +77,7 @@ pub async fn script(connection: &mut Connection, plan: &Plan) -> Result<String, 
 /// Leaves the connection with a `sql_mode` that is not for writing records.
 pub async fn apply(connection: &mut Connection, alteration: &Alteration) -> Result<(), DbError> {
     connection.execute(SQL_MODE).await?;
-    connection.execute_ddl(&alteration.sql).await
+    connection.execute_ddl(&ddl::waiting_briefly(connection, &alteration.sql)).await
 }
 
 fn widenings(declared: &Table, live: &LiveTable) -> Vec<Widening> {

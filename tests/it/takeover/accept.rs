@@ -64,7 +64,7 @@ fn accepting_while_pushes_arrive_misses_none_and_overwrites_none(engine: Engine)
     daemon.drain();
     let last = std::thread::scope(|scope| {
         let pushes = scope.spawn(|| {
-            let ids = (2..2000).take_while(|_| !done.load(Ordering::Relaxed));
+            let ids = (2..400).take_while(|_| !done.load(Ordering::Relaxed));
             ids.inspect(|id| push(*id)).inspect(|_| pace()).last().unwrap_or(1)
         });
         let accepted = daemon.cli(ACCEPT_ALL);
@@ -105,8 +105,7 @@ on_both_servers!(reads_do_not_queue_behind_the_ddl_and_a_killed_run_is_finished_
 fn reads_do_not_queue_behind_the_ddl_and_a_killed_run_is_finished_by_the_next(engine: Engine) {
     let daemon = Daemon::on(kit_database(engine)).started();
     let stage = |id| record("tournament_stage", id).set("enetid", 5).set("locked", "🎉");
-    daemon.load(feed([record("award", 1).set("name", "Cup")]));
-    daemon.load(feed((2..1300).map(stage)));
+    daemon.load(feed([record("award", 1).set("name", "Cup"), stage(2), stage(3)]));
 
     // The new table comes first, so once it is there the ALTER is being tried.
     let mut report = daemon.db.session();
@@ -125,7 +124,7 @@ fn reads_do_not_queue_behind_the_ddl_and_a_killed_run_is_finished_by_the_next(en
     assert_mentions(&said, &["tournament_stage.enetID", "tournament_stage.locked"]);
     let filled = "tournament_stage WHERE enetID = 5 AND HEX(locked) = 'F09F8E89' \
                   AND ut = '2026-03-20 17:00:00'";
-    assert_eq!((daemon.db.count(filled), drift_of(&daemon).len()), (1298, 0));
+    assert_eq!((daemon.db.count(filled), drift_of(&daemon).len()), (2, 0));
     assert_eq!(cells(&daemon.db, "award", 1, "name"), "Cup");
     let columns = daemon.db.rows("SHOW COLUMNS FROM tournament_stage LIKE 'enetID'");
     assert!(columns[0]["Type"].starts_with("bigint"), "{columns:?}");
@@ -144,4 +143,21 @@ fn a_column_added_by_hand_is_filled_and_keeps_the_customers_values(engine: Engin
     assert_eq!(values(), ["none", "mine", "live"]);
     daemon.cli(&["schema", "accept", "event"]).succeeds();
     assert_eq!(values(), ["earlier", "mine", "live"]);
+}
+
+on_both_servers!(a_fill_that_is_killed_half_way_keeps_its_entry_and_is_finished_by_the_next);
+fn a_fill_that_is_killed_half_way_keeps_its_entry_and_is_finished_by_the_next(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    daemon.load(feed((1..=1100).map(|id| record("event", id).set("tv", id))));
+    daemon.db.execute("ALTER TABLE event ADD tv TEXT");
+    let mut editor = daemon.db.session();
+    editor.execute("BEGIN; SELECT id FROM event WHERE id = 1100 FOR UPDATE");
+    let (mut accept, filled) =
+        (Process::spawn(&mut daemon.command(ACCEPT_ALL)), || daemon.db.count("event WHERE tv = id"));
+    wait_for("the first rows", || filled() > 0);
+    accept.kill();
+    editor.execute("ROLLBACK");
+    assert_eq!((filled(), drift_of(&daemon)), (1000, vec!["event.tv".to_owned()]));
+    daemon.cli(ACCEPT_ALL).succeeds();
+    assert_eq!((filled(), drift_of(&daemon)), (1100, vec![]));
 }

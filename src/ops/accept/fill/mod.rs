@@ -1,0 +1,126 @@
+//! Fills accepted columns and tables from the files that have been loaded.
+//!
+//! - Rows of a new table go through the version rule, as in a replay.
+//! - A cell gets the value of the newest record that sent its attribute, and only while it is
+//!   blank. Anything else in it was written by the live feed, which is newer, or by the customer.
+//! - The live feed can also make a cell blank. So where it can, the files committed meanwhile are
+//!   read while holding the turn, just before the cells are written.
+
+mod read;
+mod write;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::archive::Archive;
+use super::{Accept, TablePlan};
+use crate::catalog::{COMMON_COLUMNS, Catalog, Kind, Limit, TableId};
+use crate::db::accept::Newest;
+use crate::db::{Ties, live_schema};
+use crate::feed::Record;
+use crate::loader::{LoadError, Loader, Reading};
+use crate::text::printable;
+
+/// Holds the turn for a fraction of a second.
+const ROWS_PER_TURN: usize = 1000;
+/// Enough to see what kind of trouble there is.
+const MOST_NOTES: usize = 20;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Tally {
+    pub files: u64,
+    pub changed: u64,
+    pub damaged_files: u64,
+    pub unfit_records: u64,
+    /// What was wrong with the first few of those files and records.
+    pub notes: Vec<String>,
+    /// A signal ended the work early.
+    pub interrupted: bool,
+}
+
+struct Target {
+    is_new: bool,
+    columns: Vec<usize>,
+}
+
+struct Fill<'a> {
+    accept: &'a Accept<'a>,
+    loader: &'a mut Loader,
+    catalog: Arc<Catalog>,
+    reading: Reading,
+    targets: BTreeMap<TableId, Target>,
+    archive: Archive,
+    newest: Newest,
+    /// Until everything that was committed before the new tables existed has been read.
+    loads_rows: bool,
+    /// Records of new tables, gathered over many small files for one transaction.
+    pending: Vec<Record>,
+    pending_bytes: usize,
+    pinged: Instant,
+    tally: Tally,
+}
+
+pub async fn run(
+    accept: &Accept<'_>,
+    loader: &mut Loader,
+    plans: &[TablePlan],
+) -> Result<Tally, LoadError> {
+    let catalog = Arc::clone(&loader.reading.catalog);
+    let live = live_schema::tables(&mut loader.connection).await?;
+    let targets = plans.iter().filter_map(|plan| {
+        let id = catalog.find(&plan.name)?;
+        let columns = plan.columns.iter().filter_map(|it| catalog.table(id).position(&it.name));
+        Some((id, Target { is_new: plan.is_new, columns: columns.collect() }))
+    });
+    let targets = targets.collect();
+    loader.rules.ties = Ties::lose();
+    let mut fill = Fill {
+        reading: Reading { catalog: lenient(&catalog, &targets).into(), ..loader.reading.clone() },
+        archive: loader.connection.keep_alive_during(Archive::open(&accept.app.spool)).await?,
+        newest: Newest::open().await?,
+        loads_rows: true,
+        pending: Vec::new(),
+        pending_bytes: 0,
+        pinged: Instant::now(),
+        tally: Tally::default(),
+        accept,
+        loader,
+        catalog,
+        targets,
+    };
+    fill.read_everything().await?;
+    fill.write_cells(&live).await?;
+    Ok(fill.tally)
+}
+
+/// The catalog with any text allowed in the columns that are not being filled. The kit loaded
+/// records with values that we would refuse, and their new attributes are wanted too.
+fn lenient(catalog: &Catalog, targets: &BTreeMap<TableId, Target>) -> Catalog {
+    let mut tables = catalog.tables().to_vec();
+    for (id, target) in targets.iter().filter(|(_, target)| !target.is_new) {
+        for (at, column) in tables[*id].columns.iter_mut().enumerate().skip(COMMON_COLUMNS.len()) {
+            if !target.columns.contains(&at) {
+                (column.kind, column.limit) = (Kind::Text, Limit::None);
+            }
+        }
+    }
+    Catalog::new(tables)
+}
+
+impl Fill<'_> {
+    fn is_interrupted(&mut self) -> bool {
+        self.tally.interrupted |= self.accept.stop.is_cancelled();
+        self.tally.interrupted
+    }
+}
+
+impl Tally {
+    fn note(&mut self, place: &str, trouble: &str) {
+        if self.notes.len() < MOST_NOTES {
+            self.notes.push(printable(&format!("{place}: {trouble}")));
+        }
+    }
+}
