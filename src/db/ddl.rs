@@ -85,6 +85,7 @@ fn mysql_key(index: &[String]) -> String {
 /// Lets DDL wait a second for its table on MariaDB, as it does on MySQL. Otherwise it does not
 /// wait at all, and so never gets a table that is always in use by someone.
 pub(super) fn waiting_briefly(connection: &Connection, sql: &str) -> String {
-    let setting = if connection.is_mariadb() { "SET STATEMENT lock_wait_timeout = 1 FOR " } else { "" };
+    let setting =
+        if connection.is_mariadb() { "SET STATEMENT lock_wait_timeout = 1 FOR " } else { "" };
     format!("{setting}{sql}")
 }

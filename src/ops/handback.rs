@@ -146,8 +146,11 @@ fn unpack(path: &Path, most: u64) -> io::Result<()> {
     }
     packed.rewind()?;
     let folder = path.parent().unwrap_or(path);
-    let mut plain =
-        tempfile::Builder::new().prefix(".feedkeeper-").suffix(".tmp").tempfile_in(folder)?;
+    // Named as an upload, so that one left by a kill is cleared by whoever next locks the inbox.
+    let mut plain = tempfile::Builder::new()
+        .prefix(".feedkeeper-upload-")
+        .suffix(".tmp")
+        .tempfile_in(folder)?;
     plain.as_file().set_permissions(packed.metadata()?.permissions())?;
     if io::copy(&mut MultiGzDecoder::new(packed).take(most.saturating_add(1)), &mut plain)? > most {
         return Err(io::Error::new(ErrorKind::InvalidData, "it is larger than push.max_size"));

@@ -2,8 +2,8 @@
 
 use crate::catalog::{COMMON_COLUMNS, Catalog, Column, DeclaredType, Kind};
 
-/// MySQL allows 64, and the backup's tables and triggers add to a table's name.
-const LONGEST_TABLE: usize = 46;
+/// MySQL allows 64, and the name of its history adds `_history`.
+const LONGEST_TABLE: usize = 56;
 /// Leaves room for the `by_` of its index.
 const LONGEST_COLUMN: usize = 60;
 

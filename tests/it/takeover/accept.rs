@@ -152,8 +152,9 @@ fn a_fill_that_is_killed_half_way_keeps_its_entry_and_is_finished_by_the_next(en
     daemon.db.execute("ALTER TABLE event ADD tv TEXT");
     let mut editor = daemon.db.session();
     editor.execute("BEGIN; SELECT id FROM event WHERE id = 1100 FOR UPDATE");
-    let (mut accept, filled) =
-        (Process::spawn(&mut daemon.command(ACCEPT_ALL)), || daemon.db.count("event WHERE tv = id"));
+    let (mut accept, filled) = (Process::spawn(&mut daemon.command(ACCEPT_ALL)), || {
+        daemon.db.count("event WHERE tv = id")
+    });
     wait_for("the first rows", || filled() > 0);
     accept.kill();
     editor.execute("ROLLBACK");

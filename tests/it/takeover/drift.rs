@@ -10,7 +10,7 @@ fn drift_is_counted_and_only_plain_free_names_are_accepted(engine: Engine) {
          CREATE VIEW Latest AS SELECT 1 AS id",
     );
     let tables = daemon.db.tables();
-    let long = "t".repeat(47);
+    let long = "t".repeat(57);
     let refused = [
         "backup_event",
         "feedkeeper_turn",

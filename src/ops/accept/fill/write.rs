@@ -25,7 +25,10 @@ impl Fill<'_> {
         Ok(())
     }
 
-    pub(super) async fn write_cells(&mut self, live: &BTreeMap<String, LiveTable>) -> Result<(), LoadError> {
+    pub(super) async fn write_cells(
+        &mut self,
+        live: &BTreeMap<String, LiveTable>,
+    ) -> Result<(), LoadError> {
         let cells = self.loader.connection.keep_alive_during(self.newest.cells()).await?;
         self.accept.progress.reset();
         self.accept.progress.set_message("Writing values");
