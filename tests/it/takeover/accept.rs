@@ -150,8 +150,10 @@ fn a_fill_that_is_killed_half_way_keeps_its_entry_and_is_finished_by_the_next(en
     let daemon = Daemon::running(engine);
     daemon.load(feed((1..=1100).map(|id| record("event", id).set("tv", id))));
     daemon.db.execute("ALTER TABLE event ADD tv TEXT");
+    // The fill is held up where it tells the statistics script of the last row.
+    daemon.configure("statistics.track = ['event']");
     let mut editor = daemon.db.session();
-    editor.execute("BEGIN; SELECT id FROM event WHERE id = 1100 FOR UPDATE");
+    editor.execute("BEGIN; INSERT INTO feedkeeper_changes VALUES ('event', 1100)");
     let (mut accept, filled) = (Process::spawn(&mut daemon.command(ACCEPT_ALL)), || {
         daemon.db.count("event WHERE tv = id")
     });
@@ -161,4 +163,5 @@ fn a_fill_that_is_killed_half_way_keeps_its_entry_and_is_finished_by_the_next(en
     assert_eq!((filled(), drift_of(&daemon)), (1000, vec!["event.tv".to_owned()]));
     daemon.cli(ACCEPT_ALL).succeeds();
     assert_eq!((filled(), drift_of(&daemon)), (1100, vec![]));
+    assert_eq!(daemon.db.count("feedkeeper_changes"), 1100);
 }
