@@ -39,8 +39,10 @@ pub struct Table {
     pub indexes: Vec<Vec<String>>,
     /// With a unique key besides `id`, an upsert could overwrite another record's row.
     pub has_secondary_unique_key: bool,
-    /// Whoever wrote such a trigger expects it to see every version of a row.
-    pub has_customer_trigger: bool,
+    /// A trigger keeps history, or is the customer's: either must see every version of a row.
+    pub needs_every_version: bool,
+    /// Differs whenever a live column's type or a trigger does, even if nothing above shows it.
+    pub live_digest: u64,
 }
 
 impl Catalog {
@@ -84,7 +86,8 @@ impl Table {
             columns: common.map(|(name, declared)| declared.column(name)).chain(own).collect(),
             indexes: vec![vec!["ut".to_owned()]],
             has_secondary_unique_key: false,
-            has_customer_trigger: false,
+            needs_every_version: false,
+            live_digest: 0,
         }
     }
 

@@ -1,11 +1,251 @@
-//! To be written.
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
+
+use super::CliError;
+use super::output::{self, counted, say};
+use crate::app::App;
+use crate::config::Config;
+use crate::ops::backup::prune::Archive;
+use crate::ops::backup::repair::Repair;
+use crate::ops::backup::restore::{self, Restore};
+use crate::ops::backup::verify::{self, Finding};
+use crate::ops::backup::{BackupError, instant};
+use crate::text::printable;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
 
-pub async fn run(
-    _args: Args,
-    _config: crate::config::Config,
-) -> Result<std::process::ExitCode, super::CliError> {
-    Err(super::CliError::Usage("this command is not built yet".into()))
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Compare the backup with the feed tables, and name the rows that differ
+    Verify {
+        #[command(flatten)]
+        only: Tables,
+        /// Name at most this many ids for each table and kind of difference
+        #[arg(long, value_name = "N", default_value_t = 100)]
+        max_ids: usize,
+    },
+    /// Make the backup equal to the feed tables
+    Repair {
+        #[command(flatten)]
+        only: Tables,
+        /// Do not ask before deleting rows from the backup
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Rebuild feed tables from the backup
+    Restore {
+        #[command(flatten)]
+        only: Tables,
+        /// Bring back from history, instead, the rows deleted since this time
+        #[arg(long, value_name = "TIME")]
+        deleted_since: Option<String>,
+        /// Do not ask before overwriting feed rows
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Move old versions out of history, into an archive file
+    Prune {
+        #[command(flatten)]
+        only: Tables,
+        /// Keep all that `history --as-of` needs from this time on
+        #[arg(long, value_name = "TIME")]
+        before: String,
+        /// A new file for the versions, as JSON lines; compressed if its name ends in .gz
+        #[arg(long, value_name = "FILE")]
+        archive: PathBuf,
+        /// Do not ask before deleting the archived versions
+        #[arg(long, short)]
+        yes: bool,
+    },
+}
+
+#[derive(clap::Args)]
+struct Tables {
+    /// Only these tables [default: all]
+    #[arg(value_name = "TABLE")]
+    tables: Vec<String>,
+}
+
+impl From<BackupError> for CliError {
+    fn from(error: BackupError) -> Self {
+        match error {
+            BackupError::Off
+            | BackupError::UnknownTable(_)
+            | BackupError::NoHistory(_)
+            | BackupError::UnreadableTime { .. } => Self::Usage(error.to_string()),
+            _ => Self::Failed(error.into()),
+        }
+    }
+}
+
+pub async fn run(Args { action, json }: Args, config: Config) -> Result<ExitCode, CliError> {
+    let app = &App::open(config)?;
+    match action {
+        Action::Verify { only, max_ids } => return verify(app, &only.tables, max_ids, json).await,
+        Action::Repair { only, yes } => repair(app, &only.tables, yes, json).await?,
+        Action::Restore { only, deleted_since, yes } => {
+            restore(app, &only.tables, deleted_since.as_deref(), yes, json).await?;
+        }
+        Action::Prune { only, before, archive: path, yes } => {
+            let before = instant(app, &before)?;
+            let archive = Archive::write(app, &only.tables, before, &path, &counter()).await?;
+            let (versions, path) = (counted(archive.rows, "version"), path.display());
+            if archive.rows > 0 {
+                output::confirm(
+                    &format!("{path} now holds {versions}. Delete them from history?"),
+                    yes,
+                )?;
+                archive.prune(app, &counter()).await?;
+            }
+            match archive.rows {
+                rows if json => output::json(&json!({ "pruned": rows }))?,
+                0 => say!("No version had been replaced by then. No file was written.")?,
+                _ => say!("Moved {versions} to {path}.")?,
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn verify(
+    app: &App,
+    tables: &[String],
+    max_ids: usize,
+    json: bool,
+) -> Result<ExitCode, CliError> {
+    let verdict = verify::verify(app, tables, max_ids, &counter()).await?;
+    if json {
+        output::json(&verdict)?;
+        return Ok(output::exit_status(verdict.equal));
+    }
+    for finding in &verdict.findings {
+        for remark in remarks(finding) {
+            say!("{}", printable(&format!("{}: {remark}", finding.table)))?;
+        }
+    }
+    let (rows, tables) = (counted(verdict.rows, "row"), counted(verdict.tables, "table"));
+    if verdict.equal {
+        say!("The backup equals the feed tables: {rows} in {tables}.")?;
+    } else {
+        say!(
+            "The backup differs. If the feed tables are right, run `feedkeeper backup repair`; \
+             if the backup is, run `feedkeeper backup restore`."
+        )?;
+    }
+    Ok(output::exit_status(verdict.equal))
+}
+
+fn remarks(finding: &Finding) -> Vec<String> {
+    let kinds = [
+        (&finding.only_in_feed, "missing from the backup"),
+        (&finding.only_in_backup, "only in the backup"),
+        (&finding.different, "with different values"),
+    ];
+    let rows = kinds.into_iter().filter(|(rows, _)| rows.count > 0).map(|(rows, kind)| {
+        let more = (rows.count > rows.ids.len() as u64).then(|| "…".to_owned());
+        let ids: Vec<_> = rows.ids.iter().map(i64::to_string).chain(more).collect();
+        format!("{} {kind}: {}", counted(rows.count, "row"), ids.join(", "))
+    });
+    let states = [
+        (finding.backup_table_missing, "its backup table is missing"),
+        (
+            finding.triggers_out_of_date,
+            "its triggers are missing or out of date; `repair` renews them",
+        ),
+        (
+            finding.copy_unfinished,
+            "its rows are still being copied; the daemon or `repair` finishes that",
+        ),
+    ];
+    let states = states.into_iter().filter(|(holds, _)| *holds).map(|(_, state)| state.to_owned());
+    let columns = finding.columns_only_in_backup.iter().map(|column| {
+        format!("only the backup has the column {column}; drop it there, or `restore` adds it back")
+    });
+    rows.chain(states).chain(columns).collect()
+}
+
+async fn repair(app: &App, tables: &[String], yes: bool, json: bool) -> Result<(), CliError> {
+    let repair = Repair::prepare(app, tables, &counter()).await?;
+    let deletions = repair.deletions();
+    if !deletions.is_empty() {
+        let question = format!(
+            "Only the backup has {}. If the feed lost them, answer no and run \
+             `feedkeeper backup restore`. Delete them from the backup?",
+            by_table(deletions)
+        );
+        output::confirm(&question, yes)?;
+    }
+    let repaired = repair.run(app, &counter()).await?;
+    if json {
+        return Ok(output::json(&repaired)?);
+    }
+    let [added, corrected, deleted] =
+        [repaired.added, repaired.corrected, repaired.deleted].map(|rows| counted(rows, "row"));
+    Ok(say!("Repaired the backup: {added} added, {corrected} corrected, {deleted} deleted.")?)
+}
+
+async fn restore(
+    app: &App,
+    tables: &[String],
+    deleted_since: Option<&str>,
+    yes: bool,
+    json: bool,
+) -> Result<(), CliError> {
+    let restored = if let Some(since) = deleted_since {
+        restore::undelete(app, tables, instant(app, since)?, &counter()).await?
+    } else {
+        let restore = Restore::prepare(app, tables, &counter()).await?;
+        if !restore.overwrites.is_empty() {
+            let rows = by_table(restore.overwrites.iter().map(|(table, rows)| (&**table, *rows)));
+            output::confirm(&format!("Overwrite {rows} with the backup's values?"), yes)?;
+        }
+        restore.run(app, &counter()).await?
+    };
+    if json {
+        return Ok(output::json(&restored)?);
+    }
+    let (inserted, overwritten) =
+        (counted(restored.inserted, "row"), counted(restored.overwritten, "row"));
+    say!("Restored the feed tables: {inserted} put back, {overwritten} overwritten.")?;
+    if !restored.columns_added.is_empty() {
+        say!("Added back the columns {}.", printable(&restored.columns_added.join(", ")))?;
+    }
+    if restored.kept > 0 {
+        let kept = counted(restored.kept, "row");
+        say!("Kept {kept} that the backup lacks. `feedkeeper backup repair` adds them to it.")?;
+    }
+    if restored.inserted + restored.overwritten == 0 && deleted_since.is_none() {
+        say!(
+            "A DELETE empties the backup too. To undo one, pass --deleted-since TIME for tables \
+             with history, and run `feedkeeper replay` for the others."
+        )?;
+    }
+    if restored.still_paused {
+        say!("The feed is still paused. Run `feedkeeper resume`.")?;
+    }
+    Ok(())
+}
+
+/// `2 rows of event, 1 row of result`.
+fn by_table<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>) -> String {
+    let parts =
+        counts.into_iter().map(|(table, rows)| format!("{} of {table}", counted(rows, "row")));
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+/// Progress towards a total that only a slow count could tell.
+fn counter() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos} rows");
+    let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
+    ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear)
 }

@@ -83,6 +83,7 @@ impl Config {
             let path = base.join(path.strip_prefix("//").unwrap_or(path));
             *url = Secret::new(format!("sqlite://{}", path.display()));
         }
+        self.backup.iter().try_for_each(|backup| backup.check(&self.database))?;
         self.push.finish(base)?;
         self.alerts.finish(base)?;
         super::reports::check(&self.reports)?;

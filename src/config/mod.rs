@@ -19,7 +19,7 @@ use serde::Deserialize;
 
 pub use admin::Admin;
 pub use alerts::Alerts;
-pub use backup::Backup;
+pub use backup::{Backup, DaemonStart};
 pub use database::Database;
 pub use feed::{Feed, OnBadRecord};
 pub use load::{ConfigError, default_file};
@@ -48,6 +48,8 @@ pub struct Config {
     /// The file that the settings came from.
     #[serde(skip)]
     pub file: Option<PathBuf>,
+    #[serde(skip)]
+    pub daemon_start: DaemonStart,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -74,6 +76,7 @@ impl Default for Config {
             alerts: Alerts::default(),
             log: Log::default(),
             file: None,
+            daemon_start: DaemonStart::default(),
         }
     }
 }

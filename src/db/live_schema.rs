@@ -1,12 +1,14 @@
 //! Reads the catalog in force from the database: the feed tables as they really are.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use super::backup::BACKUP_ONLY;
 use super::{Connection, DbError, Engine, Row};
 use crate::catalog::{COMMON_COLUMNS, Catalog, Column, Kind, Limit, Table, UT, Value};
 
 /// A column as the server describes it.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Hash)]
 pub struct LiveColumn {
     pub name: String,
     /// As in `varchar(50)` or `int(10) unsigned`.
@@ -32,7 +34,14 @@ pub struct LiveTable {
 /// No other table is ever in it, so a feed can write to no other.
 pub async fn catalog(connection: &mut Connection) -> Result<Catalog, DbError> {
     let live = tables(connection).await?;
-    let allowed = allowed_tables(connection, &live).await?;
+    catalog_of(connection, &live).await
+}
+
+pub(super) async fn catalog_of(
+    connection: &mut Connection,
+    live: &BTreeMap<String, LiveTable>,
+) -> Result<Catalog, DbError> {
+    let allowed = allowed_tables(connection, live).await?;
     let tables =
         allowed.into_iter().filter_map(|table| live.get(&table.name)?.as_feed_table(table));
     Ok(Catalog::new(tables.collect()))
@@ -53,6 +62,14 @@ pub async fn allowed_tables(
 
 /// Every table of the database, ours and the customer's.
 pub async fn tables(connection: &mut Connection) -> Result<BTreeMap<String, LiveTable>, DbError> {
+    tables_in(connection, "DATABASE()").await
+}
+
+/// The same for the server's schema that the SQL expression `schema` names.
+pub(super) async fn tables_in(
+    connection: &mut Connection,
+    schema: &str,
+) -> Result<BTreeMap<String, LiveTable>, DbError> {
     let engine = connection.engine();
     let columns = engine.either(
         "SELECT table_name, column_name, column_type, is_nullable = 'YES', column_default, extra, \
@@ -77,11 +94,11 @@ pub async fn tables(connection: &mut Connection) -> Result<BTreeMap<String, Live
     );
     let quotes_defaults = engine == Engine::Sqlite || connection.is_mariadb();
     let mut tables = BTreeMap::<String, LiveTable>::new();
-    for row in connection.query(columns).await? {
+    for row in connection.query(&columns.replace("DATABASE()", schema)).await? {
         let table = tables.entry(row.text(0).to_owned()).or_default();
         table.columns.push(LiveColumn::from_row(&row, quotes_defaults));
     }
-    for row in connection.query(unique_keys).await? {
+    for row in connection.query(&unique_keys.replace("DATABASE()", schema)).await? {
         if let Some(table) = tables.get_mut(row.text(0)) {
             table
                 .unique_keys
@@ -90,7 +107,7 @@ pub async fn tables(connection: &mut Connection) -> Result<BTreeMap<String, Live
                 .push(row.text(2).to_owned());
         }
     }
-    for row in connection.query(triggers).await? {
+    for row in connection.query(&triggers.replace("DATABASE()", schema)).await? {
         if let Some(table) = tables.get_mut(row.text(0)) {
             table.triggers.push(row.text(1).to_owned());
         }
@@ -153,7 +170,9 @@ impl LiveTable {
         Some(Table {
             columns,
             has_secondary_unique_key: !self.unique_keys.values().all(is_id),
-            has_customer_trigger: self.triggers.iter().any(|name| !name.starts_with("feedkeeper_")),
+            needs_every_version: self.triggers.iter().any(|name| !name.starts_with(BACKUP_ONLY)),
+            live_digest: BuildHasherDefault::<DefaultHasher>::new()
+                .hash_one((&self.columns, BTreeSet::from_iter(&self.triggers))),
             ..declared
         })
     }

@@ -1,6 +1,6 @@
 //! Brings a database to the state in which the feed can be written.
 
-use super::{Connection, DbError, Engine, ddl, live_schema, migrations, saved_xml};
+use super::{Connection, DbError, Engine, backup, ddl, live_schema, migrations, saved_xml};
 use crate::catalog::Catalog;
 use crate::config::Config;
 
@@ -22,10 +22,11 @@ pub async fn create_missing(connection: &mut Connection) -> Result<(), DbError> 
     Ok(())
 }
 
-/// The catalog in force, for a process that is about to write feed rows.
+/// The catalog in force, for a process that is about to write feed rows. If the backup is on,
+/// its tables and triggers match this catalog.
 pub async fn catalog_for_writing(
     connection: &mut Connection,
-    _config: &Config,
+    config: &Config,
 ) -> Result<Catalog, DbError> {
-    live_schema::catalog(connection).await
+    Ok(backup::follow_and_survey(connection, config).await?.catalog)
 }

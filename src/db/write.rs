@@ -22,8 +22,6 @@ pub struct WriteRules {
     pub ties: Ties,
     /// Leave out records whose row is not stored.
     pub existing_only: bool,
-    /// Tables whose triggers must see every version.
-    history: Vec<String>,
     /// Tables whose changes start the statistics script; if empty, all do.
     tracked: Vec<String>,
 }
@@ -37,7 +35,6 @@ pub struct Written {
 impl WriteRules {
     pub fn new(config: &Config) -> Self {
         Self {
-            history: config.backup.iter().flat_map(|backup| backup.history.clone()).collect(),
             tracked: config.statistics.iter().flat_map(|it| it.track.clone()).collect(),
             ..Self::default()
         }
@@ -137,9 +134,7 @@ async fn write_table(
     tied.dedup();
     stored.extend(read_rows(connection, table, table.columns.len(), &tied).await?);
 
-    let merge = !(table.has_customer_trigger
-        || table.has_secondary_unique_key
-        || table.is_among(&rules.history));
+    let merge = !(table.needs_every_version || table.has_secondary_unique_key);
     let mut writes = Vec::with_capacity(rows.len());
     for (id, versions) in ids.iter().zip(rows) {
         let cells = |row| (0..table.columns.len()).map(move |at| <[_]>::get(row, at)).collect();

@@ -1,0 +1,148 @@
+//! What the database remembers of the backup: the settings in force, and each table's progress.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::config::Config;
+use crate::db::{Connection, DbError, Engine, Row, live_schema, turn};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Settings {
+    pub is_on: bool,
+    /// Empty on SQLite, and if the backup was never on.
+    pub schema: String,
+    pub history: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Building,
+    Copying,
+    Ready,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct TableState {
+    /// Ends the names of the table's triggers. It only ever grows.
+    pub stamp: i64,
+    /// A digest of what those triggers were made for.
+    pub design: String,
+    pub phase: Phase,
+    pub rows_copied: u64,
+    pub pruned_before: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Stored {
+    pub settings: Option<Settings>,
+    pub tables: BTreeMap<String, TableState>,
+}
+
+impl Phase {
+    pub fn as_sql(self) -> &'static str {
+        match self {
+            Self::Building => "'building'",
+            Self::Copying => "'copying'",
+            Self::Ready => "'ready'",
+        }
+    }
+}
+
+impl TableState {
+    fn from_row(row: &Row) -> Self {
+        Self {
+            stamp: row.integer(1),
+            design: row.text(2).to_owned(),
+            phase: match row.text(3) {
+                "ready" => Phase::Ready,
+                "copying" => Phase::Copying,
+                _ => Phase::Building,
+            },
+            rows_copied: row.count(4),
+            pruned_before: row.value(5).as_text().map(str::to_owned),
+        }
+    }
+}
+
+impl Stored {
+    /// Reads as empty before the first start has created our tables.
+    pub async fn read(connection: &mut Connection) -> Result<Self, DbError> {
+        if !live_schema::table_exists(connection, "feedkeeper_backup_tables").await? {
+            return Ok(Self::default());
+        }
+        let sql = "SELECT is_on, schema_name, history FROM feedkeeper_backup";
+        let Some(row) = connection.query(sql).await?.pop() else { return Ok(Self::default()) };
+        let settings = Settings {
+            is_on: row.integer(0) != 0,
+            schema: row.text(1).to_owned(),
+            history: row.text(2).lines().map(str::to_owned).collect(),
+        };
+        let sql = "SELECT table_name, stamp, design, phase, rows_copied, pruned_before \
+                   FROM feedkeeper_backup_tables";
+        let tables = connection.query(sql).await?;
+        let tables = tables.iter().map(|row| (row.text(0).to_owned(), TableState::from_row(row)));
+        Ok(Self { settings: Some(settings), tables: tables.collect() })
+    }
+
+    /// The settings that this process should put in force. A daemon that is starting has its way.
+    /// Anyone else may turn the backup on or add history, but takes nothing away.
+    pub async fn wanted(
+        &self,
+        connection: &mut Connection,
+        config: &Config,
+    ) -> Result<Option<Settings>, DbError> {
+        let (decides, stored) = (config.daemon_start.is_set(), self.settings.clone());
+        Ok(match (Settings::of(connection, config).await?, stored) {
+            (None, stored) if decides => {
+                Some(Settings { is_on: false, ..stored.unwrap_or_default() })
+            }
+            (None, stored) => stored,
+            (Some(own), Some(stored)) if stored.is_on && !decides => {
+                let history = BTreeSet::from_iter(own.history.into_iter().chain(stored.history));
+                Some(Settings { history: history.into_iter().collect(), ..stored })
+            }
+            (own, _) => own,
+        })
+    }
+}
+
+impl Settings {
+    /// What this process's own settings ask for.
+    pub async fn of(connection: &mut Connection, config: &Config) -> Result<Option<Self>, DbError> {
+        let Some(backup) = &config.backup else { return Ok(None) };
+        let schema = match &backup.schema {
+            _ if connection.engine() == Engine::Sqlite => String::new(),
+            Some(schema) => schema.clone(),
+            None => format!("{}_backup", connection.query_row("SELECT DATABASE()").await?.text(0)),
+        };
+        let history = backup.history.iter().map(|table| table.trim().to_ascii_lowercase());
+        let history: BTreeSet<_> = history.filter(|table| !table.is_empty()).collect();
+        Ok(Some(Self { is_on: true, schema, history: history.into_iter().collect() }))
+    }
+
+    pub async fn store(&self, connection: &mut Connection) -> Result<(), DbError> {
+        let (schema, history) =
+            (connection.text(&self.schema), connection.text(&self.history.join("\n")));
+        let mut sql = format!(
+            "INSERT INTO feedkeeper_backup (id, is_on, schema_name, history) \
+             VALUES (1, {}, {schema}, {history}){}",
+            u8::from(self.is_on),
+            connection.engine().or_update("id", ["is_on", "schema_name", "history"].into_iter())
+        );
+        if !self.is_on {
+            sql += "; UPDATE feedkeeper_backup_tables SET design = ''";
+        }
+        connection.transact(&sql).await?;
+        if self.is_on {
+            // Other writers may be merging versions that history now has to see.
+            turn::announce_schema_change(connection).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Ends an UPDATE of a table's state so that it does nothing if another process got there first.
+pub fn if_unchanged(engine: Engine, table: &str, state: &TableState) -> String {
+    let (table, phase) = (engine.text(table), state.phase.as_sql());
+    format!("WHERE table_name = {table} AND stamp = {} AND phase = {phase}", state.stamp)
+}

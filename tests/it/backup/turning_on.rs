@@ -1,0 +1,82 @@
+//! Turning the backup on over existing data, changing its settings, and turning it off.
+
+use super::*;
+
+/// Several spans of the copy.
+const ROWS: usize = 7000;
+
+on_every_engine!(existing_rows_are_copied_and_turning_off_keeps_them);
+fn existing_rows_are_copied_and_turning_off_keeps_them(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    let db = &daemon.db;
+    daemon.load(sport(1));
+    daemon.terminate();
+    fill(db, ROWS);
+    db.execute("CREATE TABLE seen (id BIGINT PRIMARY KEY)");
+    db.execute("CREATE TRIGGER own AFTER INSERT ON sport FOR EACH ROW BEGIN INSERT INTO seen VALUES (NEW.id); END");
+    let settings_without = std::fs::read(daemon.path("feedkeeper.toml")).unwrap();
+
+    // A command builds the triggers, and leaves large tables to the daemon.
+    daemon.configure(WITH_HISTORY);
+    import(&daemon, feed([score(7000, 1)]));
+    assert_mirrored(db, "sport");
+    assert_eq!(versions(db, 7000), ["insert 0", "update 1"]);
+    assert_mentions(&daemon.cli(&["backup", "verify"]).exits(1).stdout, &["still being copied"]);
+    if engine != Engine::Sqlite {
+        a_kill_loses_only_the_span_in_hand(&daemon);
+    }
+    daemon.start();
+    daemon.wait_for("the copy to end", || triggers(db, "result").len() == 3);
+    assert_mirrored(db, "result");
+    assert_eq!(db.count(&backup(db, "result_history")), ROWS + 1);
+    assert_eq!(versions(db, 1), ["insert 0"]);
+
+    daemon.configure("backup.history = ['sport']");
+    daemon.restart();
+    daemon.load(feed([score(1, 1)]));
+    assert_eq!(versions(db, 1), ["insert 0"]);
+    assert_eq!(db.count(&backup(db, "sport_history")), 1);
+
+    daemon.write("feedkeeper.toml", settings_without);
+    import(&daemon, feed((0..3).map(|n| record("sport", 2).n(n))));
+    assert_eq!(db.count(&format!("{} WHERE id = 2", backup(db, "sport_history"))), 3);
+
+    daemon.restart();
+    daemon.load(sport(3));
+    assert_eq!(triggers(db, "%"), ["own"]);
+    assert_eq!((db.count(&backup(db, "sport")), db.count("seen")), (2, 2));
+    daemon.cli(&["history", "result", "7000"]).succeeds();
+    assert_mentions(&daemon.cli(&["backup", "verify"]).exits(2).stderr, &["backup is off"]);
+}
+
+fn a_kill_loses_only_the_span_in_hand(daemon: &Daemon) {
+    let db = &daemon.db;
+    let mut obstacle = db.session();
+    obstacle.execute("BEGIN; SELECT id FROM result WHERE id = 5000 FOR UPDATE");
+    daemon.start();
+    let progress = "feedkeeper_backup_tables WHERE table_name = 'result' AND rows_copied = 4000";
+    daemon.wait_for("two spans to be copied", || db.count(progress) == 1);
+    daemon.kill();
+    obstacle.execute("ROLLBACK");
+    assert_eq!(db.count(&backup(db, "result")), 4001);
+}
+
+#[test]
+fn the_backup_cannot_be_the_feed_database_itself() {
+    let daemon = Daemon::new(Engine::Mariadb);
+    daemon.configure(&format!("backup.schema = '{}'", daemon.db.name));
+    assert_mentions(&daemon.cli(&["run"]).exits(2).stderr, &["backup.schema", "own database"]);
+}
+
+#[test]
+fn a_strangers_table_under_our_name_is_left_alone_and_files_wait() {
+    let daemon = Daemon::new(Engine::Sqlite).with(WITH_HISTORY);
+    daemon.db.execute("CREATE TABLE backup_result_history (id INTEGER, value TEXT)");
+    daemon.start();
+    daemon.push(feed([score(1, 0)]));
+    daemon.wait_for("the complaint", || daemon.log().contains("has no column history_id"));
+    assert!(triggers(&daemon.db, "%").is_empty());
+    daemon.db.execute("ALTER TABLE backup_result_history RENAME TO theirs");
+    daemon.drain();
+    assert_eq!(versions(&daemon.db, 1), ["insert 0"]);
+}
