@@ -97,11 +97,11 @@ fn add_labelled(registry: &mut Registry, status: &Status) {
     });
     add("alert", "Whether an alert is in force", alerts.collect());
     let published = status.reports.iter().filter_map(|report| {
-        Some((vec![("report", label(&report.name))], seconds(report.published_at)?))
+        Some((vec![("report", report.name.clone())], seconds(report.published_at)?))
     });
     add("report_published_timestamp_seconds", "A report's last good run", published.collect());
     let nodes = || {
-        status.nodes.iter().map(|it| (vec![("node", label(&it.id)), ("host", label(&it.host))], it))
+        status.nodes.iter().map(|it| (vec![("node", it.id.clone()), ("host", it.host.clone())], it))
     };
     let alive = nodes().map(|(labels, node)| (labels, node.alive.into()));
     add("node_up", "Whether a node is alive", alive.collect());
@@ -111,9 +111,4 @@ fn add_labelled(registry: &mut Registry, status: &Status) {
 
 fn seconds(time: Option<Timestamp>) -> Option<f64> {
     time.map(|time| time.as_second() as f64)
-}
-
-/// The encoder writes a label's value as it is given.
-fn label(text: &str) -> String {
-    text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
 }
