@@ -144,6 +144,8 @@ fn feature_lines(status: &Status) -> Vec<Line> {
     });
     let mut lines: Vec<Line> = drift.map(|text| ("Drift", text)).collect();
     lines.extend(statistics.map(|text| ("Statistics", text)));
+    lines.extend(status.backup.iter().map(|backup| ("Backup", backup.to_string())));
+    lines.extend(status.backup_error.iter().map(|error| ("Backup", format!("unknown: {error}"))));
     lines.extend(reports.map(|text| ("Report", text)));
     lines.extend(imports.map(|text| ("Import", text)));
     lines.extend(webhook.map(|text| ("Webhook", text)));

@@ -76,6 +76,10 @@ fn add_gauges(registry: &mut Registry, status: &Status) {
         let took = statistics.duration_ms as f64 / 1000.0;
         add("statistics_duration_seconds", "How long it took", Some(took));
     }
+    if let Some(backup) = &status.backup {
+        add("history_rows", "An estimate of the backup's history", count(backup.history_rows));
+        add("history_bytes", "Its size", backup.history_bytes.and_then(count));
+    }
     let posts = status.webhook.as_ref().map_or(0, |webhook| webhook.waiting);
     add("webhook_waiting_posts", "Alerts and recoveries not delivered yet", count(posts));
 }

@@ -77,6 +77,11 @@ async fn add_stored(app: &App, local: Option<&str>, status: &mut Status) {
     status.paused = Some(facts.paused);
     status.drift = Some(facts.drift.clone());
     status.statistics = facts.statistics.clone();
+    match &stored.backup.value {
+        Some(Ok(summary)) => status.backup = summary.clone(),
+        Some(Err(error)) => status.backup_error = Some(error.to_string()),
+        None => {}
+    }
     status.feed.gaps = facts.gaps.clone();
     status.feed.last_push_at = status.feed.last_push_at.max(facts.last_push_at);
     let imports = facts.imports.iter().map(|it| UnfinishedImport { path: it.path.clone(), ..*it });

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::db::findings::Gap;
 use crate::db::imports::UnfinishedImport;
-use crate::db::statistics;
+use crate::db::{backup, statistics};
 use crate::health::Problem;
 use crate::monitoring::{Alert, Rate};
 use crate::{recovery, reports};
@@ -35,6 +35,10 @@ pub struct Status {
     /// `None` without `[statistics]` too.
     pub statistics: Option<statistics::Summary>,
     pub reports: Vec<reports::Summary>,
+    /// `None` without a backup, or with a `backup_error`.
+    pub backup: Option<backup::Summary>,
+    /// Why the backup's state cannot be read.
+    pub backup_error: Option<String>,
     /// What must be replayed, since the database was restored from an older dump.
     pub restored: Option<recovery::Gap>,
     pub problems: Vec<Problem>,

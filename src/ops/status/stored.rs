@@ -10,7 +10,7 @@ use super::{Database, Drift, SubscriptionGap};
 use crate::app::App;
 use crate::db::imports::{self, UnfinishedImport};
 use crate::db::monitoring::{self, KnownNode};
-use crate::db::{Connection, DbError, drift, findings, migrations, statistics, turn};
+use crate::db::{Connection, DbError, backup, drift, findings, migrations, statistics, turn};
 use crate::monitoring::{Link, briefly};
 
 /// Callers this close together share a look. Too short for anyone to see a stale pause.
@@ -24,6 +24,7 @@ pub struct Stored {
     /// `None` while the database cannot say.
     pub(super) facts: Option<Facts>,
     pub(super) waiting: Costly<BTreeMap<String, u64>>,
+    pub(super) backup: Costly<Option<Result<Option<backup::Summary>, DbError>>>,
 }
 
 pub(super) struct Facts {
@@ -49,8 +50,7 @@ impl Stored {
         if let Ok(Some((mut connection, facts))) = look {
             let has_others = facts.nodes.iter().any(|node| Some(&*node.id) != local);
             self.facts = Some(facts);
-            // These can be slow on a server that is well, so failing leaves their last values.
-            match briefly(self.look_further(app, &mut connection, has_others)).await {
+            match self.look_further(app, &mut connection, has_others).await {
                 Ok(()) => self.link.keep(connection),
                 Err(error) => tracing::debug!("part of the status is out of date: {error}"),
             }
@@ -58,17 +58,24 @@ impl Stored {
         self.looked = Some(Instant::now());
     }
 
+    /// These can be slow on a server that is well, so a failure here is not an outage.
     async fn look_further(
         &mut self,
         app: &App,
         connection: &mut Connection,
         has_others: bool,
     ) -> Result<(), DbError> {
-        app.monitor.rollup.read_others(connection).await?;
+        briefly(app.monitor.rollup.read_others(connection)).await?;
         if has_others && self.waiting.is_due() {
             let started = Instant::now();
-            self.waiting.value = monitoring::waiting_by_node(connection).await?;
+            let waiting = briefly(monitoring::waiting_by_node(connection)).await;
             self.waiting.rest_after(started);
+            self.waiting.value = waiting?;
+        }
+        if self.backup.is_due() {
+            let started = Instant::now();
+            self.backup.value = Some(briefly(backup::summary(connection, &app.config)).await);
+            self.backup.rest_after(started);
         }
         Ok(())
     }

@@ -7,13 +7,14 @@ use super::*;
 
 on_every_engine!(the_status_follows_an_installation_through_its_life);
 fn the_status_follows_an_installation_through_its_life(engine: Engine) {
-    let daemon = Daemon::new(engine).with("alerts.ignore = ['disk_low']");
+    let daemon =
+        Daemon::new(engine).with("alerts.ignore = ['disk_low']\nbackup.history = ['sport']");
     let fresh = shown(&daemon, &["not set up yet"]);
     assert_mentions(&fresh, &["STOPPED", "not running", "none yet"]);
     assert_eq!(daemon.db.tables(), [""; 0], "the status must run no DDL");
 
     let daemon = daemon.started();
-    shown(&daemon, &["OK", "running for", "none yet", "up, version"]);
+    shown(&daemon, &["OK", "running for", "none yet", "up, version", "history has about"]);
     daemon.load(feed([record("sport", 1).set("colour", "red")]));
     let status = status_when(&daemon, "the drift", |status| status["drift"]["entries"] == 1);
     assert_eq!(status["state"], "ok", "drift is only advisory");
