@@ -6,6 +6,7 @@ use actix_web::http::header::CONTENT_DISPOSITION;
 use actix_web::web::{BytesMut, Data, Path, Query, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
 use futures_util::stream::try_unfold;
+use indexmap::IndexMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -24,6 +25,11 @@ use crate::{ops, receiver};
 const CHUNK: usize = 64 * 1024;
 
 type Reply = Result<HttpResponse, Refusal>;
+
+#[derive(Deserialize)]
+struct AsOf {
+    as_of: Option<String>,
+}
 
 #[derive(Deserialize)]
 pub(super) struct Charted {
@@ -52,6 +58,7 @@ pub(super) fn routes(api: &mut ServiceConfig) {
     api.service(get("/api/status", status))
         .service(get("/api/series", series))
         .service(get("/api/scoreboard", scoreboard))
+        .service(get("/api/history/{table}/{id}", history))
         .service(post("/api/pause", |console| set_paused(console, true)))
         .service(post("/api/resume", |console| set_paused(console, false)))
         .service(get("/api/errors", list_errors))
@@ -77,7 +84,7 @@ pub(super) async fn readiness(console: Data<Console>, request: HttpRequest) -> H
 
 pub(super) async fn metrics(console: Data<Console>) -> HttpResponse {
     HttpResponse::Ok()
-        .content_type("application/openmetrics-text; version=1.0.0; charset=utf-8")
+        .content_type("text/plain; version=0.0.4; charset=utf-8")
         .body(monitoring::prometheus(&console.app).await)
 }
 
@@ -93,6 +100,12 @@ async fn scoreboard(console: Data<Console>) -> Reply {
     let status = ops::status::status(&console.app).await;
     let scores = scores::current(&console, &status).await;
     ok(json!({ "at": scores.at, "matches": scores.matches.as_ref().map_err(Clone::clone)? }))
+}
+
+async fn history(console: Data<Console>, row: Path<(String, i64)>, query: Query<AsOf>) -> Reply {
+    let found = ops::backup::history(&console.app, &row.0, row.1, query.as_of.as_deref()).await?;
+    let named = |row| found.columns.iter().zip(row).collect::<IndexMap<_, _>>();
+    ok(found.rows.iter().map(named).collect::<Vec<_>>())
 }
 
 async fn set_paused(console: Data<Console>, paused: bool) -> Reply {

@@ -6,6 +6,7 @@ use actix_web::{HttpResponse, ResponseError};
 use serde_json::json;
 
 use crate::db::DbError;
+use crate::ops::backup::BackupError;
 use crate::spool::SpoolError;
 
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +33,16 @@ pub(super) enum Refusal {
     Spool(#[from] SpoolError),
     #[error(transparent)]
     Database(#[from] DbError),
+}
+
+impl From<BackupError> for Refusal {
+    fn from(error: BackupError) -> Self {
+        match error {
+            BackupError::Database(error) => error.into(),
+            BackupError::UnreadableTime { .. } => Self::Usage(error.to_string()),
+            _ => Self::NotFound(error.to_string()),
+        }
+    }
 }
 
 impl ResponseError for Refusal {

@@ -136,7 +136,7 @@ fn with_cause(spool: &Spool, cause: Option<&str>) -> Result<Vec<Entry>, CliError
 
 fn list(entries: Vec<Entry>, whole: bool, as_json: bool) -> Result<ExitCode, CliError> {
     if as_json {
-        print_json(&entries)?;
+        output::json(&entries)?;
     } else if entries.is_empty() {
         say!("Error/ is empty.")?;
     } else {
@@ -187,7 +187,7 @@ fn show(
         }
     }
     if as_json {
-        print_json(&details)?;
+        output::json(&details)?;
     } else if names.is_empty() {
         say!("Error/ is empty.")?;
     }
@@ -223,7 +223,7 @@ fn act(
     let outcome = errors::act(spool, action, names.into_iter().progress_with(progress));
     let status = output::exit_status(outcome.failed.is_empty());
     if as_json {
-        print_json(&outcome)?;
+        output::json(&outcome)?;
         return Ok(status);
     }
     for failed in &outcome.failed {
@@ -238,17 +238,4 @@ fn act(
         Action::Discard => say!("Discarded {files}.")?,
     }
     Ok(status)
-}
-
-/// JSON allows some characters that a terminal obeys, and a file's lines may hold any.
-fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
-    let mut inert = String::new();
-    for next in serde_json::to_string_pretty(value)?.chars() {
-        if matches!(next, '\n' | ' '..='~') || printable(&next.to_string()).starts_with(next) {
-            inert.push(next);
-        } else {
-            inert += &format!("\\u{:04x}", u32::from(next));
-        }
-    }
-    say!("{inert}")
 }

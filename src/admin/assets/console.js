@@ -32,6 +32,8 @@ async function refresh() {
   const address = location.origin + location.pathname + location.search;
   const reply = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
   if (reply.status === 401) {
+    // Each further try would make the browser ask again.
+    toggle.ariaPressed = false;
     return warn("The token is no longer accepted. Reload the page to give another.");
   }
   if (!reply.ok) throw new Error(reply.statusText);

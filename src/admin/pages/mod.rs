@@ -8,6 +8,7 @@ mod charts;
 mod error_file;
 mod errors;
 mod glance;
+mod history;
 mod layout;
 mod overview;
 mod scoreboard;
@@ -37,6 +38,7 @@ pub(super) fn routes(pages: &mut ServiceConfig) {
         .service(get("/", overview::show))
         .service(get("/errors", errors::show))
         .service(get("/error", error_file::show))
+        .service(get("/history", history::show))
         .service(post("/pause", |console| actions::set_paused(console, true)))
         .service(post("/resume", |console| actions::set_paused(console, false)))
         .service(post("/retry", |console, files| actions::on_files(console, files, Action::Retry)))

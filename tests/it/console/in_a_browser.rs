@@ -12,7 +12,7 @@ const OVERFLOWS: &str =
 fn an_operator_reads_hostile_text_as_text_and_mends_things_by_clicking() {
     let daemon = Daemon::new(Engine::Sqlite).with("admin.token = 'secret'\n[backup]").started();
     let mut records = game(1, 0, "inprogress", &[(HOSTILE, 2), ("Away", 1)]);
-    records[0] = record("event", 1).set("name", HOSTILE).set("startdate", "2026-03-20 17:00:00");
+    records[0] = records[0].clone().set("name", HOSTILE);
     daemon.load(feed(records));
     daemon.reject(
         bad_odds(7)
@@ -59,7 +59,8 @@ fn an_operator_reads_hostile_text_as_text_and_mends_things_by_clicking() {
     browser.wait_for_text("Nothing waits in the inbox");
     assert_eq!(daemon.db.row("bettingoffer", 7).unwrap()["odds"], "2.5");
 
-    //HISTORY
+    browser.click("inprogress");
+    is_sound_with("event 1: 1 version");
     assert_eq!(browser.complaints(), json!([]));
 }
 

@@ -83,3 +83,32 @@ fn a_flood_of_errors_gives_short_pages_and_a_discard_spares_what_came_later() {
     assert_eq!(done.headers["location"], "errors?discarded=2000");
     assert_eq!(error_names(&daemon), ["later.xml"]);
 }
+
+#[test]
+fn a_rows_history_marks_what_changed() {
+    let daemon = Daemon::new(Engine::Sqlite).with("backup.history = ['result']").started();
+    let result = record("result", 7).set("result_code", "runningscore");
+    daemon.load(feed([result.clone().set("value", 0)]));
+    wait_for_page(&daemon, "/history?table=result&id=7", &["result 7: 1 version"]);
+    daemon.load(feed([result.n(1).ut("2026-03-20 17:30:00").set("value", 1)]));
+
+    let page = daemon.get("/history?table=result&id=+7+&as_of=").body;
+    assert_mentions(&page, &["2 versions", "<mark>1</mark>", "<td>0</td>"]);
+    assert_eq!(page.matches("<mark>").count(), 1);
+    let by_command = daemon.cli(&["history", "result", "7", "--json"]).succeeds().json();
+    assert_eq!(get_json(&daemon, "/api/history/result/7"), by_command);
+    assert_eq!(
+        get_json(&daemon, "/api/history/result/7?as_of=2026-03-20T17:10:00Z")[0],
+        by_command[0]
+    );
+    for (query, status, advice) in [
+        ("table=result&id=8", 200, "no such version"),
+        ("table=result&id=seven", 400, "not a whole number"),
+        ("table=result&id=7&as_of=soon", 400, "Cannot read the time"),
+        ("table=sport&id=7", 404, "backup.history"),
+    ] {
+        let reply = daemon.get(&format!("/history?{query}"));
+        assert_eq!(reply.status, status, "{query}");
+        assert_mentions(&reply.body, &[advice, "<form"]);
+    }
+}
