@@ -2,7 +2,7 @@
 
 use crate::app::App;
 use crate::db::widen::{self, Alteration, Plan};
-use crate::db::{DbError, Ties, setup, turn};
+use crate::db::{DbError, Ties, backup, turn};
 use crate::feed::Fault;
 use crate::loader::{Job, LoadError, Loader};
 use crate::ops::import::source;
@@ -15,7 +15,7 @@ const HINT: &str = "`feedkeeper schema widen`";
 pub async fn apply(app: &App, alteration: &Alteration) -> Result<(), DbError> {
     let mut connection = app.database.connect().await?;
     widen::apply(&mut connection, alteration).await?;
-    setup::catalog_for_writing(&mut connection, &app.config).await?;
+    backup::follow(&mut connection, &app.config).await?;
     turn::announce_schema_change(&mut connection).await
 }
 

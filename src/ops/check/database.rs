@@ -9,7 +9,7 @@ use super::{Findings, Status, host};
 use crate::catalog::Catalog;
 use crate::config::Config;
 use crate::db::checks::{self, Privilege, ServerFacts};
-use crate::db::{Connection, Database, DbError, Engine};
+use crate::db::{Connection, Database, DbError, Engine, backup};
 
 const TOPIC: &str = "database";
 const OLDEST_MYSQL: [u32; 2] = [8, 0];
@@ -42,6 +42,10 @@ pub async fn check(
         privileges(&mut connection, facts, Some(&survey), findings).await?;
     }
     survey.report(&mut connection, config, findings).await?;
+    findings.fail_each("backup", backup::problems(&mut connection, config).await?);
+    if config.backup.is_some() {
+        findings.otherwise_ok("backup", "nothing stands in its way");
+    }
     Ok((!survey.lacks_tables()).then_some(survey.allowed))
 }
 

@@ -41,6 +41,10 @@ impl Findings {
         self.0.iter().filter(|finding| finding.status == status).count()
     }
 
+    fn mention(&self, topic: &str) -> bool {
+        self.0.iter().any(|finding| finding.topic == topic)
+    }
+
     /// Gives the new finding's details, to add to.
     fn add(&mut self, topic: &'static str, status: Status, text: impl Display) -> &mut Vec<String> {
         let at = self.0.len();
@@ -56,7 +60,7 @@ impl Findings {
 
     /// Says that all is well with a topic, unless something has been said about it.
     fn otherwise_ok(&mut self, topic: &'static str, message: impl Display) {
-        if self.0.iter().all(|finding| finding.topic != topic) {
+        if !self.mention(topic) {
             self.add(topic, Status::Ok, message);
         }
     }
@@ -74,7 +78,8 @@ pub async fn run(config: &Config, database: &Database) -> Findings {
             false
         }
     };
-    if let Some(backup) = &config.backup {
+    // With a database to ask, the backup's own check has covered this.
+    if let Some(backup) = config.backup.as_ref().filter(|_| !findings.mention("backup")) {
         findings.fail_each("backup", unknown_tables("backup.history", &backup.history, &allowed));
     }
     if let Some(statistics) = &config.statistics {

@@ -63,8 +63,7 @@ impl Survey {
         let plan = widen::plan(connection).await?;
         report_narrow(&plan, findings);
         self.report_unique_keys(findings);
-        let is_at_risk = findings.0.iter().any(|finding| finding.topic == "columns");
-        if is_at_risk && config.feed.on_bad_record == OnBadRecord::RejectFile {
+        if findings.mention("columns") && config.feed.on_bad_record == OnBadRecord::RejectFile {
             let advice = "one refused value sends its whole file to Error/, with other matches' \
                           goals in it. Until these are fixed, set feed.on_bad_record = \"skip-record\"";
             findings.add("columns", Status::Warning, advice);

@@ -88,3 +88,22 @@ fn the_printed_script_runs_in_the_client_and_spares_foreign_keys(engine: Engine)
     assert_eq!(rows(&daemon.db), before);
     assert_mentions(&daemon.cli(&["schema", "widen"]).succeeds().stdout, &["No column needs"]);
 }
+
+on_both_servers!(the_backup_follows_what_is_widened_and_accepted);
+fn the_backup_follows_what_is_widened_and_accepted(engine: Engine) {
+    let daemon = Daemon::on(kit_database(engine)).with("backup.history = ['participant']");
+    assert_mentions(&daemon.cli(&["check"]).succeeds().stdout, &["nothing stands in its way"]);
+    let daemon = daemon.started();
+    daemon.load(feed([record("participant", 2).set("tv", 1), record("weather", 1).set("sky", 2)]));
+    daemon.reject(feed([record("participant", 1 << 40).set("name", "🎉".repeat(30))]));
+    daemon.cli(&["schema", "widen", "--apply"]).succeeds();
+    daemon.drain();
+    daemon.cli(&["schema", "accept", "--all"]).succeeds();
+    for rows in
+        ["participant WHERE tv = '1'", "participant WHERE id > 2", "weather WHERE sky = '2'"]
+    {
+        assert_eq!(daemon.db.count(&format!("{}_backup.{rows}", daemon.db.name)), 1, "{rows}");
+    }
+    let history = format!("{}_backup.participant_history WHERE id > 2", daemon.db.name);
+    assert_eq!(daemon.db.count(&history), 1);
+}
