@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 
 use jiff::Timestamp;
-use prometheus_client::encoding::text::encode;
+use prometheus_client::encoding::prometheus_text::encode;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
@@ -15,7 +15,7 @@ use crate::ops::status::{Status, status};
 
 type Labels = Vec<(&'static str, String)>;
 
-/// In the OpenMetrics text format. What is not known at the moment is left out.
+/// In Prometheus's text format. What is not known at the moment is left out.
 pub async fn prometheus(app: &App) -> String {
     let mut registry = Registry::with_prefix("feedkeeper");
     add_counters(&mut registry, &app.metrics);
