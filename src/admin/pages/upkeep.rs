@@ -19,6 +19,7 @@ pub fn card(status: &Status) -> Markup {
         ("Database", Some(database(status))),
         ("Statistics", Some(statistics(status))),
         ("Reports", Some(reports(status))),
+        ("Backup", Some(backup(status))),
         ("Drift", Some(drift(status))),
         ("Disk", Some(disk(status))),
         ("Webhook", webhook(status)),
@@ -132,6 +133,18 @@ fn reports(status: &Status) -> Standing {
     };
     let is_failing = status.reports.iter().any(|report| report.failure.is_some());
     (if is_failing { Tone::Bad } else { Tone::Good }, text)
+}
+
+fn backup(status: &Status) -> Standing {
+    match (&status.backup, &status.backup_error) {
+        (_, Some(error)) => (Tone::Warning, sentence(error)),
+        (Some(summary), None) => {
+            let is_ready = serde_json::json!(summary.state) == "ready";
+            (if is_ready { Tone::Good } else { Tone::Warning }, sentence(&summary.to_string()))
+        }
+        (None, None) if status.paused.is_none() => unknown(),
+        (None, None) => off("[backup]", "keep a copy with history"),
+    }
 }
 
 fn drift(status: &Status) -> Standing {

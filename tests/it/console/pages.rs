@@ -7,7 +7,7 @@ fn with_the_database_down_the_console_says_so_and_errors_can_still_be_handled() 
     let daemon = Daemon::new(Engine::Mariadb);
     let proxy = Proxy::to(&daemon.db.url);
     let daemon = daemon.with_url(&proxy.url).started();
-    wait_for_page(&daemon, "/", &["Waiting for the first push", "No matches yet", "[statistics]"]);
+    wait_for_page(&daemon, "/", &["Waiting for the first push", "No matches yet", "[backup]"]);
     wait_for_page(&daemon, "/errors", &["Error/ is empty"]);
     daemon.reject(bad_odds(1));
 
@@ -90,6 +90,7 @@ fn a_rows_history_marks_what_changed() {
     let result = record("result", 7).set("result_code", "runningscore");
     daemon.load(feed([result.clone().set("value", 0)]));
     wait_for_page(&daemon, "/history?table=result&id=7", &["result 7: 1 version"]);
+    wait_for_page(&daemon, "/", &["<div class=\"good\"><dt>Backup</dt><dd>On; history has"]);
     daemon.load(feed([result.n(1).ut("2026-03-20 17:30:00").set("value", 1)]));
 
     let page = daemon.get("/history?table=result&id=+7+&as_of=").body;
