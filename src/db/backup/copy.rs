@@ -8,7 +8,7 @@ use super::compare::{SPAN_ROWS, ids};
 use super::state::{Phase, Stored, if_unchanged};
 use super::{Differences, Mirror, Span, Survey, restore};
 use crate::db::dialect::list;
-use crate::db::{Connection, DbError, turn};
+use crate::db::{Connection, DbError, live_schema, turn};
 
 /// Marks tables whose triggers stand as ready to be copied, and copies the small ones at once.
 pub(super) async fn begin(connection: &mut Connection, built: &[&Mirror]) -> Result<(), DbError> {
@@ -45,9 +45,11 @@ pub(super) async fn begin(connection: &mut Connection, built: &[&Mirror]) -> Res
 
 /// Whether any table has rows left to copy. Cheap enough to ask every second.
 pub async fn is_copy_due(connection: &mut Connection) -> Result<bool, DbError> {
-    let stored = Stored::read(connection).await?;
-    let is_due =
-        stored.tables.values().any(|it| it.phase == Phase::Copying && !it.design.is_empty());
+    if !live_schema::table_exists(connection, "feedkeeper_backup_tables").await? {
+        return Ok(false);
+    }
+    let sql = "SELECT COUNT(*) FROM feedkeeper_backup_tables WHERE phase = 'copying' AND design <> ''";
+    let is_due = connection.query_row(sql).await?.count(0) > 0;
     Ok(is_due && !restore::is_under_way(connection).await?)
 }
 

@@ -10,7 +10,9 @@ use crate::db::backup::{self, Survey};
 use crate::db::{Connection, DbError};
 
 /// Any process may leave a table to be copied, so the database has to be asked.
-const POLL: Duration = Duration::from_millis(500);
+const POLL: Duration = Duration::from_secs(1);
+/// What the server refuses takes an operator to mend.
+const RETRY: Duration = Duration::from_secs(5);
 const REPORT_EVERY: Duration = Duration::from_secs(10);
 
 /// Returns once `stop` is cancelled. A span that is cut off is rolled back, and done again later.
@@ -32,6 +34,7 @@ pub async fn run(app: &App, stop: &CancellationToken) {
                 tracing::warn!("{complaint}");
             }
             last_complaint = complaint;
+            tokio::time::sleep(RETRY).await;
         }
     };
     stop.run_until_cancelled(copying).await;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::verify::{self, Finding};
 use super::{BackupError, chosen, patiently};
 use crate::app::App;
-use crate::db::backup::{self, Mirror, Survey};
+use crate::db::backup::{self, Mirror};
 use crate::db::{Connection, DbError, setup};
 
 pub struct Repair {
@@ -33,7 +33,7 @@ impl Repair {
         if backup::restore::is_under_way(connection).await? {
             return Err(BackupError::Restoring);
         }
-        let survey: Survey = backup::follow_and_survey(connection, &app.config).await?;
+        let survey = backup::follow_and_survey(connection, &app.config).await?;
         if !survey.is_on() {
             return Err(BackupError::Off);
         }

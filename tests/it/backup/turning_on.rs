@@ -61,6 +61,39 @@ fn a_kill_loses_only_the_span_in_hand(daemon: &Daemon) {
     assert_eq!(db.count(&backup(db, "result")), 4001);
 }
 
+on_both_servers!(two_daemons_finish_what_a_killed_one_began);
+fn two_daemons_finish_what_a_killed_one_began(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    let db = &daemon.db;
+    daemon.load(feed([score(1, 0)]));
+    daemon.terminate();
+    // An open transaction keeps a trigger off `result`, when earlier tables already have theirs.
+    let mut obstacle = db.session();
+    obstacle.execute("BEGIN; UPDATE result SET value = 'by hand' WHERE id = 1");
+    daemon.configure(WITH_HISTORY);
+    daemon.start();
+    daemon.wait_for("the first triggers", || !triggers(db, "event").is_empty());
+    daemon.kill();
+    obstacle.execute("COMMIT");
+
+    let other = Daemon::on(db.clone()).with(WITH_HISTORY);
+    daemon.start();
+    other.start();
+    daemon.load(feed([score(1, 1)]));
+    other.load(feed([score(1, 2)]));
+    assert_eq!(versions(db, 1), ["insert by hand", "update 1", "update 2"]);
+    daemon.wait_for("three triggers a table", || triggers(db, "%").len() == 3 * CATALOG.len());
+
+    daemon.terminate();
+    other.terminate();
+    let before = db.dump();
+    db.execute(&format!("DROP DATABASE {0}; CREATE DATABASE {0}", db.name));
+    daemon.cli(&["backup", "restore"]).succeeds();
+    assert_eq!(db.dump(), before);
+    db.execute("UPDATE result SET value = 'again'");
+    assert_eq!(versions(db, 1)[2..], ["update 2", "update again"]);
+}
+
 #[test]
 fn the_backup_cannot_be_the_feed_database_itself() {
     let daemon = Daemon::new(Engine::Mariadb);
