@@ -1,5 +1,6 @@
 //! Reads a row's versions, and finds and removes those that no later question needs.
 
+use super::compare::SPAN_ROWS;
 use super::types::SqlType;
 use super::{Mirror, Span};
 use crate::db::dialect::{list, name};
@@ -53,10 +54,11 @@ pub async fn superseded(
     let (history, cut) = (mirror.history_name(), connection.text(&cut.in_feed_zone));
     let span = Span::over(connection, std::slice::from_ref(&history), "history_id", after).await?;
     // Once for each id, since asking for each row would be slow for an id with many versions.
+    // The LIMIT cuts nothing, but keeps MariaDB from rewriting the query to do just that.
     let in_force = format!(
         "SELECT id, MAX(history_id) AS in_force FROM {history} \
          WHERE id IN (SELECT id FROM {history} WHERE {}) \
-         AND (ut <= {cut} OR ut IS NULL) AND history_op <> 'delete' GROUP BY id",
+         AND (ut <= {cut} OR ut IS NULL) AND history_op <> 'delete' GROUP BY id LIMIT {SPAN_ROWS}",
         span.covers("history_id")
     );
     let sql = format!(

@@ -3,6 +3,7 @@
 use super::Survey;
 use super::grants::Grants;
 use super::state::{Settings, Stored};
+use crate::catalog::Catalog;
 use crate::config::Config;
 use crate::db::dialect::name;
 use crate::db::{Connection, DbError, Engine};
@@ -56,7 +57,7 @@ pub(super) async fn obstacles(
 }
 
 pub(super) fn unknown_history(survey: &Survey) -> impl Iterator<Item = String> {
-    let built_in = crate::catalog::Catalog::built_in();
+    let built_in = Catalog::built_in();
     let unknown = survey.settings.history.iter().filter(move |table| {
         survey.catalog.find(table).is_none() && built_in.find(table).is_none()
     });
@@ -70,10 +71,12 @@ pub(super) fn unknown_history(survey: &Survey) -> impl Iterator<Item = String> {
 }
 
 async fn on_server(connection: &mut Connection, schema: &str) -> Result<Vec<String>, DbError> {
-    let sql =
-        "SELECT DATABASE(), CURRENT_USER(), @@log_bin AND NOT @@log_bin_trust_function_creators";
+    // Galera replicates by a binary log of its own, to which the same rule applies.
+    let logs = "SHOW VARIABLES WHERE variable_name IN ('log_bin', 'wsrep_on') AND value = 'ON'";
+    let has_binary_log = !connection.query(logs).await?.is_empty();
+    let sql = "SELECT DATABASE(), CURRENT_USER(), @@log_bin_trust_function_creators";
     let facts = connection.query_row(sql).await?;
-    let (database, distrusts) = (facts.text(0), facts.integer(2) != 0);
+    let (database, distrusts) = (facts.text(0), has_binary_log && facts.integer(2) == 0);
     if database.eq_ignore_ascii_case(schema) {
         return Ok(vec!["backup.schema names the feed's own database. Name another".to_owned()]);
     }

@@ -14,14 +14,20 @@ fn grant_as_documented(db: &Database) {
 on_both_servers!(files_wait_for_each_privilege_and_the_documented_ones_are_enough);
 fn files_wait_for_each_privilege_and_the_documented_ones_are_enough(engine: Engine) {
     // Its own, because the binary log's setting is the whole server's.
-    let server = Server::running(engine, &["--log-bin", "--server-id=1"]);
+    let options = [
+        "--log-bin",
+        "--server-id=1",
+        "--sync-binlog=0",
+        "--innodb-flush-log-at-trx-commit=0",
+        "--loose-innodb-log-writer-threads=OFF",
+    ];
+    let server = Server::running(engine, &options);
     let db = server.database();
     let url = db.user("SELECT");
     grant_as_documented(&db);
     let name = db.name.clone();
     db.execute(&format!(
-        "REVOKE TRIGGER ON {name}.* FROM {name}; REVOKE DELETE ON {name}_backup.* FROM {name};
-         SET GLOBAL sync_binlog = 0, innodb_flush_log_at_trx_commit = 0"
+        "REVOKE TRIGGER ON {name}.* FROM {name}; REVOKE DELETE ON {name}_backup.* FROM {name}"
     ));
     let daemon = Daemon::on(db).with_url(&url).with(WITH_HISTORY).started();
     let db = &daemon.db;
