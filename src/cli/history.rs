@@ -32,7 +32,7 @@ pub struct Args {
 
 pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     let found = history(&App::open(config)?, &args.table, args.id, args.as_of.as_deref()).await?;
-    let History { columns, rows, pruned_before } = &found;
+    let History { columns, rows, pruned_before, is_kept_up } = &found;
     let versions: Vec<IndexMap<_, _>> =
         rows.iter().map(|row| columns.iter().map(String::as_str).zip(row).collect()).collect();
     if args.json {
@@ -49,6 +49,12 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     }
     if let Some(cut) = pruned_before.as_ref().filter(|_| versions.is_empty() || !args.json) {
         writeln!(io::stderr(), "Versions that were replaced before {cut} have been pruned.")?;
+    }
+    if !is_kept_up {
+        writeln!(
+            io::stderr(),
+            "This history is no longer kept, so later versions may be missing."
+        )?;
     }
     Ok(output::exit_status(!versions.is_empty()))
 }

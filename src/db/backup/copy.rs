@@ -48,7 +48,8 @@ pub async fn is_copy_due(connection: &mut Connection) -> Result<bool, DbError> {
     if !live_schema::table_exists(connection, "feedkeeper_backup_tables").await? {
         return Ok(false);
     }
-    let sql = "SELECT COUNT(*) FROM feedkeeper_backup_tables WHERE phase = 'copying' AND design <> ''";
+    let sql =
+        "SELECT COUNT(*) FROM feedkeeper_backup_tables WHERE phase = 'copying' AND design <> ''";
     let is_due = connection.query_row(sql).await?.count(0) > 0;
     Ok(is_due && !restore::is_under_way(connection).await?)
 }

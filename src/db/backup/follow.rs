@@ -78,7 +78,10 @@ async fn pass(connection: &mut Connection, config: &Config) -> Result<Option<Sur
     }
 
     let strays = if wanted.is_some() { survey.stray_triggers() } else { Vec::new() };
-    if !outdated.is_empty() {
+    let retirements = retirements(connection.engine(), &stored, &survey);
+    if is_on && !retirements.is_empty() {
+        connection.transact(&retirements.join(";")).await?;
+    } else if !outdated.is_empty() {
         stamp(connection, &outdated).await?;
     } else if !unbuilt.is_empty() {
         build(connection, &survey, &unbuilt).await?;
@@ -123,6 +126,19 @@ impl Survey {
         }
         removals
     }
+}
+
+/// Stops counting on tables that are no longer backed up, whose copy could never end.
+fn retirements(engine: Engine, stored: &Stored, survey: &Survey) -> Vec<String> {
+    let gone = stored
+        .tables
+        .iter()
+        .filter(|(table, state)| !state.design.is_empty() && survey.mirror(table).is_none());
+    let updates = gone.map(|(table, state)| {
+        let unchanged = if_unchanged(engine, table, state);
+        format!("UPDATE feedkeeper_backup_tables SET design = '' {unchanged}")
+    });
+    updates.collect()
 }
 
 async fn stamp(connection: &mut Connection, mirrors: &[&Mirror]) -> Result<(), DbError> {

@@ -19,6 +19,8 @@ pub struct History {
     pub rows: Vec<Vec<Value>>,
     /// Versions that were replaced before this time have been moved to an archive.
     pub pruned_before: Option<String>,
+    /// False once the table has left `backup.history`, or the backup is off.
+    pub is_kept_up: bool,
 }
 
 /// All versions of a row, or the one that was in force at `as_of`.
@@ -46,7 +48,13 @@ pub async fn history(
             *recorded = Value::Text(local.strftime("%Y-%m-%d %H:%M:%S%.3f").to_string());
         }
     }
-    Ok(History { columns, rows, pruned_before: mirror.pruned_before().map(str::to_owned) })
+    let is_kept_up = survey.is_on() && mirror.keeps_history;
+    Ok(History {
+        columns,
+        rows,
+        is_kept_up,
+        pruned_before: mirror.pruned_before().map(str::to_owned),
+    })
 }
 
 /// Reads a time as an operator writes it. A date alone means its start.

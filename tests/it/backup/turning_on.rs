@@ -1,5 +1,7 @@
 //! Turning the backup on over existing data, changing its settings, and turning it off.
 
+use serde_json::json;
+
 use super::*;
 
 /// Several spans of the copy.
@@ -22,6 +24,11 @@ fn existing_rows_are_copied_and_turning_off_keeps_them(engine: Engine) {
     assert_mirrored(db, "sport");
     assert_eq!(versions(db, 7000), ["insert 0", "update 1"]);
     assert_mentions(&daemon.cli(&["backup", "verify"]).exits(1).stdout, &["still being copied"]);
+    let copying = status(&daemon);
+    assert_eq!(
+        (&copying["state"], &copying["copy"]["tables_left"]),
+        (&json!("copying"), &json!(1))
+    );
     if engine != Engine::Sqlite {
         a_kill_loses_only_the_span_in_hand(&daemon);
     }
@@ -30,6 +37,11 @@ fn existing_rows_are_copied_and_turning_off_keeps_them(engine: Engine) {
     assert_mirrored(db, "result");
     assert_eq!(db.count(&backup(db, "result_history")), ROWS + 1);
     assert_eq!(versions(db, 1), ["insert 0"]);
+
+    daemon.wait_for("the status to show history's size", || {
+        let summary = status(&daemon);
+        summary["state"] == "ready" && summary["history_rows"].as_u64() > Some(ROWS as u64 / 2)
+    });
 
     daemon.configure("backup.history = ['sport']");
     daemon.restart();
@@ -45,8 +57,14 @@ fn existing_rows_are_copied_and_turning_off_keeps_them(engine: Engine) {
     daemon.load(sport(3));
     assert_eq!(triggers(db, "%"), ["own"]);
     assert_eq!((db.count(&backup(db, "sport")), db.count("seen")), (2, 2));
-    daemon.cli(&["history", "result", "7000"]).succeeds();
+    let kept = daemon.cli(&["history", "result", "7000"]).succeeds();
+    assert_mentions(&kept.text(), &["value=\"1\"", "no longer kept"]);
+    assert!(status(&daemon).is_null());
     assert_mentions(&daemon.cli(&["backup", "verify"]).exits(2).stderr, &["backup is off"]);
+}
+
+fn status(daemon: &Daemon) -> serde_json::Value {
+    daemon.cli(&["status", "--json"]).json()["backup"].take()
 }
 
 fn a_kill_loses_only_the_span_in_hand(daemon: &Daemon) {
