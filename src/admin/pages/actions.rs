@@ -36,7 +36,11 @@ pub async fn on_files(console: Data<Console>, selection: Selection, action: Acti
         section.card.question {
             h1 { (title) }
             @if !outcome.done.is_empty() { p { (files(outcome.done.len())) " could." } }
-            ul { @for failed in outcome.failed.iter().take(EXAMPLES) { li { (sentence(&failed.error)) } } }
+            ul {
+                @for failed in outcome.failed.iter().take(EXAMPLES) {
+                    li { (sentence(&failed.error)) }
+                }
+            }
             a.button href="errors" { "Back to the errors" }
         }
     };
@@ -52,14 +56,23 @@ pub async fn confirm_discard(console: Data<Console>, selection: Selection) -> Re
     let content = html! {
         section.card.question {
             h1 { (question) }
-            p { "Discarding deletes a file and its reason for good. Its records are not loaded unless the provider sends them again." }
+            p {
+                "Discarding deletes a file and its reason for good. "
+                "Its records are not loaded unless the provider sends them again."
+            }
             ul {
-                @for entry in entries.iter().take(EXAMPLES) { li { code { (printable(&entry.name)) } } }
-                @if entries.len() > EXAMPLES { li { "and " (files(entries.len() - EXAMPLES)) " more" } }
+                @for entry in entries.iter().take(EXAMPLES) {
+                    li { code { (printable(&entry.name)) } }
+                }
+                @if entries.len() > EXAMPLES {
+                    li { "and " (files(entries.len() - EXAMPLES)) " more" }
+                }
             }
             form.actions method="post" action="discard" {
                 @for name in &selection.names { input type="hidden" name="name" value=(name); }
-                @if let Some(cause) = &selection.cause { input type="hidden" name="cause" value=(cause); }
+                @if let Some(cause) = &selection.cause {
+                    input type="hidden" name="cause" value=(cause);
+                }
                 @if selection.all { input type="hidden" name="all" value="true"; }
                 input type="hidden" name="until" value=(until);
                 button.danger data-busy="Discarding…" { "Discard for good" }

@@ -64,7 +64,9 @@ impl Measure {
                     aria-label={ (self.name) " from " (start) " to now: " (summary) ", " (scale) } {
                     @for (at, point) in points.iter().enumerate() { (self.bar(at, point, peak)) }
                 }
-                p.axis aria-hidden="true" { span { (start) } span { @if peak > 0.0 { (scale) } } span { "now" } }
+                p.axis aria-hidden="true" {
+                    span { (start) } span { @if peak > 0.0 { (scale) } } span { "now" }
+                }
             }
         }
     }

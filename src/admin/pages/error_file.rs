@@ -51,7 +51,9 @@ pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
             }
             (facts(&detail))
             @if context.is_empty() {
-                p.empty { "There is no text to show at that place. Download the file to look at its bytes." }
+                p.empty {
+                    "There is no text to show at that place. Download the file to look at its bytes."
+                }
             } @else {
                 div.excerpt role="group" aria-label="The lines around the fault" {
                     @for it in context { (line(it, &entry.fault)) }
@@ -72,7 +74,9 @@ fn facts(Detail { entry, .. }: &Detail) -> Markup {
     html! {
         dl.facts {
             @for (name, fact) in facts {
-                @if let Some(fact) = fact { div { dt { (name) } dd { code { (printable(fact)) } } } }
+                @if let Some(fact) = fact {
+                    div { dt { (name) } dd { code { (printable(fact)) } } }
+                }
             }
             div { dt { "Size" } dd { (ByteSize(entry.size)) } }
             div { dt { "Filed" } dd { (ago(entry.filed)) } }

@@ -47,9 +47,13 @@ pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
     };
     let content = html! {
         @if let Some(count) = asked.retried {
-            p.notice role="status" { "Moved " (files(count)) " to the inbox. What is still faulty comes back here." }
+            p.notice role="status" {
+                "Moved " (files(count)) " to the inbox. What is still faulty comes back here."
+            }
         }
-        @if let Some(count) = asked.discarded { p.notice role="status" { "Discarded " (files(count)) "." } }
+        @if let Some(count) = asked.discarded {
+            p.notice role="status" { "Discarded " (files(count)) "." }
+        }
         (listing)
     };
     Ok(page(Tab::Errors, "Errors", content))
@@ -60,7 +64,10 @@ fn all_causes(groups: &[Group], asked: &Asked) -> Markup {
         return html! {
             section.card.empty {
                 h1 { "Error/ is empty" }
-                p { "A file that cannot be loaded appears here with its cause, for you to retry or discard." }
+                p {
+                    "A file that cannot be loaded appears here with its cause, "
+                    "for you to retry or discard."
+                }
             }
         };
     }
@@ -77,7 +84,9 @@ fn all_causes(groups: &[Group], asked: &Asked) -> Markup {
         @for group in shown {
             @let more = html! {
                 @if group.files.len() > LATEST_FILES {
-                    a.more href=(link("errors", &[("cause", &group.id)])) { "Show all " (files(group.files.len())) }
+                    a.more href=(link("errors", &[("cause", &group.id)])) {
+                        "Show all " (files(group.files.len()))
+                    }
                 }
             };
             (cause(group, group.files.iter().rev().take(LATEST_FILES), more))

@@ -1,15 +1,19 @@
 //! The three questions of whoever is on call: is the feed alive, are we behind, what is in `Error/`?
 
+use std::time::Duration;
+
 use maud::{Markup, html};
 
 use super::layout::Tone;
 use super::words::{ago, capitalised, counted, files, link, sentence};
 use crate::admin::Causes;
-use crate::monitoring::{Kind, Severity};
+use crate::monitoring::{Kind, Severity, age};
 use crate::ops::status::Status;
 
 /// As many as fit without making the row taller.
 const CAUSES: usize = 2;
+/// A longer silence may be usual at this hour, and so no alert, but it is not shown in green.
+const LIVELY: Duration = Duration::from_secs(300);
 
 pub fn tiles(status: &Status, causes: &Causes) -> Markup {
     html! { div.tiles { (feed(status)) (backlog(status)) (errors(status, causes)) } }
@@ -27,7 +31,8 @@ pub fn tone_of(status: &Status, kinds: &[Kind], otherwise: Tone) -> Tone {
 
 fn feed(status: &Status) -> Markup {
     let kinds = [Kind::FeedSilent, Kind::CannotAccept, Kind::RateUnusual];
-    let usual = if status.feed.last_push_at.is_some() { Tone::Good } else { Tone::Quiet };
+    let is_lively = status.feed.last_push_at.is_some_and(|last| age(last, status.at) < LIVELY);
+    let usual = if is_lively { Tone::Good } else { Tone::Quiet };
     html! {
         section #feed.card.tile.(tone_of(status, &kinds, usual).class()) {
             h2 { "Last push" }
@@ -36,7 +41,10 @@ fn feed(status: &Status) -> Markup {
                 p { (counted(status.feed.pushes_last_hour, "push", "pushes")) " in the last hour." }
             } @else {
                 p.figure { "None yet" }
-                p { "Give the provider the push listener's URL, or try it with " code { "feedkeeper simulate" } "." }
+                p {
+                    "Give the provider the push listener's URL, or try it with " code { "feedkeeper simulate" }
+                    "."
+                }
             }
         }
     }
@@ -83,14 +91,20 @@ fn errors(status: &Status, causes: &Causes) -> Markup {
                 }
                 Ok(groups) => {
                     p.figure {
-                        a href="errors" { (files(groups.iter().map(|it| it.files.len()).sum::<usize>())) }
-                        @if groups.len() > CAUSES { " " small { (groups.len()) " causes, the latest:" } }
+                        a href="errors" {
+                            (files(groups.iter().map(|it| it.files.len()).sum::<usize>()))
+                        }
+                        @if groups.len() > CAUSES {
+                            " " small { (groups.len()) " causes, the latest:" }
+                        }
                     }
                     ul.causes {
                         @for group in groups.iter().take(CAUSES) {
                             li {
                                 (group.files.len()) " × "
-                                a href=(link("errors", &[("cause", &group.id)])) { (capitalised(&group.cause)) }
+                                a href=(link("errors", &[("cause", &group.id)])) {
+                                    (capitalised(&group.cause))
+                                }
                             }
                         }
                     }

@@ -56,7 +56,10 @@ pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
                 @for table in tables { option selected[*table == asked.table] { (table) } }
             } }
             label { "Id" input name="id" value=(asked.id) inputmode="numeric" size="12" required; }
-            label { "As of (optional)" input name="as_of" value=(asked.as_of) placeholder="2026-03-20 17:00"; }
+            label {
+                "As of (optional)"
+                input name="as_of" value=(asked.as_of) placeholder="2026-03-20 17:00";
+            }
             button.primary { "Show" }
         }
         (result)
@@ -66,9 +69,9 @@ pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
 
 async fn look_up(console: &Console, asked: &Asked) -> Result<Markup, Refusal> {
     if asked.id.is_empty() {
-        return Ok(
-            html! { p.card.empty { "Choose a table, and give the id of a row as the feed has it." } },
-        );
+        return Ok(html! {
+            p.card.empty { "Choose a table, and give the id of a row as the feed has it." }
+        });
     }
     let id = asked.id.trim().parse();
     let id = id.map_err(|_| Refusal::Usage("the id is not a whole number. Correct it".into()))?;
@@ -81,13 +84,19 @@ async fn look_up(console: &Console, asked: &Asked) -> Result<Markup, Refusal> {
                 p.empty { "History has no such version. Check the table, the id and the time." }
             } @else {
                 header {
-                    h2 { (printable(&asked.table)) " " (id) ": " (counted(versions, "version", "versions")) }
+                    h2 {
+                        (printable(&asked.table)) " " (id) ": "
+                        (counted(versions, "version", "versions"))
+                    }
                     span.aside { "latest first, with changes marked; times are in the feed's zone" }
                 }
                 (table(&history))
             }
             @if versions > VERSIONS {
-                p.aside { "These are the latest " (VERSIONS) ". " code { "feedkeeper history" } " prints them all." }
+                p.aside {
+                    "These are the latest " (VERSIONS) ". " code { "feedkeeper history" }
+                    " prints them all."
+                }
             }
             @if let Some(cut) = &history.pruned_before {
                 p.aside { "Versions that were replaced before " (cut) " have been pruned." }
@@ -121,7 +130,13 @@ fn table(History { columns, rows, .. }: &History) -> Markup {
                     tr {
                         @for (at, _) in &heading { td { (cell(&row[*at])) } }
                         @for &at in &others {
-                            td { @if before[at] == row[at] { (cell(&row[at])) } @else { mark { (cell(&row[at])) } } }
+                            td {
+                                @if before[at] == row[at] {
+                                    (cell(&row[at]))
+                                } @else {
+                                    mark { (cell(&row[at])) }
+                                }
+                            }
                         }
                     }
                 }

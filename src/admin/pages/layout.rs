@@ -91,10 +91,15 @@ fn document(tab: Option<Tab>, title: &str, content: Markup) -> Markup {
             body {
                 a.skip href="#content" { "Skip to the content" }
                 header.top {
-                    a.brand href="./" { img src="icon.svg" alt="" width="24" height="24"; span { "feedkeeper" } }
+                    a.brand href="./" {
+                        img src="icon.svg" alt="" width="24" height="24";
+                        span { "feedkeeper" }
+                    }
                     nav aria-label="Pages" {
                         @for (it, address, name) in TABS {
-                            a href=(address) aria-current=[(Some(it) == tab).then_some("page")] { (name) }
+                            a href=(address) aria-current=[(Some(it) == tab).then_some("page")] {
+                                (name)
+                            }
                         }
                     }
                     @if tab == Some(Tab::Overview) {

@@ -33,7 +33,9 @@ pub fn card(scores: &Scores, status: &Status, config: &Config) -> Markup {
                     code { "feedkeeper import" } " of the provider's initial dump."
                 },
                 Ok(matches) => ul.matches {
-                    @for game in matches { li.live[game.is_live()] { (row(game, today, has_history)) } }
+                    @for game in matches {
+                        li.live[game.is_live()] { (row(game, today, has_history)) }
+                    }
                 },
             }
         }
@@ -49,14 +51,19 @@ fn row(game: &Match, today: Date, has_history: bool) -> Markup {
     let about = printable(format!("Event {}, {start} {}", game.id, game.stage).trim_end());
     html! {
         @if has_history {
-            a.state href=(link("history", &[("table", "event"), ("id", &game.id.to_string())])) title=(about) { (label) }
+            @let history = link("history", &[("table", "event"), ("id", &game.id.to_string())]);
+            a.state href=(history) title=(about) {
+                (label)
+            }
         } @else {
             span.state title=(about) { (label) }
         }
         @if let [home, away] = &game.sides[..] {
             span.home { (printable(&home.name)) }
             @match (&home.score, &away.score) {
-                (Some(home), Some(away)) => strong.score { (printable(home)) "–" (printable(away)) },
+                (Some(home), Some(away)) => strong.score {
+                    (printable(home)) "–" (printable(away))
+                },
                 _ => span.score.aside { "v" },
             }
             span { (printable(&away.name)) }

@@ -11,6 +11,8 @@ use crate::monitoring::Kind;
 use crate::ops::status::Status;
 use crate::text::printable;
 
+const NODE_COLUMNS: [&str; 7] = ["Host", "State", "Waiting", "Last seen", "Inbox", "Version", "Id"];
+
 /// A part's tone, and what there is to say about it.
 type Standing = (Tone, Markup);
 
@@ -46,13 +48,33 @@ pub fn nodes(status: &Status) -> Markup {
             @if status.nodes.len() > 1 {
                 header { h2 { "Nodes" } span.aside { "each has its own inbox and Error/" } }
                 div.scrolls tabindex="0" role="region" aria-label="Nodes" { table {
-                    thead { tr { @for name in ["Host", "State", "Waiting", "Last seen", "Inbox", "Version", "Id"] { th scope="col" { (name) } } } }
+                    thead {
+                        tr {
+                            @for name in NODE_COLUMNS {
+                                th scope="col" { (name) }
+                            }
+                        }
+                    }
                     tbody {
                         @for node in &status.nodes {
                             tr {
-                                th scope="row" { (printable(&node.host)) @if node.local { span.aside { " (this one)" } } }
-                                td { @if node.alive { span.pill.good { "up" } } @else { span.pill.bad { "down" } } }
-                                td { (files(node.waiting)) @if node.stranded > 0 { " " span.pill.bad { "stranded" } } }
+                                th scope="row" {
+                                    (printable(&node.host))
+                                    @if node.local { span.aside { " (this one)" } }
+                                }
+                                td {
+                                    @if node.alive {
+                                        span.pill.good { "up" }
+                                    } @else {
+                                        span.pill.bad { "down" }
+                                    }
+                                }
+                                td {
+                                    (files(node.waiting))
+                                    @if node.stranded > 0 {
+                                        " " span.pill.bad { "stranded" }
+                                    }
+                                }
                                 td { @if let Some(seen) = node.seen_at { (ago(seen)) } }
                                 td { code { (printable(&node.inbox)) } }
                                 td { (printable(&node.version)) }
@@ -86,8 +108,14 @@ fn database(status: &Status) -> Standing {
         _ => "MySQL",
     };
     let text = html! {
-        span title=(printable(&database.url)) { (engine) " " (printable(version.split('-').next().unwrap_or_default())) }
-        @if database.set_up { " is answering." } @else { " has no tables yet. If this lasts, run " code { "feedkeeper check" } "." }
+        span title=(printable(&database.url)) {
+            (engine) " " (printable(version.split('-').next().unwrap_or_default()))
+        }
+        @if database.set_up {
+            " is answering."
+        } @else {
+            " has no tables yet. If this lasts, run " code { "feedkeeper check" } "."
+        }
     };
     (if database.set_up { Tone::Good } else { Tone::Warning }, text)
 }
@@ -104,10 +132,15 @@ fn statistics(status: &Status) -> Standing {
             (counted(summary.failures, "failure", "failures")) " in a row. " (sentence(failure)) " "
         }
         @match summary.succeeded_at {
-            Some(at) => { (counted(summary.runs, "run", "runs")) ", the last " (ago(at)) " in " (HumanCount(summary.duration_ms)) "ms." }
+            Some(at) => {
+                (counted(summary.runs, "run", "runs"))
+                ", the last " (ago(at)) " in " (HumanCount(summary.duration_ms)) "ms."
+            }
             None => "No run has finished yet.",
         }
-        @if let Some(since) = summary.stale_since { " The oldest change not yet covered came " (ago(since)) "." }
+        @if let Some(since) = summary.stale_since {
+            " The oldest change not yet covered came " (ago(since)) "."
+        }
     };
     (if summary.failure.is_some() { Tone::Bad } else { Tone::Good }, text)
 }
@@ -123,7 +156,8 @@ fn reports(status: &Status) -> Standing {
                 @match report.published_at {
                     Some(at) => {
                         a href={ "reports/" (report.name) ".xml" } { "RSS" } " and "
-                        a href={ "reports/" (report.name) ".json" } { "JSON" } " from " (ago(at)) "."
+                        a href={ "reports/" (report.name) ".json" } { "JSON" }
+                        " from " (ago(at)) "."
                     }
                     None => "not published yet.",
                 }
@@ -153,7 +187,8 @@ fn drift(status: &Status) -> Standing {
         return (Tone::Good, html! { "None: all that arrived has a column." });
     };
     let text = html! {
-        (counted(drift.entries, "thing has", "things have")) " no column, the newest " code { (printable(newest)) }
+        (counted(drift.entries, "thing has", "things have")) " no column, the newest "
+        code { (printable(newest)) }
         ". See " code { "feedkeeper schema drift" } "."
     };
     (Tone::Warning, text)
@@ -185,7 +220,8 @@ fn imports(status: &Status) -> Option<Standing> {
     let text = html! {
         @for import in &status.imports {
             p {
-                code { (printable(&import.path)) } ": " (counted(import.records_done, "record", "records"))
+                code { (printable(&import.path)) }
+                ": " (counted(import.records_done, "record", "records"))
                 @if let Some(at) = import.updated_at { ", the last " (ago(at)) } "."
             }
         }
