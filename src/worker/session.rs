@@ -47,7 +47,7 @@ async fn run_sessions(
     suspects: &mut Suspects,
     stop: &CancellationToken,
 ) {
-    let mut retry_in = FIRST_RETRY;
+    let mut failures = 0u32;
     while !stop.is_cancelled() {
         let (started, loaded) = (Instant::now(), app.metrics.files_parsed.get());
         match session(app, node, &mut watch, suspects, stop).await {
@@ -57,11 +57,15 @@ async fn run_sessions(
         }
         let had_worked =
             app.metrics.files_parsed.get() > loaded || started.elapsed() > LONGEST_RETRY;
-        retry_in = if had_worked { FIRST_RETRY } else { (retry_in * 2).min(LONGEST_RETRY) };
-        // Jittered, so that several nodes do not storm a server that has just come back.
-        let pause = retry_in.mul_f64(0.5 + fastrand::f64() / 2.0);
-        stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+        failures = if had_worked { 0 } else { failures.saturating_add(1) };
+        stop.run_until_cancelled(tokio::time::sleep(pause_after(failures))).await;
     }
+}
+
+/// Jittered, so that several nodes do not storm a server that has just come back.
+fn pause_after(failures: u32) -> Duration {
+    let longest = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_RETRY);
+    longest.mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
 async fn session(
@@ -128,4 +132,18 @@ async fn then_cancel<T>(work: impl Future<Output = T>, stop: &CancellationToken)
     let outcome = work.await;
     stop.cancel();
     outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reconnecting_backs_off_with_jitter_and_never_waits_long() {
+        fastrand::seed(1);
+        let pauses = [0, 2, 4, 9, 9, u32::MAX].map(pause_after);
+        assert!(pauses[..4].is_sorted() && pauses[0] <= FIRST_RETRY, "{pauses:?}");
+        assert_ne!(pauses[3], pauses[4]);
+        assert!((LONGEST_RETRY / 2..=LONGEST_RETRY).contains(&pauses[5]));
+    }
 }

@@ -16,7 +16,7 @@ fn a_dropped_file_past_a_limit_is_refused_with_its_cause_in_little_memory() {
         ("large.xml", feed([" ".repeat(9 << 20)]).into(), "max_size"),
         ("bomb.xml.gz", [gzip("<spocosy>"), blanks.repeat(1000)].concat(), "max_size"),
         ("deep.xml", feed(["<a>".repeat(100_000)]).into(), "256"),
-        ("tag.xml", feed([record("sport", 1).set("name", "x".repeat(5 << 20))]).into(), "4 MiB"),
+        ("tag.xml", feed([record("sport", 1).set("name", "x".repeat(5 << 20))]).into(), "4.0 MiB"),
         ("wide.xml", feed([format!("<sport id='1'{attributes}/>")]).into(), "512"),
     ];
     for (name, content, limit) in cases {

@@ -27,6 +27,7 @@ impl Daemon {
         documents.iter().for_each(|document| daemon.push(document));
         daemon.kill();
         daemon.start();
+        daemon.wait_for("the worker", || daemon.process().output().stderr.contains("connected"));
         daemon.kill();
         daemon.resume();
         daemon
