@@ -17,14 +17,21 @@ use crate::text::printable;
 
 /// Repeats a write for as long as another writer is in its way.
 macro_rules! patiently {
-    ($stop:expr, $write:expr) => {
-        loop {
+    ($lister:expr, $write:expr) => {{
+        let since = Instant::now();
+        let outcome = loop {
             match $write.await {
-                Err(DbError::Contended(_)) if !$stop.is_cancelled() => {}
+                Err(error @ DbError::Contended(_)) if !$lister.stop.is_cancelled() => {
+                    if since.elapsed() > $lister.app.config.database.timeout {
+                        $lister.queue.state.lock().obstacle = Some(error);
+                    }
+                }
                 outcome => break outcome,
             }
-        }
-    };
+        };
+        $lister.queue.state.lock().obstacle = None;
+        outcome
+    }};
 }
 
 pub struct Lister<'a> {
@@ -60,7 +67,7 @@ impl Lister<'_> {
         if !self.checkpoint.holds(&mut self.connection).await? {
             return Err(QueueError::OutOfStep);
         }
-        patiently!(self.stop, nodes::report_alive(&mut self.connection, self.node))?;
+        patiently!(self, nodes::report_alive(&mut self.connection, self.node))?;
         self.forget_filed_batches().await
     }
 
@@ -82,7 +89,7 @@ impl Lister<'_> {
             app.spool.sync_moves()
         });
         self.connection.keep_alive_during(syncing).await?;
-        Ok(patiently!(self.stop, batches::forget(&mut self.connection, &self.node.id, &filed))?)
+        Ok(patiently!(self, batches::forget(&mut self.connection, &self.node.id, &filed))?)
     }
 
     async fn agree_with(&mut self, scanned: Vec<InboxFile>) -> Result<(), QueueError> {
@@ -96,7 +103,7 @@ impl Lister<'_> {
             tracing::warn!(file = %printable(&entry.file.name), "a queued file is no longer in the inbox");
         }
         let rows: Vec<_> = gone.iter().map(|entry| entry.row).collect();
-        patiently!(self.stop, saved_xml::remove(&mut self.connection, &self.node.id, &rows))?;
+        patiently!(self, saved_xml::remove(&mut self.connection, &self.node.id, &rows))?;
         self.list(scanned).await?;
 
         let before = self.queue.steady_count();
@@ -123,7 +130,7 @@ impl Lister<'_> {
             }
             let names: Vec<_> = new.iter().map(|file| file.name.as_str()).collect();
             let rows =
-                patiently!(self.stop, saved_xml::add(&mut self.connection, &self.node.id, &names))?;
+                patiently!(self, saved_xml::add(&mut self.connection, &self.node.id, &names))?;
             let rows: HashMap<_, _> =
                 rows.iter().map(|row| (row.file_name.as_str(), row.id)).collect();
             let entry =

@@ -57,6 +57,7 @@ struct State {
     claimed: Vec<u64>,
     /// Batches whose files have all been moved.
     filed_batches: Vec<i64>,
+    obstacle: Option<DbError>,
 }
 
 impl Queue {
@@ -66,6 +67,11 @@ impl Queue {
 
     pub fn waiting(&self) -> usize {
         self.state.lock().waiting.len()
+    }
+
+    /// The lock that has long kept new files from being listed, if one has.
+    pub fn obstacle(&self) -> Option<DbError> {
+        self.state.lock().obstacle.clone()
     }
 
     /// Returns when a file has been added since it last returned.

@@ -51,16 +51,20 @@ pub async fn reconcile(
         let files = applied.iter().flat_map(|batch| &batch.files);
         let done: HashSet<_> = files.map(|(file, _)| file.name.clone()).collect();
         queue.state.lock().known = done;
-        let mut orphans = Vec::new();
+        let (mut orphans, mut gone) = (Vec::new(), Vec::new());
         for row in rows {
             match spool.inbox_file(&row.file_name) {
                 Some(file) if !queue.knows(&file.name) => queue.add([Entry { row: row.id, file }]),
                 Some(_) => orphans.push(row.id),
                 None => {
-                    tracing::warn!(file = %printable(&row.file_name), "a queued file is no longer in the inbox");
                     orphans.push(row.id);
+                    gone.push(row.file_name);
                 }
             }
+        }
+        // One line, since an old dump can bring back thousands of rows.
+        if let Some(first) = gone.first() {
+            tracing::warn!(file = %printable(first), others = gone.len() - 1, "a queued file is no longer in the inbox");
         }
         (queue, applied, orphans)
     });

@@ -87,7 +87,11 @@ impl Worker<'_> {
     }
 
     async fn idle(&mut self, at_most: Duration) -> Result<(), DbError> {
-        self.is_under_way();
+        // Reported from here, because while the worker is busy the lock may well be its own.
+        match self.queue.obstacle() {
+            Some(error) => self.app.health.fail(Part::Loading, error.to_string()),
+            None => self.is_under_way(),
+        }
         tokio::select! {
             () = self.queue.arrival() => {}
             () = self.stop.cancelled() => {}
