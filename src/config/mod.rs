@@ -4,6 +4,8 @@ mod admin;
 mod alerts;
 mod backup;
 mod database;
+#[cfg(test)]
+mod example;
 mod feed;
 mod load;
 mod log;

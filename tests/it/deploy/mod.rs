@@ -1,6 +1,9 @@
 //! What `deploy/` ships, tried with the programs that it is written for.
 
+mod grants;
 mod manual;
+mod nginx;
+mod package;
 mod systemd;
 
 use std::path::{Path, PathBuf};
