@@ -6,7 +6,10 @@ CREATE TABLE IF NOT EXISTS feedkeeper_turn (
   turns BIGINT NOT NULL DEFAULT 0,
   paused BIGINT NOT NULL DEFAULT 0,
   schema_changes BIGINT NOT NULL DEFAULT 0,
-  changed_at BIGINT
+  changed_at BIGINT,
+  reserved_on TEXT,
+  reserved_by BIGINT,
+  reserved_until BIGINT
 );
 
 INSERT INTO feedkeeper_turn (id) VALUES (1);
@@ -32,7 +35,9 @@ CREATE TABLE IF NOT EXISTS feedkeeper_nodes (
   host VARCHAR(255) NOT NULL,
   inbox TEXT NOT NULL,
   version VARCHAR(32) NOT NULL,
-  seen_at BIGINT NOT NULL
+  seen_at BIGINT NOT NULL,
+  boot_id VARCHAR(255),
+  inbox_id VARCHAR(64)
 );
 
 -- How far each unfinished chunked import has come.
@@ -76,7 +81,11 @@ CREATE TABLE IF NOT EXISTS feedkeeper_statistics (
   duration_ms BIGINT,
   failures BIGINT NOT NULL DEFAULT 0,
   failure TEXT,
-  not_before BIGINT NOT NULL DEFAULT 0
+  not_before BIGINT NOT NULL DEFAULT 0,
+  started_on TEXT,
+  started_by BIGINT,
+  started_at BIGINT,
+  must_end_at BIGINT
 );
 
 INSERT INTO feedkeeper_statistics (id) VALUES (1);

@@ -6,6 +6,13 @@ use sqlx::mysql::MySqlDatabaseError;
 
 use crate::text::printable;
 
+/// A deadlock, which is also how Galera reports a conflict, and Group Replication's conflict.
+const CONFLICTS: [u32; 2] = [1213, 3101];
+/// Not synced, shutting down, failed to replicate (twice), interrupted, read-only, killed, refused
+/// by Group Replication, and its four ways of failing to catch up.
+const NOT_READY: [u32; 12] =
+    [1047, 1053, 1180, 1181, 1317, 1836, 1927, 3100, 3795, 3796, 3797, 3798];
+
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum DbError {
     #[error("cannot reach the database: {0}. Check that it runs and that database.url is right")]
@@ -19,6 +26,10 @@ pub enum DbError {
     /// A deadlock, a lock wait or a cluster's certification conflict: trying again will do.
     #[error("the database is busy: {0}. If this lasts, look for a long transaction on the server")]
     Contended(String),
+    #[error(
+        "the cluster's primary is now {to}. The daemon follows by itself; a command can be run again"
+    )]
+    PrimaryMoved { to: String },
     /// The server will never take these values.
     #[error("the database refused a value: {0}")]
     Refused(String),
@@ -37,8 +48,22 @@ pub enum DbError {
 }
 
 impl DbError {
+    pub(super) const GROUP_LIMIT: Self =
+        Self::TooLarge { setting: "group_replication_transaction_size_limit" };
+
     pub fn is_contended(&self) -> bool {
         matches!(self, Self::Contended(_))
+    }
+
+    /// Whether the server could take no write just then, whatever it had been asked.
+    pub fn is_outage(&self) -> bool {
+        match self {
+            Self::PrimaryMoved { .. } => true,
+            // The same code refuses a statement under any other option, such as secure_file_priv.
+            Self::Server { code: 1290, message } => message.contains("read-only"),
+            Self::Server { code, .. } => NOT_READY.contains(code),
+            _ => false,
+        }
     }
 
     pub(super) fn has_code(&self, codes: &[u32]) -> bool {
@@ -74,10 +99,24 @@ impl From<sqlx::Error> for DbError {
     }
 }
 
+/// Whether the server has rolled the whole transaction back in favour of another.
+pub(super) fn is_conflict(error: &sqlx::Error) -> bool {
+    let reply = error.as_database_error().and_then(|it| it.try_downcast_ref::<MySqlDatabaseError>());
+    reply.is_some_and(|reply| CONFLICTS.contains(&reply.number().into()))
+}
+
 fn from_mysql(code: u32, state: &str, message: String) -> DbError {
     match code {
-        // Lock wait, deadlock (also Galera's conflict), Group Replication's conflict.
-        1205 | 1213 | 3101 => DbError::Contended(message),
+        // The first is a wait for a lock.
+        _ if code == 1205 || CONFLICTS.contains(&code) => DbError::Contended(message),
+        // Galera reports its limits under codes that also stand for any other failure.
+        1180 if message.contains("wsrep_max_ws_rows") => {
+            DbError::TooLarge { setting: "wsrep_max_ws_rows" }
+        }
+        1105 if message.contains("Maximum writeset size exceeded") => {
+            DbError::TooLarge { setting: "wsrep_max_ws_size" }
+        }
+        3231 => DbError::GROUP_LIMIT,
         1197 => DbError::TooLarge { setting: "max_binlog_cache_size" },
         // Row too large, value truncated, wrong characters (twice), a trigger's SIGNAL, CHECK.
         1118 | 1265 | 1366 | 3988 | 1644 | 3819 => DbError::Refused(message),
@@ -102,7 +141,9 @@ fn advice(code: u32) -> &'static str {
         1045 | 1698 => "Check the user and password in database.url",
         1049 => "Create that database, or correct its name in database.url",
         1044 | 1142 | 1143 | 1227 | 1419 => "Run `feedkeeper check` to see which grant is missing",
-        1290 | 1792 | 1836 => "Make the server writable, or point database.url at the primary",
+        1290 | 1792 | 1836 => "Make the server writable, or list all its cluster's hosts in database.url",
+        1047 | 3100 | 3796 => "If this lasts, check that the server is in step with its cluster",
+        3098 => "Group Replication needs InnoDB and a primary key on every table. Give the table both",
         1665 => "Set binlog_format to ROW or MIXED on the server",
         13 | 1021 | 1114 => "Free disk space for the database",
         _ => "Run `feedkeeper check`",
@@ -121,5 +162,17 @@ mod tests {
         assert!(bad_data.into_iter().all(is_refusal));
         let outages = [(1213, "40001"), (1142, "42000"), (1290, "HY000"), (1047, "08S01")];
         assert!(!outages.into_iter().any(is_refusal));
+    }
+
+    #[test]
+    fn a_code_with_several_meanings_is_a_limit_only_when_it_says_so() {
+        let read = |code, message: &str| from_mysql(code, "HY000", message.into());
+        let is_limit = |code, message| matches!(read(code, message), DbError::TooLarge { .. });
+        assert!(is_limit(1180, "wsrep_max_ws_rows exceeded"));
+        assert!(is_limit(1105, "Maximum writeset size exceeded"));
+        assert!(!is_limit(1180, "Got error 6 during COMMIT") && !is_limit(1105, "Unknown error"));
+        assert!(!is_limit(3100, "Error on observer while running replication hook 'before_commit'."));
+        assert!(read(1290, "running with the --super-read-only option").is_outage());
+        assert!(!read(1290, "running with the --secure-file-priv option").is_outage());
     }
 }

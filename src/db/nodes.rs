@@ -1,8 +1,10 @@
 //! `feedkeeper_nodes`: the daemons that share this database, and when each was last alive.
 
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use super::{Connection, DbError};
+use super::{Connection, DbError, saved_xml};
+use crate::text::printable;
 
 /// A daemon reports at least this often.
 pub const HEARTBEAT: Duration = Duration::from_secs(5);
@@ -15,15 +17,94 @@ pub struct Node {
     pub inbox: String,
 }
 
+/// What tells a daemon from one that runs on a copy of its data folder.
+///
+/// Only one daemon can lock an inbox, so the same inbox since the same boot means a restart, which
+/// need not wait for its former self to count as dead. Names alone will not do: a cloned machine
+/// keeps them, and a new container changes them.
+struct Seat {
+    boot_id: String,
+    inbox_id: String,
+}
+
+impl Seat {
+    fn of(node: &Node) -> Self {
+        let boot_id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id");
+        let inbox = std::fs::metadata(&node.inbox);
+        Self {
+            boot_id: boot_id.as_deref().unwrap_or(&node.host).trim().to_owned(),
+            inbox_id: inbox.map(|it| format!("{}:{}", it.dev(), it.ino())).unwrap_or_default(),
+        }
+    }
+}
+
+/// Fails if another live daemon has this node's id, or if the connection should move to a new
+/// primary. So it comes before a daemon touches its rows, and again with every heartbeat.
 pub async fn report_alive(connection: &mut Connection, node: &Node) -> Result<(), DbError> {
-    let engine = connection.engine();
-    let [id, host, inbox, version] =
-        [&node.id, &node.host, &node.inbox, env!("CARGO_PKG_VERSION")].map(|it| engine.text(it));
+    connection.follow_primary()?;
+    let (engine, seat) = (connection.engine(), Seat::of(node));
+    let version = env!("CARGO_PKG_VERSION");
+    let [id, host, inbox, version, boot_id, inbox_id] =
+        [&node.id, &node.host, &node.inbox, version, &seat.boot_id, &seat.inbox_id]
+            .map(|it| engine.text(it));
+    let (now, dead_after) = (engine.now(), DEAD_AFTER.as_millis());
     let sql = format!(
         "INSERT INTO feedkeeper_nodes (node, host, inbox, version, seen_at) \
-         VALUES ({id},{host},{inbox},{version},{}){}",
-        engine.now(),
-        engine.or_update("node", ["host", "inbox", "version", "seen_at"].into_iter())
+         VALUES ({id},{host},{inbox},{version},0){}; \
+         UPDATE feedkeeper_nodes SET host = {host}, inbox = {inbox}, version = {version}, \
+         boot_id = {boot_id}, inbox_id = {inbox_id}, seen_at = {now} \
+         WHERE node = {id} AND (seen_at <= {now} - {dead_after} OR boot_id = {boot_id} \
+         AND (inbox_id = {inbox_id} OR host = {host} AND inbox = {inbox})); \
+         SELECT host, inbox FROM feedkeeper_nodes \
+         WHERE node = {id} AND NOT (boot_id = {boot_id} AND inbox_id = {inbox_id})",
+        engine.or_update("node", std::iter::once("node"))
+    );
+    let Some(twin) = connection.transact(&sql).await?.pop() else { return Ok(()) };
+    Err(DbError::Unusable(format!(
+        "node id {} is in use by the daemon on {} with inbox {}, so files wait here. If that one \
+         has just stopped, this ends within {}. If this data folder is a copy of that one's, \
+         delete the file node-id in it and restart",
+        node.id,
+        printable(twin.text(0)),
+        printable(twin.text(1)),
+        humantime::format_duration(DEAD_AFTER)
+    )))
+}
+
+/// A node as the database last heard of it.
+pub struct Known {
+    pub host: String,
+    pub inbox: String,
+    pub is_alive: bool,
+    pub waiting: u64,
+}
+
+pub async fn find(connection: &mut Connection, node: &str) -> Result<Option<Known>, DbError> {
+    let sql = format!(
+        "SELECT host, inbox, seen_at > {} - {}, \
+         (SELECT COUNT(*) FROM saved_xml WHERE node = {node}) \
+         FROM feedkeeper_nodes WHERE node = {node}",
+        connection.engine().now(),
+        DEAD_AFTER.as_millis(),
+        node = connection.text(node),
+    );
+    Ok(connection.query(&sql).await?.first().map(|row| Known {
+        host: row.text(0).to_owned(),
+        inbox: row.text(1).to_owned(),
+        is_alive: row.integer(2) != 0,
+        waiting: row.count(3),
+    }))
+}
+
+/// Removes all that the database holds about a node. Should it return, it lists its inbox anew.
+pub async fn forget(connection: &mut Connection, node: &str) -> Result<(), DbError> {
+    // These may be too many for one transaction. The node goes last, so that a rerun finds it.
+    let rows: Vec<_> = saved_xml::of_node(connection, node).await?.iter().map(|it| it.id).collect();
+    saved_xml::remove(connection, node, &rows).await?;
+    let sql = format!(
+        "DELETE FROM feedkeeper_batches WHERE node = {node}; \
+         DELETE FROM feedkeeper_nodes WHERE node = {node}",
+        node = connection.text(node)
     );
     connection.transact(&sql).await.map(drop)
 }

@@ -9,6 +9,8 @@ use super::{Connection, DbError, Engine, imports};
 
 /// After the server's own limit has passed, how long we wait for it to say so.
 const GRACE: Duration = Duration::from_millis(250);
+/// How long after its deadline a run is left for its own node to stop, and to say where it was.
+const OVERDUE_AFTER: Duration = Duration::from_secs(1);
 
 /// What decides whether the script may run.
 #[derive(Debug, Clone, Copy)]
@@ -94,14 +96,79 @@ pub async fn run_statement(
 
 /// Stops whatever `script` is running on the server, which rolls its transaction back.
 pub async fn kill(connection: &mut Connection, script: &Connection) -> Result<(), DbError> {
+    // On another server the same number is someone else's connection.
+    if connection.engine() == Engine::Sqlite
+        || connection.server().identity != script.server().identity
+    {
+        return Ok(());
+    }
+    kill_by_id(connection, script.id()).await.map(drop)
+}
+
+/// Says whether there was such a connection.
+async fn kill_by_id(connection: &mut Connection, id: u64) -> Result<bool, DbError> {
+    match connection.execute(&format!("KILL {id}")).await {
+        Err(error) if error.has_code(&[1094]) => Ok(false),
+        outcome => outcome.map(|_| true),
+    }
+}
+
+/// Tells the other nodes that `script` holds the turn, and for how long it may. A server goes on
+/// with a statement whose sender has frozen or died, and MySQL has no limit for one that writes.
+pub async fn announce_run(
+    connection: &mut Connection,
+    script: &Connection,
+    limit: Duration,
+) -> Result<(), DbError> {
     if connection.engine() == Engine::Sqlite {
         return Ok(());
     }
-    match connection.execute(&format!("KILL {}", script.id())).await {
-        // It has ended already.
-        Err(error) if error.has_code(&[1094]) => Ok(()),
-        outcome => outcome.map(drop),
+    let (now, server) = (connection.engine().now(), connection.text(&script.server().identity));
+    let sql = format!(
+        "UPDATE feedkeeper_statistics SET started_on = {server}, started_by = {}, \
+         started_at = {now}, must_end_at = {now} + {} WHERE id = 1",
+        script.id(),
+        (limit + OVERDUE_AFTER).as_millis()
+    );
+    connection.execute(&sql).await.map(drop)
+}
+
+/// Ends a run on this server that its own node should have ended by now.
+pub(super) async fn stop_overdue_run(connection: &mut Connection) -> Result<(), DbError> {
+    if connection.engine() == Engine::Sqlite {
+        return Ok(());
     }
+    let (now, here) = (connection.engine().now(), connection.text(&connection.server().identity));
+    let sql = format!(
+        "SELECT started_by, {now} - started_at, must_end_at - started_at \
+         FROM feedkeeper_statistics WHERE started_on = {here} AND must_end_at < {now}"
+    );
+    let Some(run) = connection.query(&sql).await?.pop() else { return Ok(()) };
+    // A server that has restarted since has given the connection's number to someone else.
+    let uptime = connection.query_row("SHOW GLOBAL STATUS LIKE 'Uptime'").await?.count(1);
+    if uptime + 1 < run.count(1) / 1000 {
+        return Ok(());
+    }
+    match kill_by_id(connection, run.count(0)).await {
+        Ok(false) => Ok(()),
+        Ok(true) => {
+            tracing::warn!("stopped a statistics run that its node had left running past its time");
+            postpone(connection, Duration::from_millis(run.count(2))).await
+        }
+        Err(error) if error.has_code(&[1095]) => Err(DbError::Unusable(format!(
+            "a statistics run of another account holds the turn past its time. Run KILL {} on \
+             the server, and give all nodes the same account",
+            run.count(0)
+        ))),
+        Err(error) => Err(error),
+    }
+}
+
+/// Gives the parser the turn for `rest`, after a run that neither succeeded nor failed.
+pub async fn postpone(connection: &mut Connection, rest: Duration) -> Result<(), DbError> {
+    let (now, rest) = (connection.engine().now(), rest.as_millis());
+    let sql = format!("UPDATE feedkeeper_statistics SET not_before = {now} + {rest} WHERE id = 1");
+    connection.transact(&sql).await.map(drop)
 }
 
 /// Commits the script's work together with the fact that it is up to date.
@@ -116,7 +183,7 @@ pub async fn commit_run(
         "DELETE FROM feedkeeper_changes WHERE table_name > ''; \
          UPDATE feedkeeper_turn SET changed_at = NULL WHERE id = 1; \
          UPDATE feedkeeper_statistics SET runs = runs + 1, succeeded_at = {now}, duration_ms = {took}, \
-         failures = 0, failure = NULL, not_before = {now} + {rest} WHERE id = 1;"
+         failures = 0, failure = NULL, must_end_at = NULL, not_before = {now} + {rest} WHERE id = 1;"
     );
     script.commit_after(&sql).await
 }

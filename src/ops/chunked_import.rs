@@ -71,6 +71,7 @@ impl Import {
             let fault = Fault::new("the file changed after it was checked", "Import it again.");
             return Err(LoadError::Fault(fault.into()));
         }
+        let mut most_records = usize::MAX;
         while let Some(mut piece) = pieces.next(&mut self.loader.connection).await? {
             if piece.end <= done && !piece.is_last {
                 continue;
@@ -78,19 +79,51 @@ impl Import {
             piece.records.retain(|record| record.ordinal >= done);
             // Filed already, when the file was checked.
             piece.bad.clear();
-            loop {
-                if self.is_interrupted() {
-                    return Ok(());
-                }
-                match self.commit_piece(dump, &piece, &reading).await {
-                    Err(LoadError::Paused) => self.loader.wait_for_resume(&self.stop).await?,
-                    Err(LoadError::Database(DbError::Contended(_))) => {}
-                    outcome => break outcome?,
-                }
+            self.commit_in_parts(dump, piece, &reading, &mut most_records).await?;
+            if self.tally.interrupted {
+                return Ok(());
             }
-            self.loader.let_others_in().await;
         }
         self.tally.files += 1;
+        Ok(())
+    }
+
+    /// Halves `most_records` for as long as the server finds a transaction too large.
+    async fn commit_in_parts(
+        &mut self,
+        dump: &Dump,
+        piece: Piece,
+        reading: &Reading,
+        most_records: &mut usize,
+    ) -> Result<(), LoadError> {
+        let mut parts = vec![piece];
+        while let Some(mut part) = parts.pop() {
+            if self.is_interrupted() {
+                break;
+            }
+            parts.extend(split_off(&mut part, *most_records));
+            match (self.commit_piece(dump, &part, reading).await, &part.records[..]) {
+                (Ok(()), _) => {
+                    self.loader.let_others_in().await;
+                    continue;
+                }
+                (Err(LoadError::Paused), _) => self.loader.wait_for_resume(&self.stop).await?,
+                (Err(LoadError::Database(DbError::Contended(_))), _) => {}
+                (Err(LoadError::Database(DbError::TooLarge { .. })), [_, _, ..]) => {
+                    *most_records = part.records.len() / 2;
+                }
+                (Err(LoadError::Database(DbError::TooLarge { setting })), only) => {
+                    let fault = Fault::new(
+                        format!("one record alone is more than the server's {setting} allows"),
+                        "Raise that setting, and run the same command again to do the rest.",
+                    );
+                    let line = only.first().map(|record| record.line);
+                    return Err(LoadError::Fault(Fault { line, ..fault }.into()));
+                }
+                (Err(error), _) => return Err(error),
+            }
+            parts.push(part);
+        }
         Ok(())
     }
 
@@ -117,6 +150,17 @@ impl Import {
         self.tally.add(&staged);
         Ok(())
     }
+}
+
+/// Leaves `piece` with its first `most` records, and returns the rest, if there is one.
+fn split_off(piece: &mut Piece, most: usize) -> Option<Piece> {
+    let first_of_rest = piece.records.get(most)?.ordinal;
+    Some(Piece {
+        records: piece.records.split_off(most),
+        end: std::mem::replace(&mut piece.end, first_of_rest),
+        is_last: std::mem::take(&mut piece.is_last),
+        ..Piece::default()
+    })
 }
 
 /// Identifies the dump by its bytes, so that it can be moved or copied between two attempts.

@@ -31,6 +31,15 @@ enum RunError {
     Database(#[from] DbError),
 }
 
+impl RunError {
+    /// A conflict, or a server that stopped taking writes: any script would have met it.
+    fn is_not_the_scripts(&self, script: &Connection) -> bool {
+        let (Self::Statement { cause, .. } | Self::Database(cause)) = self else { return false };
+        let has_left = script.is_clustered() && matches!(cause, DbError::Unreachable(_));
+        script.conflicts() > 0 || cause.is_outage() || has_left
+    }
+}
+
 /// Runs the script if it is its turn, and says how soon to ask again if no file arrives.
 /// An error is one of the worker's own `connection`; the script's are recorded instead.
 pub async fn offer_turn(
@@ -50,12 +59,18 @@ pub async fn offer_turn(
         let is_resting = standing.stale_for.is_some() && !standing.rest_left.is_zero();
         return Ok(if is_resting { standing.rest_left.min(LOOK_AGAIN) } else { LOOK_AGAIN });
     }
-    let mut script = app.database.connect_for_customer().await?;
-    let outcome = take_turn_and_run(settings, connection, &mut script, waiting).await;
-    match script.or_roll_back(outcome).await {
-        Ok(()) | Err(DbError::Contended(_)) => Ok(Duration::ZERO),
-        Err(error) => Err(error),
+    // A run that lost to a write on another server of a cluster goes again with the turn reserved.
+    for lease in [None, Some(settings.timeout)] {
+        // A new connection each time, so that the script finds none of its temporary tables.
+        let mut script = app.database.connect_for_customer().await?;
+        let outcome = take_turn_and_run(settings, connection, &mut script, waiting, lease).await;
+        match script.or_roll_back(outcome).await {
+            Ok(()) | Err(DbError::Contended(_)) if script.conflicts() > 0 => {}
+            Ok(()) | Err(DbError::Contended(_)) => break,
+            Err(error) => return Err(error),
+        }
     }
+    Ok(Duration::ZERO)
 }
 
 async fn take_turn_and_run(
@@ -63,8 +78,9 @@ async fn take_turn_and_run(
     connection: &mut Connection,
     script: &mut Connection,
     waiting: u64,
+    lease: Option<Duration>,
 ) -> Result<(), DbError> {
-    connection.keep_alive_during(turn::take(script)).await?;
+    connection.keep_alive_during(turn::take_reserving(script, lease)).await?;
     // Another node may have run it while we waited.
     let standing = statistics::standing(script).await?;
     if !rule::script_goes_next(settings, &standing, waiting) {
@@ -72,18 +88,24 @@ async fn take_turn_and_run(
         return Ok(());
     }
     let started = Instant::now();
-    let outcome = connection.keep_alive_during(run(settings, script, started)).await;
-    match outcome {
-        Ok(()) => {
-            tracing::info!(ms = started.elapsed().as_millis() as u64, "ran the statistics script")
-        }
-        Err(error) => {
-            statistics::kill(connection, script).await?;
-            script.roll_back().await;
-            record_failure(settings, connection, &standing, &error, started.elapsed()).await?;
-        }
+    statistics::announce_run(connection, script, settings.timeout).await?;
+    let Err(error) = connection.keep_alive_during(run(settings, script, started)).await else {
+        tracing::info!(ms = started.elapsed().as_millis() as u64, "ran the statistics script");
+        return Ok(());
+    };
+    let is_blameless = error.is_not_the_scripts(script);
+    if script.is_spent() {
+        statistics::kill(connection, script).await?;
     }
-    Ok(())
+    script.roll_back().await;
+    // The time that this process may have spent frozen was not the script's.
+    let took = started.elapsed().min(settings.timeout);
+    if !is_blameless {
+        return record_failure(settings, connection, &standing, &error, took).await;
+    }
+    tracing::info!("the server interrupted the statistics script, which will run again");
+    let goes_again_at_once = lease.is_none() && script.conflicts() > 0;
+    if goes_again_at_once { Ok(()) } else { statistics::postpone(connection, took).await }
 }
 
 async fn run(
@@ -116,10 +138,12 @@ async fn record_failure(
     took: Duration,
 ) -> Result<(), DbError> {
     let rest = rule::rest_after(settings, took, before.failures.saturating_add(1));
+    // First, because if this fails too, it is the database that is at fault.
+    let message = shortened(&error.to_string(), FAILURE_CHARACTERS);
+    statistics::record_failure(connection, &message, rest).await?;
     tracing::error!(
         retry_in_seconds = rest.as_secs(),
         "the statistics script was rolled back: {error}"
     );
-    statistics::record_failure(connection, &shortened(&error.to_string(), FAILURE_CHARACTERS), rest)
-        .await
+    Ok(())
 }

@@ -5,15 +5,24 @@
 //!   calls fail and the owner connects anew. The server then rolls the transaction back.
 //! - The server drops a connection that is idle for as long as our deadline, so a frozen process
 //!   cannot hold the turn. An owner that wants to keep one must use it more often than that.
+//! - A server that aborts a transaction says so once, and would then commit each further statement
+//!   by itself, out of turn. So all later calls fail too, until the owner rolls back.
+
+mod cluster;
+mod link;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::TryStreamExt;
-use sqlx::{AssertSqlSafe, Column, Either, MySqlConnection, Row as _, SqliteConnection};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 
+pub(super) use cluster::{Cluster, Server};
+pub(super) use link::Link;
+pub use link::Reply;
+
+use super::error::is_conflict;
+use super::target::Route;
 use super::{DbError, Engine, Row};
 
 /// SQLite's default limit on one statement.
@@ -22,11 +31,6 @@ const SQLITE_MAX_STATEMENT: usize = 1_000_000_000;
 const SQLITE_STEPS_PER_CHECK: i32 = 10_000;
 /// DDL gives up at once when its table is in use, and tries again this often, about a second apart.
 const DDL_ATTEMPTS: u32 = 20;
-
-pub(super) enum Link {
-    MySql(MySqlConnection),
-    Sqlite(SqliteConnection, Arc<Mutex<()>>),
-}
 
 pub struct Connection {
     link: Link,
@@ -37,20 +41,20 @@ pub struct Connection {
     version: String,
     max_statement: usize,
     id: u64,
-}
-
-/// What one or more statements gave back.
-#[derive(Debug, Default)]
-pub struct Reply {
-    /// The names of the first row's columns.
-    pub columns: Vec<String>,
-    pub rows: Vec<Row>,
-    /// Rows matched, over all statements.
-    pub affected: u64,
+    server: Server,
+    /// Set if the URL has several hosts.
+    route: Option<Route>,
+    /// Why the open transaction can no longer commit.
+    aborted: Option<DbError>,
+    /// Transactions lost to a conflict since the last one that committed.
+    conflicts: u32,
+    has_doubted_duplicate: bool,
+    /// Undoes something that was committed for the open transaction's sake, should that roll back.
+    pub(super) after_roll_back: Option<String>,
 }
 
 impl Connection {
-    pub(super) async fn start(link: Link, timeout: Duration) -> Result<Self, DbError> {
+    pub(super) async fn start(link: Link, timeout: Duration, route: Option<Route>) -> Result<Self, DbError> {
         let mut connection = Self {
             link,
             timeout,
@@ -60,6 +64,12 @@ impl Connection {
             version: String::new(),
             max_statement: SQLITE_MAX_STATEMENT,
             id: 0,
+            server: Server::default(),
+            route,
+            aborted: None,
+            conflicts: 0,
+            has_doubted_duplicate: false,
+            after_roll_back: None,
         };
         let (silence, wait) = (timeout.as_secs(), connection.lock_wait().as_secs());
         let setup = connection.engine().either(
@@ -75,6 +85,9 @@ impl Connection {
         connection.version = facts.text(0).to_owned();
         connection.max_statement = facts.count(1).try_into().unwrap_or(usize::MAX);
         connection.id = facts.count(2);
+        if connection.engine() == Engine::MySql {
+            connection.read_server().await?;
+        }
         Ok(connection)
     }
 
@@ -103,8 +116,17 @@ impl Connection {
         self.id
     }
 
+    pub(super) fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// Whether a call was cut off, so that the server may still be working on it.
+    pub fn is_spent(&self) -> bool {
+        self.broken
+    }
+
     /// Well inside the deadline, so that waiting for a lock is never taken for a silent server.
-    fn lock_wait(&self) -> Duration {
+    pub(super) fn lock_wait(&self) -> Duration {
         (self.timeout / 6).max(Duration::from_secs(1))
     }
 
@@ -164,7 +186,9 @@ impl Connection {
         if self.engine() == Engine::MySql {
             self.in_transaction = true;
             let rows = self.query(&format!("START TRANSACTION; {sql}; COMMIT")).await;
-            self.in_transaction = rows.is_err();
+            if rows.is_ok() {
+                self.note_commit();
+            }
             return self.or_roll_back(rows).await;
         }
         let rows = self.begin_with(sql).await;
@@ -181,18 +205,28 @@ impl Connection {
     pub(super) async fn commit_after(&mut self, statements: &str) -> Result<(), DbError> {
         let committed = self.execute(&format!("{statements}COMMIT")).await;
         self.or_roll_back(committed).await?;
-        (self.in_transaction, self.sqlite_writer) = (false, None);
+        self.note_commit();
         Ok(())
+    }
+
+    fn note_commit(&mut self) {
+        (self.in_transaction, self.sqlite_writer, self.after_roll_back) = (false, None, None);
+        (self.conflicts, self.has_doubted_duplicate) = (0, false);
     }
 
     /// Ends the transaction, if one is open. If that fails the connection is spent, which does too.
     pub async fn roll_back(&mut self) {
         if self.in_transaction {
-            // SQLite may have rolled back by itself, and then complains.
-            let outcome = self.execute("ROLLBACK").await;
-            self.broken |= outcome.is_err() && self.engine() == Engine::MySql;
+            self.aborted = None;
+            // SQLite may have rolled back by itself, and then complains. So does Galera, of a conflict.
+            let failed = self.execute("ROLLBACK").await.is_err_and(|error| !error.is_contended());
+            self.broken |= failed && self.engine() == Engine::MySql;
         }
-        (self.in_transaction, self.sqlite_writer) = (false, None);
+        (self.in_transaction, self.sqlite_writer, self.aborted) = (false, None, None);
+        if let Some(sql) = self.after_roll_back.take() {
+            // What it undoes also expires by itself.
+            let _ = self.execute(&sql).await;
+        }
     }
 
     pub async fn or_roll_back<T, E>(&mut self, outcome: Result<T, E>) -> Result<T, E> {
@@ -207,7 +241,10 @@ impl Connection {
         let done = CancellationToken::new();
         let pings = async {
             while done.run_until_cancelled(tokio::time::sleep(self.timeout / 3)).await.is_some() {
-                let _ = self.execute("SELECT 1").await;
+                let failure = self.execute("SELECT 1").await.err();
+                if self.in_transaction && self.engine() == Engine::MySql {
+                    self.aborted = failure;
+                }
             }
         };
         let work = async {
@@ -245,14 +282,36 @@ impl Connection {
         deadline: Duration,
         most_rows: usize,
     ) -> Result<Reply, DbError> {
+        match self.exchange(sql, deadline, most_rows).await {
+            Err(error) if self.server.cluster.is_some() => Err(self.look_behind(error).await),
+            outcome => outcome,
+        }
+    }
+
+    async fn exchange(
+        &mut self,
+        sql: &str,
+        deadline: Duration,
+        most_rows: usize,
+    ) -> Result<Reply, DbError> {
         if self.broken {
             return Err(DbError::Unreachable("the connection was lost".into()));
+        }
+        if let Some(cause) = &self.aborted {
+            return Err(cause.clone());
         }
         let started = Instant::now();
         self.broken = true;
         let reply = loop {
-            let reply = tokio::time::timeout(deadline, self.link.run(sql, most_rows)).await;
-            let reply = reply.map_err(|_| DbError::Silent(deadline))?.map_err(DbError::from);
+            let reply = tokio::time::timeout(deadline, self.link.run(sql, most_rows));
+            let reply = Route::unless_replaced(self.route.as_ref(), reply).await?;
+            let reply = reply.map_err(|_| DbError::Silent(deadline))?;
+            let has_lost = reply.as_ref().is_err_and(is_conflict);
+            let reply = reply.map_err(DbError::from);
+            if has_lost {
+                self.conflicts += 1;
+                self.aborted = reply.as_ref().err().filter(|_| self.in_transaction).cloned();
+            }
             let waits_for_sqlite = self.engine() == Engine::Sqlite
                 && !self.in_transaction
                 && reply.as_ref().is_err_and(DbError::is_contended)
@@ -263,35 +322,5 @@ impl Connection {
         };
         self.broken = matches!(reply, Err(DbError::Unreachable(_)));
         reply
-    }
-}
-
-impl Link {
-    async fn run(&mut self, sql: &str, most_rows: usize) -> Result<Reply, sqlx::Error> {
-        let statements = sqlx::raw_sql(AssertSqlSafe(sql));
-        let mut reply = Reply::default();
-        macro_rules! gather {
-            ($link:expr, $convert:path) => {{
-                let mut steps = statements.fetch_many($link);
-                while let Some(step) = steps.try_next().await? {
-                    match step {
-                        Either::Left(done) => reply.affected += done.rows_affected(),
-                        Either::Right(_) if reply.rows.len() >= most_rows => {}
-                        Either::Right(row) => {
-                            if reply.rows.is_empty() {
-                                let columns = row.columns().iter();
-                                reply.columns = columns.map(|it| it.name().to_owned()).collect();
-                            }
-                            reply.rows.push($convert(&row)?);
-                        }
-                    }
-                }
-            }};
-        }
-        match self {
-            Self::MySql(link) => gather!(link, Row::from_mysql),
-            Self::Sqlite(link, _) => gather!(link, Row::from_sqlite),
-        }
-        Ok(reply)
     }
 }

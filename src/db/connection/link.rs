@@ -1,0 +1,54 @@
+//! The driver's connection, and what it answers.
+
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use sqlx::{AssertSqlSafe, Column, Either, MySqlConnection, Row as _, SqliteConnection};
+use tokio::sync::Mutex;
+
+use crate::db::Row;
+
+pub(in crate::db) enum Link {
+    MySql(MySqlConnection),
+    Sqlite(SqliteConnection, Arc<Mutex<()>>),
+}
+
+/// What one or more statements gave back.
+#[derive(Debug, Default)]
+pub struct Reply {
+    /// The names of the first row's columns.
+    pub columns: Vec<String>,
+    pub rows: Vec<Row>,
+    /// Rows matched, over all statements.
+    pub affected: u64,
+}
+
+impl Link {
+    pub(super) async fn run(&mut self, sql: &str, most_rows: usize) -> Result<Reply, sqlx::Error> {
+        let statements = sqlx::raw_sql(AssertSqlSafe(sql));
+        let mut reply = Reply::default();
+        macro_rules! gather {
+            ($link:expr, $convert:path) => {{
+                let mut steps = statements.fetch_many($link);
+                while let Some(step) = steps.try_next().await? {
+                    match step {
+                        Either::Left(done) => reply.affected += done.rows_affected(),
+                        Either::Right(_) if reply.rows.len() >= most_rows => {}
+                        Either::Right(row) => {
+                            if reply.rows.is_empty() {
+                                let columns = row.columns().iter();
+                                reply.columns = columns.map(|it| it.name().to_owned()).collect();
+                            }
+                            reply.rows.push($convert(&row)?);
+                        }
+                    }
+                }
+            }};
+        }
+        match self {
+            Self::MySql(link) => gather!(link, Row::from_mysql),
+            Self::Sqlite(link, _) => gather!(link, Row::from_sqlite),
+        }
+        Ok(reply)
+    }
+}
