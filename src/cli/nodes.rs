@@ -1,11 +1,46 @@
-//! To be written.
+use std::process::ExitCode;
+
+use super::output::{self, counted, say};
+use super::{CliError, Failure};
+use crate::config::Config;
+use crate::db::Database;
+use crate::ops::nodes::{self, NodeError, Retired};
+use crate::text::printable;
+
+impl Failure for NodeError {}
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
 
-pub async fn run(
-    _args: Args,
-    _config: crate::config::Config,
-) -> Result<std::process::ExitCode, super::CliError> {
-    Err(super::CliError::Usage("this command is not built yet".into()))
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Remove a stopped node from the status and the alerts. No file is touched
+    Forget {
+        /// The node's id, as `feedkeeper status` shows it
+        id: String,
+        /// Do not ask whether its waiting files have been handed over
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
+    let (Action::Forget { id, yes }, database) = (args.action, Database::new(&config)?);
+    let Retired { node, waiting } = nodes::find_retired(&database, &id).await?;
+    let host = printable(&node.host);
+    if waiting > 0 {
+        let question = format!(
+            "It left {} waiting in {} on {host}. Nothing will load those that have not been \
+             moved to another node's inbox. Forget it?",
+            counted(waiting, "file"),
+            printable(&node.inbox),
+        );
+        output::confirm(&question, yes)?;
+    }
+    nodes::forget(&database, &id).await?;
+    say!("Forgot node {} on {host}.", printable(&id))?;
+    Ok(ExitCode::SUCCESS)
 }

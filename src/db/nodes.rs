@@ -71,31 +71,6 @@ pub async fn report_alive(connection: &mut Connection, node: &Node) -> Result<()
     )))
 }
 
-/// A node as the database last heard of it.
-pub struct Known {
-    pub host: String,
-    pub inbox: String,
-    pub is_alive: bool,
-    pub waiting: u64,
-}
-
-pub async fn find(connection: &mut Connection, node: &str) -> Result<Option<Known>, DbError> {
-    let sql = format!(
-        "SELECT host, inbox, seen_at > {} - {}, \
-         (SELECT COUNT(*) FROM saved_xml WHERE node = {node}) \
-         FROM feedkeeper_nodes WHERE node = {node}",
-        connection.engine().now(),
-        DEAD_AFTER.as_millis(),
-        node = connection.text(node),
-    );
-    Ok(connection.query(&sql).await?.first().map(|row| Known {
-        host: row.text(0).to_owned(),
-        inbox: row.text(1).to_owned(),
-        is_alive: row.integer(2) != 0,
-        waiting: row.count(3),
-    }))
-}
-
 /// Removes all that the database holds about a node. Should it return, it lists its inbox anew.
 pub async fn forget(connection: &mut Connection, node: &str) -> Result<(), DbError> {
     // These may be too many for one transaction. The node goes last, so that a rerun finds it.
@@ -103,6 +78,7 @@ pub async fn forget(connection: &mut Connection, node: &str) -> Result<(), DbErr
     saved_xml::remove(connection, node, &rows).await?;
     let sql = format!(
         "DELETE FROM feedkeeper_batches WHERE node = {node}; \
+         DELETE FROM feedkeeper_checkpoints WHERE node = {node}; \
          DELETE FROM feedkeeper_nodes WHERE node = {node}",
         node = connection.text(node)
     );

@@ -8,6 +8,7 @@ pub mod compare;
 pub mod errors;
 pub mod handback;
 pub mod import;
+pub mod nodes;
 pub mod pause;
 pub mod replay;
 pub mod status;

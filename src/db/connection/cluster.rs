@@ -11,8 +11,8 @@ const VARIABLES: &str = "SHOW VARIABLES WHERE Variable_name IN ('hostname', 'por
 
 /// Reaches the group like any write, but leaves nothing behind and waits for nobody.
 const TRIAL_WRITE: &str = "START TRANSACTION; \
-    INSERT INTO feedkeeper_batches (node, turn, files) VALUES ('', CONNECTION_ID(), ''); \
-    DELETE FROM feedkeeper_batches WHERE node = '' AND turn = CONNECTION_ID(); COMMIT";
+    INSERT INTO feedkeeper_batches (node, batch, files) VALUES ('', CONNECTION_ID(), ''); \
+    DELETE FROM feedkeeper_batches WHERE node = '' AND batch = CONNECTION_ID(); COMMIT";
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(in crate::db) struct Server {
