@@ -101,7 +101,8 @@ impl From<sqlx::Error> for DbError {
 
 /// Whether the server has rolled the whole transaction back in favour of another.
 pub(super) fn is_conflict(error: &sqlx::Error) -> bool {
-    let reply = error.as_database_error().and_then(|it| it.try_downcast_ref::<MySqlDatabaseError>());
+    let reply =
+        error.as_database_error().and_then(|it| it.try_downcast_ref::<MySqlDatabaseError>());
     reply.is_some_and(|reply| CONFLICTS.contains(&reply.number().into()))
 }
 
@@ -141,9 +142,13 @@ fn advice(code: u32) -> &'static str {
         1045 | 1698 => "Check the user and password in database.url",
         1049 => "Create that database, or correct its name in database.url",
         1044 | 1142 | 1143 | 1227 | 1419 => "Run `feedkeeper check` to see which grant is missing",
-        1290 | 1792 | 1836 => "Make the server writable, or list all its cluster's hosts in database.url",
+        1290 | 1792 | 1836 => {
+            "Make the server writable, or list all its cluster's hosts in database.url"
+        }
         1047 | 3100 | 3796 => "If this lasts, check that the server is in step with its cluster",
-        3098 => "Group Replication needs InnoDB and a primary key on every table. Give the table both",
+        3098 => {
+            "Group Replication needs InnoDB and a primary key on every table. Give the table both"
+        }
         1665 => "Set binlog_format to ROW or MIXED on the server",
         13 | 1021 | 1114 => "Free disk space for the database",
         _ => "Run `feedkeeper check`",
@@ -171,7 +176,10 @@ mod tests {
         assert!(is_limit(1180, "wsrep_max_ws_rows exceeded"));
         assert!(is_limit(1105, "Maximum writeset size exceeded"));
         assert!(!is_limit(1180, "Got error 6 during COMMIT") && !is_limit(1105, "Unknown error"));
-        assert!(!is_limit(3100, "Error on observer while running replication hook 'before_commit'."));
+        assert!(!is_limit(
+            3100,
+            "Error on observer while running replication hook 'before_commit'."
+        ));
         assert!(read(1290, "running with the --super-read-only option").is_outage());
         assert!(!read(1290, "running with the --secure-file-priv option").is_outage());
     }

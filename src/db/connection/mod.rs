@@ -54,7 +54,11 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub(super) async fn start(link: Link, timeout: Duration, route: Option<Route>) -> Result<Self, DbError> {
+    pub(super) async fn start(
+        link: Link,
+        timeout: Duration,
+        route: Option<Route>,
+    ) -> Result<Self, DbError> {
         let mut connection = Self {
             link,
             timeout,

@@ -11,7 +11,10 @@ pub(super) enum Answer {
     Failed(DbError),
     /// It answers, but cannot take writes, for this reason.
     Unfit(&'static str),
-    Writable { claim: Claim, identity: String },
+    Writable {
+        claim: Claim,
+        identity: String,
+    },
 }
 
 /// Why a server might be the primary. The least claim is the best.

@@ -24,10 +24,13 @@ pub(super) async fn ask(connection: &mut Connection) -> Result<Answer, DbError> 
     let claim = match server.cluster {
         _ if server.refuses_writes => Err("read-only"),
         Some(Cluster::Galera) => galera_claim(connection).await?,
-        Some(Cluster::Group { has_one_primary }) => group_claim(connection, has_one_primary).await?,
+        Some(Cluster::Group { has_one_primary }) => {
+            group_claim(connection, has_one_primary).await?
+        }
         None => Ok(Claim::Unconfirmed),
     };
-    Ok(claim.map_or_else(Answer::Unfit, |claim| Answer::Writable { claim, identity: server.identity }))
+    Ok(claim
+        .map_or_else(Answer::Unfit, |claim| Answer::Writable { claim, identity: server.identity }))
 }
 
 async fn galera_claim(connection: &mut Connection) -> Result<Result<Claim, &'static str>, DbError> {

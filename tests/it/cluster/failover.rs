@@ -108,7 +108,8 @@ fn assert_all_arrived(site: &Site, pushed: &[String], members: &[&Database]) {
     });
     for db in members {
         db.assert_holds(pushed);
-        let twice = "(SELECT 1 FROM sports_backup.result_history GROUP BY id, n HAVING COUNT(*) > 1)";
+        let twice =
+            "(SELECT 1 FROM sports_backup.result_history GROUP BY id, n HAVING COUNT(*) > 1)";
         assert_eq!(db.count(&format!("{twice} AS twice")), 0, "versions that were applied twice");
         site.assert_nothing_was_blamed(db);
     }

@@ -30,7 +30,8 @@ fn a_dead_or_silent_host_is_passed_over(engine: Engine) {
     daemon.resume();
 
     first.restore();
-    daemon.wait_for("the return", || daemon.log().contains(&format!("primary is now {first_host}")));
+    daemon
+        .wait_for("the return", || daemon.log().contains(&format!("primary is now {first_host}")));
     second.cut();
     daemon.load(sport(2));
     daemon.db.assert_holds_only([sport(1), sport(2)]);

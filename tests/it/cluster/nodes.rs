@@ -94,7 +94,9 @@ fn a_dead_nodes_files_are_shown_until_it_returns_or_hands_them_over(engine: Engi
     assert_mentions(&question, &["4 files", victim.path("data/inbox").to_str().unwrap()]);
     let mut rsync = Command::new("rsync");
     rsync.args(["-rt", "--ignore-existing", "--remove-source-files", "--exclude=.*"]);
-    Process::spawn(rsync.args([victim, survivor].map(|it| it.path("data/inbox/")))).finish().succeeds();
+    Process::spawn(rsync.args([victim, survivor].map(|it| it.path("data/inbox/"))))
+        .finish()
+        .succeeds();
     survivor.cli(&["nodes", "forget", &id, "--yes"]).succeeds();
     survivor.drain();
     assert!(db.count("sport") == 9 && victim.files("inbox").is_empty() && !is_alerted());
