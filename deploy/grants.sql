@@ -17,6 +17,6 @@ GRANT CREATE, ALTER, INDEX ON sports.* TO 'feedkeeper'@'127.0.0.1';
 --
 --   Triggers of your own on feed tables   TRIGGER. Without it MySQL hides them, and versions of a
 --                                         row that arrive together reach them as one.
---   [statistics]                          What your script uses, such as CREATE TEMPORARY TABLES,
---                                         EXECUTE, or DROP for TRUNCATE.
+--   [statistics]                          What your script uses, such as CREATE TEMPORARY TABLES
+--                                         or EXECUTE.
 --   [backup]                              See docs/backup.md.

@@ -3,6 +3,7 @@
 //! The program is the interface; `docs/architecture.md` is the map of these modules.
 
 mod admin;
+mod alert_kinds;
 mod app;
 mod catalog;
 mod cli;

@@ -20,7 +20,7 @@ const BEATS: u32 = 300;
 fn ready(daemon: &Daemon) -> Running {
     let running = Running::start(daemon);
     Client::connect(daemon).push(feed([record("sport", 1)]).as_bytes());
-    daemon.drain();
+    wait_until(|| daemon.files("inbox").is_empty());
     running
 }
 

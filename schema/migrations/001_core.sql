@@ -29,7 +29,7 @@ CREATE TABLE IF NOT EXISTS feedkeeper_checkpoints (
   loaded_until BIGINT NOT NULL
 );
 
--- Each daemon that has used this database.
+-- Each daemon that has used this database, with those of its settings that bind every writer.
 CREATE TABLE IF NOT EXISTS feedkeeper_nodes (
   node VARCHAR(64) NOT NULL PRIMARY KEY,
   host VARCHAR(255) NOT NULL,
@@ -37,7 +37,9 @@ CREATE TABLE IF NOT EXISTS feedkeeper_nodes (
   version VARCHAR(32) NOT NULL,
   seen_at BIGINT NOT NULL,
   boot_id VARCHAR(255),
-  inbox_id VARCHAR(64)
+  inbox_id VARCHAR(64),
+  wants_backup BIGINT NOT NULL DEFAULT 0,
+  tracked TEXT
 );
 
 -- How far each unfinished chunked import has come.

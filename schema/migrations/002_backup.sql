@@ -2,6 +2,7 @@
 CREATE TABLE IF NOT EXISTS feedkeeper_backup (
   id BIGINT NOT NULL PRIMARY KEY,
   is_on BIGINT NOT NULL DEFAULT 0,
+  feed_database VARCHAR(64) NOT NULL DEFAULT '',
   schema_name VARCHAR(64) NOT NULL,
   history TEXT NOT NULL,
   restoring BIGINT NOT NULL DEFAULT 0,

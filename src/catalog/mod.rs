@@ -37,8 +37,9 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The indexes that the table is created with.
     pub indexes: Vec<Vec<String>>,
-    /// With a unique key besides `id`, an upsert could overwrite another record's row.
-    pub has_secondary_unique_key: bool,
+    /// An upsert could overwrite another record's row by a second unique key, or show a CHECK or a
+    /// BEFORE INSERT trigger a row that is not the stored one.
+    pub rules_out_upserts: bool,
     /// A trigger keeps history, or is the customer's: either must see every version of a row.
     pub needs_every_version: bool,
     /// Differs whenever a live column's type or a trigger does, even if nothing above shows it.
@@ -85,7 +86,7 @@ impl Table {
             element: None,
             columns: common.map(|(name, declared)| declared.column(name)).chain(own).collect(),
             indexes: vec![vec!["ut".to_owned()]],
-            has_secondary_unique_key: false,
+            rules_out_upserts: false,
             needs_every_version: false,
             live_digest: 0,
         }

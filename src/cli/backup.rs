@@ -207,7 +207,9 @@ async fn restore(
         let restore = Restore::prepare(app, tables, &counter()).await?;
         if !restore.overwrites.is_empty() {
             let rows = by_table(restore.overwrites.iter().map(|(table, rows)| (&**table, *rows)));
-            output::confirm(&format!("Overwrite {rows} with the backup's values?"), yes)?;
+            let stale = "The backup is off, so the feed's rows may well be the newer ones. ";
+            let warning = if restore.may_be_stale { stale } else { "" };
+            output::confirm(&format!("{warning}Overwrite {rows} with the backup's values?"), yes)?;
         }
         restore.run(app, &counter()).await?
     };

@@ -90,7 +90,8 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
         }
         Command::Discard { files, yes } => {
             let names = files.resolve(&spool, &config)?;
-            if !names.is_empty() {
+            // As rm does, this takes a script at its word.
+            if !names.is_empty() && io::stdin().is_terminal() {
                 let question = format!("Delete {} for good?", counted(names.len(), "file"));
                 output::confirm(&question, yes)?;
             }

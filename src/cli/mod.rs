@@ -101,17 +101,26 @@ fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
         Config::load(file.as_deref()).inspect(|config| logging::start(&config.log))
     };
     let config = || load(named.clone().or_else(config::default_file));
+    // For commands that would otherwise succeed on a new, empty installation of their own making.
+    let installed = || match config()? {
+        config if config.is_untouched() => Err(CliError::Usage(
+            "there are no settings here, and no ./data folder. Name the daemon's settings with \
+             --config, or run this where the daemon runs"
+                .into(),
+        )),
+        config => Ok(config),
+    };
     match command {
         Command::Run => in_runtime(run::run(config()?)),
         // Settings that merely lie around may be production's, which must get no invented matches.
         Command::Demo(args) => in_runtime(demo::run(args, load(named)?)),
         Command::Status(args) => in_runtime(status::run(args, config()?)),
         Command::Check(args) => in_runtime(check::run(args, config()?)),
-        Command::Pause => in_runtime(pause::run(config()?, true)),
-        Command::Resume => in_runtime(pause::run(config()?, false)),
-        Command::Errors(args) => in_runtime(errors::run(args, config()?)),
+        Command::Pause => in_runtime(pause::run(installed()?, true)),
+        Command::Resume => in_runtime(pause::run(installed()?, false)),
+        Command::Errors(args) => in_runtime(errors::run(args, installed()?)),
         Command::Import(args) => in_runtime(import::run(args, config()?)),
-        Command::Replay(args) => in_runtime(replay::run(args, config()?)),
+        Command::Replay(args) => in_runtime(replay::run(args, installed()?)),
         Command::Inspect(args) => inspect::run(args, &config()?),
         Command::Schema(args) => in_runtime(schema::run(args, config()?)),
         Command::Backup(args) => in_runtime(backup::run(args, config()?)),

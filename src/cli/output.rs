@@ -9,11 +9,14 @@ use serde::Serialize;
 use super::CliError;
 use crate::text::printable_json;
 
-/// `println!` that returns an error on a closed pipe, where that one panics.
+/// `println!` that does not panic. A reader that has left, as `head` does, changes no exit status.
 macro_rules! say {
     ($($text:tt)*) => {{
         use std::io::Write as _;
-        writeln!(std::io::stdout(), $($text)*)
+        writeln!(std::io::stdout(), $($text)*).or_else(|error| match error.kind() {
+            std::io::ErrorKind::BrokenPipe => Ok(()),
+            _ => Err(error),
+        })
     }};
 }
 pub(super) use say;

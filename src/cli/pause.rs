@@ -7,9 +7,12 @@ use crate::config::Config;
 use crate::ops::pause::set_paused;
 
 pub async fn run(config: Config, paused: bool) -> Result<ExitCode, CliError> {
-    let was_paused = set_paused(&App::open(config)?.database, paused).await?;
+    let database = App::open(config)?.database;
+    let was_paused = set_paused(&database, paused).await?;
     match (was_paused, paused) {
-        (false, true) => say!("Paused. Pushes are accepted and queued until `feedkeeper resume`.")?,
+        (false, true) => {
+            say!("Paused {database}. Pushes are accepted and queued until `feedkeeper resume`.")?
+        }
         (true, true) => say!("The feed was already paused.")?,
         (true, false) => say!("Resumed.")?,
         (false, false) => say!("The feed was not paused.")?,

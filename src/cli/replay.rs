@@ -9,7 +9,7 @@ use super::{CliError, signals};
 use crate::app::App;
 use crate::config::Config;
 use crate::ops::import::Tally;
-use crate::ops::replay::{Forecast, Moment, Period, Replay, ReplayError, Rows, forecast};
+use crate::ops::replay::{Forecast, Moment, Period, Replay, ReplayError, Rows, forecast, is_whole};
 use crate::text::printable;
 
 #[derive(clap::Args)]
@@ -84,7 +84,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     } else {
         outcome.show(&app.config)?
     }
-    Ok(output::exit_status(outcome.tally.failed.is_empty() && !outcome.tally.interrupted))
+    Ok(output::exit_status(is_whole(&outcome.tally, &app.config)))
 }
 
 impl Outcome {
@@ -108,7 +108,10 @@ impl Outcome {
             say!("Replayed {files}: {records}, {rows} changed.")?;
         }
         if tally.skipped_records > 0 {
-            say!("Left out {bad}.")?;
+            say!("Left out {bad}, beginning with:")?;
+            for skipped in &tally.skipped {
+                say!("  {}: {}", printable(&skipped.path), skipped.fault)?;
+            }
         }
         if !tally.failed.is_empty() {
             say!("{} failed.", counted(tally.failed.len(), "file"))?;

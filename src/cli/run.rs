@@ -14,6 +14,5 @@ pub async fn run(config: Config) -> Result<ExitCode, CliError> {
 pub fn bind(config: Config) -> Result<Daemon, CliError> {
     config.push.check_exposure()?;
     config.admin.check_exposure()?;
-    config.daemon_start.set(true);
     Ok(Daemon::bind(App::open(config)?)?)
 }

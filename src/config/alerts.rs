@@ -6,7 +6,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{ConfigError, Secret};
-use crate::monitoring::Kind;
+use crate::alert_kinds::Kind;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]

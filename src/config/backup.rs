@@ -1,6 +1,6 @@
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 use url::Url;
 
@@ -42,20 +42,26 @@ impl Backup {
 /// Set from a daemon's start until its `[backup]` settings are stored in the database. Only then
 /// do settings replace the stored ones, so processes that disagree cannot undo each other for ever.
 #[derive(Debug, Clone, Default)]
-pub struct DaemonStart(Arc<AtomicBool>);
+pub struct DaemonStart(Arc<Mutex<Option<String>>>);
 
 impl DaemonStart {
-    pub fn set(&self, is_starting: bool) {
-        self.0.store(is_starting, Ordering::Relaxed);
+    pub fn begin(&self, node: &str) {
+        *self.0.lock() = Some(node.to_owned());
     }
 
-    pub fn is_set(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+    /// Says whether a start was under way.
+    pub fn end(&self) -> bool {
+        self.0.lock().take().is_some()
+    }
+
+    /// The id of the node that is starting.
+    pub fn node(&self) -> Option<String> {
+        self.0.lock().clone()
     }
 }
 
 impl PartialEq for DaemonStart {
     fn eq(&self, other: &Self) -> bool {
-        self.is_set() == other.is_set()
+        self.node() == other.node()
     }
 }

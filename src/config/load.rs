@@ -35,10 +35,7 @@ pub fn default_file() -> Option<PathBuf> {
 
 impl Config {
     pub fn load(file: Option<&Path>) -> Result<Self, ConfigError> {
-        // Every setting but one lies in a section; other variables with our prefix are not settings.
-        let environment = Env::prefixed(PREFIX)
-            .filter(|key| key == "data_dir" || key.as_str().contains("__"))
-            .split("__");
+        let environment = Env::prefixed(PREFIX).split("__");
         Self::from_sources(file, environment.iter().map(|(key, text)| (key.to_string(), text)))
     }
 
@@ -46,15 +43,27 @@ impl Config {
         file: Option<&Path>,
         environment: impl Iterator<Item = (String, String)>,
     ) -> Result<Self, ConfigError> {
-        let mut layers = Figment::new();
-        if let Some(path) = file {
-            layers = layers.merge(Serialized::defaults(read_toml(path)?));
-        }
+        let (mut settings, mut layers) = (file.map(read_toml).transpose()?, Figment::new());
         for (key, text) in environment {
+            // Every setting but one lies in a section; other variables with our prefix are not ours.
+            let Some((section, name)) = key.split_once('.') else {
+                check_not_misspelt(&key)?;
+                layers = if key == "data_dir" { layers.merge((key, text)) } else { layers };
+                continue;
+            };
+            // Or a rehearsal's URL would lose to the packaged service's file.
+            if ["url", "webhook"].contains(&name)
+                && let Some(toml::Value::Table(section)) =
+                    settings.as_mut().and_then(|settings| settings.get_mut(section))
+            {
+                section.remove(&format!("{name}_file"));
+            }
             // Only lists are parsed here, so that a token such as 007 stays as it was typed.
             let list = text.parse().ok().filter(toml::Value::is_array);
             layers = layers.merge((key, list.unwrap_or(toml::Value::String(text))));
         }
+        let layers =
+            Figment::from(Serialized::defaults(settings.unwrap_or_default())).merge(layers);
         let mut config: Self = layers.extract_lossy().map_err(|error| ConfigError::Rejected {
             key: error.path.join("."),
             problem: error.kind.to_string(),
@@ -88,6 +97,19 @@ impl Config {
         self.alerts.finish(base)?;
         super::reports::check(&self.reports)?;
         self.admin.finish(base)
+    }
+}
+
+/// Fails if `variable` would be a setting with one more underscore.
+fn check_not_misspelt(variable: &str) -> Result<(), ConfigError> {
+    let Some((section, name)) = variable.split_once('_') else { return Ok(()) };
+    let key = format!("{section}.{name}");
+    match Figment::from((&key, "")).extract::<Config>().map_err(|error| error.kind) {
+        Err(figment::error::Kind::UnknownField(..)) => Ok(()),
+        _ => {
+            let right = format!("{PREFIX}{section}__{name}").to_uppercase();
+            Err(ConfigError::Rejected { key, problem: format!("its variable is spelt {right}") })
+        }
     }
 }
 
@@ -131,6 +153,22 @@ mod tests {
         assert_eq!(config.push.token, [Secret::new("007")]);
         assert_eq!(config.statistics.unwrap().threshold, 3);
         assert_eq!(config.backup.unwrap().history, ["event"]);
+    }
+
+    #[test]
+    fn a_url_in_the_environment_wins_over_the_settings_own_file_for_it() {
+        let environment = [("database.url", "mysql://rehearsal/sports")];
+        let config = load("[database]\nurl_file = 'production.url'", &environment).unwrap();
+        assert_eq!(config.database.url, Some(Secret::new("mysql://rehearsal/sports")));
+    }
+
+    #[test]
+    fn a_variable_with_one_underscore_too_few_is_named_and_a_stranger_is_ignored() {
+        let error = load("", &[("database_url", "mysql://db/sports")]).unwrap_err().to_string();
+        assert!(error.contains("FEEDKEEPER_DATABASE__URL"), "{error}");
+        let strangers =
+            [("push_port", "1"), ("test_seed", "1"), ("config", "x"), ("data_dir", "/d")];
+        assert_eq!(load("", &strangers).unwrap().data_dir, Path::new("/d"));
     }
 
     #[test]

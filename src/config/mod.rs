@@ -84,6 +84,14 @@ impl Default for Config {
 }
 
 impl Config {
+    /// Whether nothing says where the data is, and none is where it would be by default.
+    pub fn is_untouched(&self) -> bool {
+        let usual = Self::default();
+        (&self.file, &self.database.url, &self.data_dir, &self.folders)
+            == (&None, &None, &usual.data_dir, &usual.folders)
+            && !self.data_dir.exists()
+    }
+
     pub fn inbox_dir(&self) -> PathBuf {
         self.folder(&self.folders.inbox, "inbox")
     }

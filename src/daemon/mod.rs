@@ -51,6 +51,7 @@ impl Daemon {
             host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
             inbox: app.spool.inbox_path("").display().to_string(),
         };
+        app.config.daemon_start.begin(&node.id);
         let (spool, metrics) = (Arc::clone(&app.spool), Arc::clone(&app.metrics));
         Ok(Self {
             watch: Watch::start(Arc::clone(&spool))?,

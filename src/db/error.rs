@@ -66,6 +66,11 @@ impl DbError {
         }
     }
 
+    /// Whether the server, or this account, has no connection to spare.
+    pub fn is_out_of_connections(&self) -> bool {
+        self.has_code(&[1040, 1203, 1226])
+    }
+
     pub(super) fn has_code(&self, codes: &[u32]) -> bool {
         matches!(self, Self::Server { code, .. } if codes.contains(code))
     }
@@ -84,6 +89,9 @@ impl From<sqlx::Error> for DbError {
     fn from(error: sqlx::Error) -> Self {
         let sqlx::Error::Database(reply) = error else {
             return Self::Unreachable(match error {
+                sqlx::Error::Io(cause) if cause.kind() == std::io::ErrorKind::UnexpectedEof => {
+                    "the server closed the connection".into()
+                }
                 sqlx::Error::Io(cause) => cause.to_string(),
                 other => other.to_string(),
             });
@@ -119,8 +127,9 @@ fn from_mysql(code: u32, state: &str, message: String) -> DbError {
         }
         3231 => DbError::GROUP_LIMIT,
         1197 => DbError::TooLarge { setting: "max_binlog_cache_size" },
-        // Row too large, value truncated, wrong characters (twice), a trigger's SIGNAL, CHECK.
-        1118 | 1265 | 1366 | 3988 | 1644 | 3819 => DbError::Refused(message),
+        // Row too large, value truncated, wrong characters (twice), no partition for the value,
+        // a trigger's SIGNAL, CHECK.
+        1118 | 1265 | 1366 | 3988 | 1526 | 1644 | 3819 => DbError::Refused(message),
         // The standard's classes for bad data and for broken constraints.
         _ if state.starts_with("22") || state.starts_with("23") => DbError::Refused(message),
         _ => DbError::Server { code, message },

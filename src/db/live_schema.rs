@@ -16,7 +16,8 @@ pub struct LiveColumn {
     pub nullable: bool,
     /// A literal without its quotes, or an expression.
     pub default: Option<String>,
-    /// MySQL's notes, in lower case: `auto_increment`, `on update ...`, `stored generated`.
+    /// MySQL's notes, in lower case: `auto_increment`, `on update ...`, `stored generated`;
+    /// and ours, `json`.
     pub extra: String,
     pub charset: String,
     pub collation: String,
@@ -28,6 +29,8 @@ pub struct LiveTable {
     /// The columns of each unique key, the primary key included, by the key's name.
     pub unique_keys: BTreeMap<String, Vec<String>>,
     pub triggers: Vec<String>,
+    /// It has a CHECK or a BEFORE INSERT trigger.
+    pub examines_inserts: bool,
 }
 
 /// The built-in and accepted tables that exist and can hold records, with their real columns.
@@ -88,9 +91,15 @@ pub(super) async fn tables_in(
          pragma_index_info(i.name) c WHERE t.type = 'table' AND i.`unique` AND i.origin <> 'pk'",
     );
     let triggers = engine.either(
-        "SELECT event_object_table, trigger_name FROM information_schema.triggers \
-         WHERE trigger_schema = DATABASE()",
-        "SELECT tbl_name, name FROM sqlite_schema WHERE type = 'trigger'",
+        "SELECT event_object_table, trigger_name, \
+         action_timing = 'BEFORE' AND event_manipulation = 'INSERT' \
+         FROM information_schema.triggers WHERE trigger_schema = DATABASE()",
+        "SELECT tbl_name, name, sql NOT LIKE '%AFTER%' FROM sqlite_schema WHERE type = 'trigger'",
+    );
+    let checks = engine.either(
+        "SELECT table_name, constraint_name FROM information_schema.table_constraints \
+         WHERE table_schema = DATABASE() AND constraint_type = 'CHECK'",
+        "SELECT name, '' FROM sqlite_schema WHERE type = 'table' AND sql LIKE '%CHECK%(%'",
     );
     let quotes_defaults = engine == Engine::Sqlite || connection.is_mariadb();
     let mut tables = BTreeMap::<String, LiveTable>::new();
@@ -110,6 +119,19 @@ pub(super) async fn tables_in(
     for row in connection.query(&triggers.replace("DATABASE()", schema)).await? {
         if let Some(table) = tables.get_mut(row.text(0)) {
             table.triggers.push(row.text(1).to_owned());
+            table.examines_inserts |= row.integer(2) != 0;
+        }
+    }
+    for row in connection.query(&checks.replace("DATABASE()", schema)).await? {
+        let Some(table) = tables.get_mut(row.text(0)) else { continue };
+        // MariaDB's JSON is binary LONGTEXT with a CHECK that is named after the column.
+        let is_json = |column: &&mut LiveColumn| {
+            column.name == row.text(1)
+                && (&*column.sql_type, &*column.collation) == ("longtext", "utf8mb4_bin")
+        };
+        match table.columns.iter_mut().find(is_json) {
+            Some(column) => column.extra += " json",
+            None => table.examines_inserts = true,
         }
     }
     Ok(tables)
@@ -169,7 +191,7 @@ impl LiveTable {
         columns[UT].required = true;
         Some(Table {
             columns,
-            has_secondary_unique_key: !self.unique_keys.values().all(is_id),
+            rules_out_upserts: self.examines_inserts || !self.unique_keys.values().all(is_id),
             needs_every_version: self.triggers.iter().any(|name| !name.starts_with(BACKUP_ONLY)),
             live_digest: BuildHasherDefault::<DefaultHasher>::new()
                 .hash_one((&self.columns, BTreeSet::from_iter(&self.triggers))),
@@ -258,7 +280,11 @@ impl LiveColumn {
             (Kind::Text, Limit::Choices(choices)) => {
                 default.or(choices.first().map(String::as_str)).unwrap_or("")
             }
-            (Kind::Text, _) => default.unwrap_or(""),
+            (Kind::Text, _) => default.unwrap_or(match self.base_type().as_str() {
+                "time" => "00:00:00",
+                base if base == "json" || self.extra.ends_with("json") => "null",
+                _ => "",
+            }),
         };
         Value::Text(text.to_owned())
     }

@@ -3,7 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
-use super::{Connection, DbError, saved_xml};
+use super::{Connection, DbError, saved_xml, turn};
+use crate::config::Config;
 use crate::text::printable;
 
 /// A daemon reports at least this often.
@@ -69,6 +70,45 @@ pub async fn report_alive(connection: &mut Connection, node: &Node) -> Result<()
         printable(twin.text(1)),
         humantime::format_duration(DEAD_AFTER)
     )))
+}
+
+/// Records the settings of `node` that bind every writer, whatever its own settings say.
+pub async fn declare(
+    connection: &mut Connection,
+    node: &str,
+    config: &Config,
+) -> Result<(), DbError> {
+    let tracked = config.statistics.as_ref().map(|it| it.track.join("\n")).unwrap_or_default();
+    let (node, wants_backup) = (connection.text(node), i64::from(config.backup.is_some()));
+    let sql = format!("SELECT tracked, wants_backup FROM feedkeeper_nodes WHERE node = {node}");
+    let before = connection.query_row(&sql).await?;
+    let update = format!(
+        "UPDATE feedkeeper_nodes SET tracked = {}, wants_backup = {wants_backup} WHERE node = {node}",
+        connection.text(&tracked)
+    );
+    if before.text(0) != tracked {
+        turn::announce_schema_change_with(connection, &update).await?;
+    } else if before.integer(1) != wants_backup {
+        connection.transact(&update).await?;
+    }
+    Ok(())
+}
+
+/// The tables that any node's statistics script tracks.
+pub(super) async fn tracked_tables(connection: &mut Connection) -> Result<Vec<String>, DbError> {
+    let rows = connection.query("SELECT tracked FROM feedkeeper_nodes").await?;
+    Ok(rows.iter().flat_map(|row| row.text(0).lines()).map(str::to_owned).collect())
+}
+
+/// The host of a node other than `node` whose settings have `[backup]`.
+pub(super) async fn other_that_wants_backup(
+    connection: &mut Connection,
+    node: &str,
+) -> Result<Option<String>, DbError> {
+    let node = connection.text(node);
+    let sql =
+        format!("SELECT host FROM feedkeeper_nodes WHERE wants_backup = 1 AND node <> {node}");
+    Ok(connection.query(&sql).await?.first().map(|row| row.text(0).to_owned()))
 }
 
 /// Removes all that the database holds about a node. Should it return, it lists its inbox anew.

@@ -1,12 +1,14 @@
 //! Runs a report's query, read-only and within a time limit.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::ZonedDateTime;
 
+use super::connection::Reply;
 use super::script::{self, ScriptError};
-use super::{Connection, DbError, Engine, Row, live_schema};
+use super::{Connection, DbError, Engine, Row, live_schema, nodes, turn};
 
 /// A feed reader or a page wants dozens; this only keeps a mistake from filling the memory.
 pub const MOST_ROWS: usize = 10_000;
@@ -25,6 +27,8 @@ pub enum QueryError {
     TooSlow(Duration),
     #[error("its query gives more than {MOST_ROWS} rows. Add a LIMIT")]
     TooManyRows,
+    #[error("its query gives two columns the name {0:?}. Name them apart with AS")]
+    RepeatedColumn(String),
 }
 
 #[derive(Debug, Default)]
@@ -80,10 +84,8 @@ pub async fn tables_are_ready(connection: &mut Connection) -> Result<bool, DbErr
 
 /// Whether a parser is working through a backlog, and so should have the database to itself.
 pub async fn parser_is_behind(connection: &mut Connection) -> Result<bool, DbError> {
-    let sql = format!(
-        "SELECT 1 FROM saved_xml, feedkeeper_turn WHERE paused = 0 LIMIT 1 OFFSET {BACKLOG}"
-    );
-    Ok(!connection.query(&sql).await?.is_empty())
+    let on_live_nodes = nodes::waiting_elsewhere(connection, "", BACKLOG + 1).await?;
+    Ok(on_live_nodes > BACKLOG && !turn::peek(connection).await?.paused)
 }
 
 /// Takes the connection, since it is left read-only.
@@ -102,10 +104,11 @@ pub async fn answer(
     if started.elapsed() >= limit {
         return Err(QueryError::TooSlow(limit));
     }
-    match reply? {
-        reply if reply.rows.len() > MOST_ROWS => Err(QueryError::TooManyRows),
-        reply => Ok(Answer { columns: reply.columns, rows: reply.rows }),
+    let (Reply { columns, rows, .. }, mut names) = (reply?, HashSet::new());
+    if let Some(repeated) = columns.iter().find(|name| !names.insert(*name)) {
+        return Err(QueryError::RepeatedColumn(repeated.clone()));
     }
+    if rows.len() > MOST_ROWS { Err(QueryError::TooManyRows) } else { Ok(Answer { columns, rows }) }
 }
 
 #[cfg(test)]

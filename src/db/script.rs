@@ -43,6 +43,10 @@ pub fn read_transactional(path: &Path, engine: Engine) -> Result<Vec<Statement>,
 }
 
 impl Statement {
+    pub fn new(line: usize, sql: String) -> Self {
+        Self { line, sql, words: Vec::new() }
+    }
+
     pub fn first_word(&self) -> &str {
         self.words.first().map_or("", String::as_str)
     }
@@ -79,11 +83,6 @@ impl Statement {
                 "Remove it: the script already runs as one transaction, with the feed held still"
             }
             "SET" if has("AUTOCOMMIT") => "Remove it: the script already runs as one transaction",
-            "USE" => {
-                return Some(
-                    "USE would leave the feed's database. Write schema.table instead".into(),
-                );
-            }
             "ANALYZE" | "OPTIMIZE" | "REPAIR" | "CHECK" | "FLUSH" | "RESET" | "GRANT"
             | "REVOKE" | "VACUUM" => "Run it from a scheduled job of its own",
             _ => return None,
@@ -98,7 +97,7 @@ fn split(text: &str, engine: Engine) -> Vec<Statement> {
     let (mut start, mut words, mut at) = (None, Vec::new(), 0);
     while at <= text.len() {
         let rest = &text[at..];
-        let (length, token) = next_token(rest, engine);
+        let (length, token) = next_token(rest, engine, start.is_none());
         match token {
             Token::End => statements.extend(start.take().map(|start| Statement {
                 line: 1 + text[..start].matches('\n').count(),
@@ -124,14 +123,16 @@ enum Token {
     Other,
 }
 
-fn next_token(rest: &str, engine: Engine) -> (usize, Token) {
+fn next_token(rest: &str, engine: Engine, is_first: bool) -> (usize, Token) {
     let is_mysql = engine == Engine::MySql;
     let through = |end: &str, from: usize| {
         rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len())
     };
-    // To MySQL, `1--1` is a subtraction.
+    // To MySQL, `1--1` is a subtraction. Its client takes `--note` before a statement as a comment.
     let dashes = rest.strip_prefix("--").is_some_and(|after| {
-        !is_mysql || after.chars().next().is_none_or(|next| next.is_whitespace() || next == '-')
+        !is_mysql
+            || is_first
+            || after.chars().next().is_none_or(|next| next.is_whitespace() || next == '-')
     });
     match rest.chars().next() {
         None | Some(';') => (1, Token::End),
@@ -170,6 +171,7 @@ mod tests {
         let found: Vec<_> = statements.iter().map(|it| (it.line, it.sql.as_str())).collect();
         assert_eq!(found, [(2, "SELECT ';', 'a\\';', `;`"), (4, "CALL p(1--1)\n-- the end")]);
         assert_eq!(split("SELECT '\\'; --x;\nSELECT 2", Engine::Sqlite).len(), 2);
+        assert_eq!(split("--TRUNCATE t;\n--it's off\nDO 1", Engine::MySql)[0].sql, "DO 1");
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::dialect::name;
 use super::{Connection, DbError, Engine, imports};
 
 /// After the server's own limit has passed, how long we wait for it to say so.
@@ -169,6 +170,21 @@ pub async fn postpone(connection: &mut Connection, rest: Duration) -> Result<(),
     let (now, rest) = (connection.engine().now(), rest.as_millis());
     let sql = format!("UPDATE feedkeeper_statistics SET not_before = {now} + {rest} WHERE id = 1");
     connection.transact(&sql).await.map(drop)
+}
+
+/// Ends a rest that a longer `min_interval` than the present one had set.
+pub async fn shorten_rest(connection: &mut Connection, interval: Duration) -> Result<(), DbError> {
+    let now = connection.engine().now();
+    let latest = format!("{now} + {} + COALESCE(duration_ms, 0)", interval.as_millis());
+    let sql = format!(
+        "UPDATE feedkeeper_statistics SET not_before = {latest} WHERE not_before > {latest}"
+    );
+    connection.transact(&sql).await.map(drop)
+}
+
+/// The statement that undoes a script's USE.
+pub async fn way_home(script: &mut Connection) -> Result<String, DbError> {
+    Ok(format!("USE {}", name(script.query_row("SELECT DATABASE()").await?.text(0))))
 }
 
 /// Commits the script's work together with the fact that it is up to date.

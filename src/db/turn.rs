@@ -24,6 +24,8 @@ pub struct Turn {
 }
 
 const COLUMNS: &str = "turns, paused, schema_changes";
+const ANNOUNCEMENT: &str =
+    "UPDATE feedkeeper_turn SET schema_changes = schema_changes + 1 WHERE id = 1;";
 const ROW: &str = "FROM feedkeeper_turn WHERE id = 1";
 
 /// Starts a transaction that holds the turn. Fails as contended while another holds it for long.
@@ -106,19 +108,30 @@ pub async fn peek(connection: &mut Connection) -> Result<Turn, DbError> {
 
 /// Returns once the writes in hand are done, and says whether the feed was paused before.
 pub async fn set_paused(connection: &mut Connection, paused: bool) -> Result<bool, DbError> {
-    update(connection, &format!("paused = {}", u8::from(paused))).await.map(|turn| turn.paused)
+    let sql = format!("UPDATE feedkeeper_turn SET paused = {} WHERE id = 1;", u8::from(paused));
+    // To resume is to give up a restore that was interrupted.
+    let give_up = "UPDATE feedkeeper_backup SET restoring = 0, resume_after_restore = 0;";
+    let sql = if paused { sql } else { sql + give_up };
+    commit_in_turn(connection, &sql).await.map(|turn| turn.paused)
 }
 
 /// Makes every writer read the catalog again before its next write.
 pub async fn announce_schema_change(connection: &mut Connection) -> Result<(), DbError> {
-    update(connection, "schema_changes = schema_changes + 1").await.map(drop)
+    commit_in_turn(connection, ANNOUNCEMENT).await.map(drop)
 }
 
-async fn update(connection: &mut Connection, assignment: &str) -> Result<Turn, DbError> {
-    let sql = format!("UPDATE feedkeeper_turn SET {assignment} WHERE id = 1;");
+/// The same, in one transaction with the `statement` that makes the change.
+pub(super) async fn announce_schema_change_with(
+    connection: &mut Connection,
+    statement: &str,
+) -> Result<(), DbError> {
+    commit_in_turn(connection, &format!("{statement}; {ANNOUNCEMENT}")).await.map(drop)
+}
+
+async fn commit_in_turn(connection: &mut Connection, sql: &str) -> Result<Turn, DbError> {
     loop {
         let before = wait_for(connection).await?;
-        match connection.commit_after(&sql).await {
+        match connection.commit_after(sql).await {
             Err(DbError::Contended(_)) => {}
             outcome => return outcome.map(|()| before),
         }

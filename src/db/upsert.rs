@@ -7,18 +7,29 @@ use super::dialect::{list, name};
 use super::fold::RowWrite;
 use crate::catalog::{ID, Table};
 
-/// `writes` is sorted by id, with each row's versions in order. A statement is closed once it has
-/// `target_size` bytes.
-pub(super) fn statements(
+/// Writes that one statement can carry, or that are each a statement of their own.
+pub(super) struct Run<'a> {
     engine: Engine,
-    table: &Table,
-    mut writes: Vec<RowWrite>,
-    target_size: usize,
-) -> Vec<String> {
-    if table.has_secondary_unique_key {
-        // One by one as they came, since a value that one row gives up may be taken by the next.
+    table: &'a Table,
+    writes: std::iter::Peekable<std::vec::IntoIter<&'a RowWrite<'a>>>,
+    start: String,
+    end: String,
+}
+
+/// `writes` is sorted by id, with each row's versions in order.
+pub(super) fn runs<'a>(engine: Engine, table: &'a Table, writes: &'a [RowWrite]) -> Vec<Run<'a>> {
+    let run = |writes: Vec<_>, start, end| Run {
+        engine,
+        table,
+        writes: writes.into_iter().peekable(),
+        start,
+        end,
+    };
+    if table.rules_out_upserts {
+        // As they came, since a unique value that one row gives up may be taken by the next.
+        let mut writes: Vec<_> = writes.iter().collect();
         writes.sort_by_key(|write| write.arrival);
-        return writes.iter().map(|write| insert_or_update(engine, table, write)).collect();
+        return vec![run(writes, String::new(), String::new())];
     }
     // A statement sets the same columns in all its rows. A row whose next version sets other
     // columns moves on to a later round, so that its versions stay in order.
@@ -29,28 +40,39 @@ pub(super) fn statements(
             groups.entry((round, sent(&versions[0]).collect())).or_default().extend(versions);
         }
     }
-    let mut statements = Vec::new();
-    for ((_, sent), rows) in groups {
-        let start = insert_into(table, &sent);
+    let upserts = groups.into_iter().map(|((_, sent), rows)| {
         let updated = table.columns.iter().zip(&sent).filter(|(_, sent)| **sent);
         // `id` is assigned only if nothing else is, since the clause cannot be empty.
         let updated = updated.skip(usize::from(sent[ID + 1..].contains(&true)));
         let end = engine.or_update("id", updated.map(|(column, _)| column.name.as_str()));
-        let (mut sql, mut row) = (start.clone(), String::new());
-        for write in rows {
-            row.clear();
-            push_row(engine, table, write, &mut row);
-            if sql.len() > start.len() && sql.len() + row.len() > target_size {
-                statements.push(std::mem::replace(&mut sql, start.clone()) + &end);
+        run(rows, insert_into(table, &sent), end)
+    });
+    upserts.collect()
+}
+
+impl Run<'_> {
+    /// The next writes that fit into `size` bytes, and at least one.
+    pub fn next_sql(&mut self, size: usize) -> Option<String> {
+        self.writes.peek()?;
+        let (mut sql, table) = (self.start.clone(), self.table);
+        while let Some(write) = self.writes.peek() {
+            let (before, is_first) = (sql.len(), sql.len() == self.start.len());
+            if !is_first {
+                sql.push(if table.rules_out_upserts { ';' } else { ',' });
             }
-            if sql.len() > start.len() {
-                sql.push(',');
+            if table.rules_out_upserts {
+                sql += &insert_or_update(self.engine, table, write);
+            } else {
+                push_row(self.engine, table, write, &mut sql);
             }
-            sql.push_str(&row);
+            if !is_first && sql.len() > size {
+                sql.truncate(before);
+                break;
+            }
+            self.writes.next();
         }
-        statements.push(sql + &end);
+        Some(sql + &self.end)
     }
-    statements
 }
 
 fn sent<'a>(write: &'a RowWrite) -> impl Iterator<Item = bool> + 'a {
@@ -74,7 +96,7 @@ fn push_row(engine: Engine, table: &Table, write: &RowWrite, sql: &mut String) {
     sql.push(')');
 }
 
-/// Addresses the row by `id` alone, where an upsert would also match another unique key.
+/// As the kit wrote: by `id` alone, and an update as an UPDATE.
 fn insert_or_update(engine: Engine, table: &Table, write: &RowWrite) -> String {
     if !write.exists {
         let mut sql = insert_into(table, &sent(write).collect::<Vec<_>>());

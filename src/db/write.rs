@@ -4,10 +4,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::AddAssign;
+use std::time::{Duration, Instant};
 
 use super::dialect::{list, name};
 use super::fold::{self, Ties};
-use super::{Connection, DbError, Row, changes, upsert};
+use super::{Connection, DbError, Row, changes, nodes, upsert};
 use crate::catalog::{Catalog, N, Table, UT};
 use crate::config::Config;
 use crate::feed::Record;
@@ -16,14 +17,24 @@ use crate::feed::Record;
 const IDS_PER_SELECT: usize = 999;
 /// Larger statements are no faster, and take more of the server's memory.
 const STATEMENT_BYTES: usize = 256 * 1024;
+/// A few rows. A customer's trigger can make each so slow that a full statement would outlast the
+/// timeout, every time that it was tried. So statements grow only as they prove quick.
+const FIRST_STATEMENT_BYTES: usize = 1024;
+const MOST_GROWTH: f64 = 16.0;
+/// A statement should take no more than this part of the timeout.
+const TIMEOUT_SHARE: u32 = 10;
 
 #[derive(Debug, Default)]
 pub struct WriteRules {
     pub ties: Ties,
     /// Leave out records whose row is not stored.
     pub existing_only: bool,
-    /// Tables whose changes start the statistics script; if empty, all do.
+    /// Tables whose changed ids are listed for the statistics script.
     tracked: Vec<String>,
+    /// Whether a change to any other table starts the script too.
+    all_tables_count: bool,
+    /// By table, the size that its statements have reached.
+    statement_bytes: HashMap<String, usize>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -33,11 +44,18 @@ pub struct Written {
 }
 
 impl WriteRules {
-    pub fn new(config: &Config) -> Self {
-        Self {
-            tracked: config.statistics.iter().flat_map(|it| it.track.clone()).collect(),
-            ..Self::default()
-        }
+    /// Tracks what this process's settings name and what any daemon's do, since a script would
+    /// never hear of a row that another writer left off its list.
+    pub async fn learn_tracked(
+        &mut self,
+        connection: &mut Connection,
+        config: &Config,
+    ) -> Result<(), DbError> {
+        let own = config.statistics.as_ref().map(|statistics| &statistics.track);
+        self.tracked = nodes::tracked_tables(connection).await?;
+        self.tracked.extend(own.into_iter().flatten().cloned());
+        self.all_tables_count = own.unwrap_or(&self.tracked).is_empty();
+        Ok(())
     }
 
     /// Tells the statistics script of rows that changed in the open transaction.
@@ -51,7 +69,7 @@ impl WriteRules {
         if is_tracked {
             changes::list_rows(connection, &table.name, ids).await?;
         }
-        let statistics_are_due = !ids.is_empty() && (is_tracked || self.tracked.is_empty());
+        let statistics_are_due = !ids.is_empty() && (is_tracked || self.all_tables_count);
         Ok(Written { rows: ids.len() as u64, statistics_are_due })
     }
 }
@@ -134,7 +152,7 @@ async fn write_table(
     tied.dedup();
     stored.extend(read_rows(connection, table, table.columns.len(), &tied).await?);
 
-    let merge = !(table.needs_every_version || table.has_secondary_unique_key);
+    let merge = !(table.needs_every_version || table.rules_out_upserts);
     let mut writes = Vec::with_capacity(rows.len());
     for (id, versions) in ids.iter().zip(rows) {
         let cells = |row| (0..table.columns.len()).map(move |at| <[_]>::get(row, at)).collect();
@@ -146,18 +164,32 @@ async fn write_table(
     let mut changed: Vec<_> = writes.iter().map(|write| write.id).collect();
     changed.dedup();
 
-    let limit = connection.max_statement();
-    for sql in
-        upsert::statements(connection.engine(), table, writes, STATEMENT_BYTES.min(limit / 2))
-    {
+    let size = rules.statement_bytes.entry(table.name.clone()).or_insert(FIRST_STATEMENT_BYTES);
+    for run in upsert::runs(connection.engine(), table, &writes) {
+        execute_run(connection, run, size).await?;
+    }
+    rules.note_changed(connection, table, &changed).await
+}
+
+async fn execute_run(
+    connection: &mut Connection,
+    mut run: upsert::Run<'_>,
+    size: &mut usize,
+) -> Result<(), DbError> {
+    let (limit, budget) = (connection.max_statement(), connection.timeout() / TIMEOUT_SHARE);
+    while let Some(sql) = run.next_sql((*size).min(limit / 2)) {
         // The server would answer by closing the connection, which looks like an outage.
         if sql.len() + 16 > limit {
             let message = format!("the record is larger than max_allowed_packet ({limit} bytes)");
             return Err(DbError::Refused(message));
         }
+        let started = Instant::now();
         connection.execute(&sql).await?;
+        let room = budget.div_duration_f64(started.elapsed().max(Duration::from_micros(1)));
+        let fitting = (sql.len() as f64 * room).min(*size as f64 * MOST_GROWTH);
+        *size = (fitting as usize).clamp(FIRST_STATEMENT_BYTES, STATEMENT_BYTES);
     }
-    rules.note_changed(connection, table, &changed).await
+    Ok(())
 }
 
 /// Reads and locks the first `width` columns of the rows that exist.

@@ -29,9 +29,10 @@ mod value;
 
 pub use excerpt::{EXTRACT_FIRST_LINE, extract, lines_around};
 pub use fault::{Fault, ReadError};
-pub use findings::{DriftKind, Findings, Sighting, SubscriptionUpdate};
+pub use findings::{DriftKind, Findings};
 pub use reader::{Item, Reader};
 pub use record::{BadRecord, Record};
+pub use unpack::check_size;
 
 #[derive(Debug, Clone)]
 pub struct Options {

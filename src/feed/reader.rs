@@ -135,6 +135,10 @@ impl Interpreter {
         };
         self.is_feed = true;
         let table = self.catalog.table(table_id);
+        if record::is_wrapper(element, table) {
+            self.collector.drift(DriftKind::Text, &table.name, "", &element.to_xml());
+            return None;
+        }
         Some(match record::read_known(element, table, &self.zone, &mut self.collector) {
             Ok((id, values)) => {
                 Item::Record(Record { table: table_id, id, line: element.line, ordinal, values })

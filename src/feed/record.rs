@@ -26,6 +26,13 @@ pub struct BadRecord {
     pub fault: Fault,
 }
 
+/// Whether an element only shares its name with `table`, as `<event_participants count="2">` does.
+pub fn is_wrapper(element: &Element<'_>, table: &Table) -> bool {
+    let is_column =
+        |name: &str| name.rsplit(':').next().and_then(|it| table.position(it)).is_some();
+    !element.attributes.iter().any(|attribute| is_column(attribute.name))
+}
+
 /// The id and the values of a record of `table`.
 pub fn read_known(
     element: &Element<'_>,

@@ -1,6 +1,8 @@
 //! Undoes gzip and enforces the size limit, keeping the source's failures apart from the file's.
 
+use std::fs::File;
 use std::io::{self, Chain, Cursor, Read};
+use std::path::Path;
 
 use bytesize::ByteSize;
 use flate2::read::MultiGzDecoder;
@@ -9,6 +11,24 @@ use super::malformed::RESEND;
 use super::{Fault, ReadError};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// Deflate cannot shrink anything by more than this.
+const BEST_COMPRESSION: u64 = 1032;
+
+/// Fails only if the file is too large. Any other trouble is for the parser to find and place.
+pub fn check_size(path: &Path, max_size: u64) -> Result<(), Fault> {
+    let is_too_large = || {
+        let file = File::open(path)?;
+        let stored = file.metadata()?.len();
+        if stored > max_size || stored <= max_size / BEST_COMPRESSION {
+            return Ok(stored > max_size);
+        }
+        let unpacked = Unpacked::open(file, None)?;
+        let is_gzip = matches!(unpacked.packing, Packing::Gzip(_));
+        let mut excess = unpacked.take(max_size.saturating_add(1));
+        io::Result::Ok(is_gzip && io::copy(&mut excess, &mut io::sink())? > max_size)
+    };
+    if is_too_large().unwrap_or(false) { Err(too_large(max_size)) } else { Ok(()) }
+}
 
 /// Every error that this returns holds a [`ReadError`].
 pub struct Unpacked<R> {

@@ -50,7 +50,7 @@ async fn describe(
     let advice = format!(
         "The database said: {message}. If the value is right, change the table to take it \
          (`feedkeeper schema widen` does for the usual causes); if not, correct the file. \
-         Then run `feedkeeper errors retry`."
+         Then load it again, with `feedkeeper errors retry` if it is in Error/."
     );
     Ok(Fault {
         line: Some(record.line),

@@ -9,10 +9,10 @@ use tokio::task::JoinHandle;
 use super::guarded::next_item;
 use super::pieces::{PIECE_WEIGHT, weight};
 use super::{LoadError, Reading};
-use crate::app::joined;
+use crate::app::{blocking, joined};
 use crate::catalog::Catalog;
 use crate::db::{DbError, saved_xml};
-use crate::feed::{Findings, Item, Reader, Record};
+use crate::feed::{self, Findings, Item, Reader, Record};
 use crate::spool::Fingerprint;
 
 const MOST_FILES: usize = saved_xml::ROWS_PER_STATEMENT;
@@ -46,6 +46,18 @@ pub struct Jobs {
     ahead: Option<JoinHandle<Job>>,
     /// Halved when a group is refused and doubled after a success. At 0 the next file goes alone.
     most_files: usize,
+}
+
+impl Source {
+    /// Refuses a file that is too large before any of it is written, and has to be undone.
+    pub(super) async fn check_size(&self, reading: &Reading) -> Result<(), LoadError> {
+        let Some(max_size) = reading.options.max_size else { return Ok(()) };
+        let path = self.path.clone();
+        blocking(move || {
+            feed::check_size(&path, max_size).map_err(|it| LoadError::Fault(it.into()))
+        })
+        .await
+    }
 }
 
 impl Job {
@@ -127,7 +139,8 @@ impl Jobs {
 
 /// `None` if the file does not fit into `room`, or if anything at all is wrong with it.
 fn read_whole(source: Source, reading: &Reading, room: &mut usize) -> Option<WholeFile> {
-    if source.must_go_alone {
+    // A pipe can be read only once.
+    if source.must_go_alone || !source.path.is_file() {
         return None;
     }
     let file = File::open(&source.path).ok()?;

@@ -96,7 +96,7 @@ impl Loader {
         let mut loader = Self {
             connection,
             reading: Reading { catalog: Catalog::built_in(), options, progress: None },
-            rules: WriteRules::new(&app.config),
+            rules: WriteRules::default(),
             on_bad_record: app.config.feed.on_bad_record,
             obeys_pause: true,
             counts_findings: true,
@@ -106,7 +106,20 @@ impl Loader {
             schema_changes: 0,
         };
         loader.read_catalog().await?;
+        loader.warn_of_other_engines().await?;
         Ok(loader)
+    }
+
+    async fn warn_of_other_engines(&mut self) -> Result<(), DbError> {
+        let others = db::checks::other_engines(&mut self.connection).await?;
+        let is_ours = |name: &&String| self.reading.catalog.find(name).is_some();
+        if let Some(table) = others.keys().find(is_ours) {
+            tracing::warn!(
+                "{table} is not an InnoDB table, so a damaged file can be left half loaded. Run \
+                 `feedkeeper check` for the statements that convert it and any others"
+            );
+        }
+        Ok(())
     }
 
     /// Reads the live schema again, outside a transaction, and says whether it has changed.
@@ -115,6 +128,7 @@ impl Loader {
         let catalog =
             db::setup::catalog_for_writing(&mut self.connection, &self.app.config).await?;
         self.insist_on_every_table(&catalog).await?;
+        self.rules.learn_tracked(&mut self.connection, &self.app.config).await?;
         self.catalog_read_at = Instant::now();
         let changed = catalog != *self.reading.catalog;
         if changed {
@@ -175,6 +189,9 @@ impl Loader {
 
     /// Writes a job in a transaction that it leaves open. After an error none is open.
     pub async fn stage(&mut self, job: &Job) -> Result<Staged, LoadError> {
+        if let Job::Alone(source) = job {
+            self.connection.keep_alive_during(source.check_size(&self.reading)).await?;
+        }
         let catalog = job.catalog().unwrap_or(&self.reading.catalog).clone();
         self.begin(&catalog).await?;
         let staged = match job {

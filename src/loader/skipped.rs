@@ -24,6 +24,14 @@ impl Skipped {
         self.0.len() as u64
     }
 
+    pub fn has(&self, ordinal: u64) -> bool {
+        self.0.contains_key(&ordinal)
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
+        self.0.values()
+    }
+
     /// Fails with the record's fault unless it may be skipped.
     pub fn add(&mut self, bad: &BadRecord, policy: OnBadRecord) -> Result<(), LoadError> {
         let mut fault = bad.fault.clone();

@@ -13,7 +13,9 @@ use crate::db::monitoring::{Minutes, Tally};
 
 /// Even a feed that never rests may pause this long.
 pub(super) const SHORTEST_SILENCE: Duration = Duration::from_mins(10);
-/// Until a day has been seen, only a silence longer than any night counts.
+/// In a quarter of an hour. Under five pushes a minute, chance alone moves the rate by any factor.
+pub(super) const FEWEST_PUSHES: u64 = 75;
+/// Until a day has been seen, a feed that has tailed off may rest for longer than any night.
 const FIRST_DAY_SILENCE: Duration = Duration::from_hours(12);
 
 // In minutes.
@@ -21,6 +23,8 @@ const DAY: i64 = 24 * 60;
 const QUARTER: i64 = 15;
 /// How much earlier or later than on another day a match day may start or end.
 const LEEWAY: i64 = 3 * 60;
+/// The same for a feed that stops in full flow, which a match day seldom does.
+const ABRUPT_LEEWAY: i64 = QUARTER;
 /// The norm is the median of this many quarters, so one busy spell does not move it.
 const NORM_QUARTERS: i64 = 8;
 
@@ -49,15 +53,18 @@ pub(super) fn total(minutes: &Minutes, range: Range<i64>) -> Tally {
 /// Half as long again as the longest quiet spell that earlier days had around this time.
 pub(super) fn silence_allowed(minutes: &Minutes, last_push: Option<i64>, now: i64) -> Duration {
     let began = last_push.unwrap_or(now).min(now);
+    let is_abrupt = total(minutes, began + 1 - QUARTER..began + 1).pushes >= FEWEST_PUSHES;
+    let (leeway, on_first_day) =
+        if is_abrupt { (ABRUPT_LEEWAY, SHORTEST_SILENCE) } else { (LEEWAY, FIRST_DAY_SILENCE) };
     let mut longest = None;
-    for back in days_on_record(minutes, began - LEEWAY) {
-        let (from, to) = (began - back - LEEWAY, now - back + LEEWAY);
+    for back in days_on_record(minutes, began - leeway) {
+        let (from, to) = (began - back - leeway, now - back + leeway);
         let before = active(minutes, i64::MIN..from).next_back();
         let after = active(minutes, to..i64::MAX).next();
         let pushes = before.into_iter().chain(active(minutes, from..to)).chain(after);
         longest = longest.max(longest_step(pushes));
     }
-    longest.map_or(FIRST_DAY_SILENCE, |longest| (longest * 3 / 2).max(SHORTEST_SILENCE))
+    longest.map_or(on_first_day, |longest| (longest * 3 / 2).max(SHORTEST_SILENCE))
 }
 
 pub(super) fn rate(minutes: &Minutes, now: i64) -> Option<Rate> {

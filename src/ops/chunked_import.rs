@@ -102,7 +102,7 @@ impl Import {
                 break;
             }
             parts.extend(split_off(&mut part, *most_records));
-            match (self.commit_piece(dump, &part, reading).await, &part.records[..]) {
+            match (self.commit_piece(dump, &mut part, reading).await, &part.records[..]) {
                 (Ok(()), _) => {
                     self.loader.let_others_in().await;
                     continue;
@@ -130,9 +130,30 @@ impl Import {
     async fn commit_piece(
         &mut self,
         dump: &Dump,
-        piece: &Piece,
+        piece: &mut Piece,
         reading: &Reading,
     ) -> Result<(), LoadError> {
+        loop {
+            let staged = self.stage_piece(dump, piece, reading).await?;
+            if staged.skipped.count() == 0 {
+                staged.written.commit(&mut self.loader.connection).await?;
+                self.tally.add(&staged);
+                return Ok(());
+            }
+            // Filing them reads the dump up to here, which must not hold up the live feed.
+            self.loader.connection.roll_back().await;
+            self.loader.file_skipped(&dump.source, &staged.skipped).await?;
+            self.tally.skipped_records += staged.skipped.count();
+            piece.records.retain(|record| !staged.skipped.has(record.ordinal));
+        }
+    }
+
+    async fn stage_piece(
+        &mut self,
+        dump: &Dump,
+        piece: &Piece,
+        reading: &Reading,
+    ) -> Result<Staged, LoadError> {
         let (loader, mut staged) = (&mut self.loader, Staged::default());
         loader.begin(&reading.catalog).await?;
         let written = async {
@@ -144,11 +165,7 @@ impl Import {
             Ok(imports::advance(connection, &dump.digest, &path, piece.end).await?)
         };
         let written = written.await;
-        loader.recover(written).await?;
-        loader.file_skipped(&dump.source, &staged.skipped).await?;
-        staged.written.commit(&mut loader.connection).await?;
-        self.tally.add(&staged);
-        Ok(())
+        loader.recover(written).await.map(|()| staged)
     }
 }
 

@@ -108,7 +108,7 @@ pub fn show(spool: &Spool, name: &str, context: usize) -> Result<Detail, SpoolEr
     let reason = spool.reason(name)?;
     let fault = first_fault(&reason);
     let lines = File::open(&file.path)
-        .and_then(|source| feed::lines_around(source, fault.line.unwrap_or(1), context))
+        .and_then(|source| feed::lines_around(source, &fault, context))
         .map_err(|source| SpoolError::Io { action: "read", path: file.path.clone(), source })?;
     // A file that is cut short after a line break has its fault on a line that is not there.
     let faulty = fault.line.min(lines.last().map(|(number, _)| *number));

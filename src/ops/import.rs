@@ -12,6 +12,9 @@ use crate::feed::Fault;
 use crate::loader::{Job, Jobs, LoadError, Loader, Source, Staged};
 use crate::retention::Hold;
 
+/// Enough to see what kind of trouble there is.
+const MOST_NAMED: usize = 20;
+
 pub struct Import {
     pub loader: Loader,
     pub tally: Tally,
@@ -28,6 +31,8 @@ pub struct Tally {
     pub records: u64,
     pub changed: u64,
     pub skipped_records: u64,
+    /// The first few of those records.
+    pub skipped: Vec<FailedFile>,
     pub failed: Vec<FailedFile>,
     /// A signal ended the work early.
     pub interrupted: bool,
@@ -67,6 +72,7 @@ impl Import {
                 Ok(staged) => {
                     self.tally.files += staged.fingerprints.len() as u64;
                     self.tally.add(&staged);
+                    self.tally.name_skipped(&job.sources()[0].path, staged.skipped.faults());
                 }
                 Err(LoadError::Paused) => {
                     jobs.put_back(&job);
@@ -99,6 +105,17 @@ impl Tally {
         self.records += staged.records;
         self.changed += staged.written.rows;
         self.skipped_records += staged.skipped.count();
+    }
+
+    pub(super) fn name_skipped<'a>(
+        &mut self,
+        path: &Path,
+        faults: impl Iterator<Item = &'a Fault>,
+    ) {
+        let named =
+            |fault: &Fault| FailedFile { path: path.display().to_string(), fault: fault.clone() };
+        let room = MOST_NAMED - self.skipped.len();
+        self.skipped.extend(faults.take(room).map(named));
     }
 
     /// Notes an error that is the file's fault, and passes any other on.

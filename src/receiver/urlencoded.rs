@@ -37,6 +37,10 @@ enum Place {
     Unencoded,
 }
 
+fn is_prelude(byte: u8) -> bool {
+    byte.is_ascii_whitespace() || "\u{feff}".as_bytes().contains(&byte)
+}
+
 impl Decoder {
     /// Whether the body opened as XML or gzip does, and not with a field's name.
     pub fn is_no_form(&self) -> bool {
@@ -64,6 +68,13 @@ impl Decoder {
                     next
                 }
                 Place::ValueStart if first == b'<' => Place::Unencoded,
+                // Blank lines or a byte order mark may come first, and decide nothing.
+                Place::ValueStart if is_prelude(first) => {
+                    let length = rest.iter().take_while(|byte| is_prelude(**byte)).count();
+                    pieces.push(Piece::Bytes(rest[..length].to_vec()));
+                    rest = &rest[length..];
+                    Place::ValueStart
+                }
                 Place::ValueStart => Place::Value,
                 Place::Unencoded => {
                     pieces.push(Piece::Bytes(std::mem::take(&mut rest).to_vec()));

@@ -59,13 +59,17 @@ pub fn summaries(app: &App) -> Vec<Summary> {
     app.config.reports.iter().map(summary).collect()
 }
 
-/// What is wrong with the query files, each with its fix.
+/// Runs each query, and gives what is wrong with its fix. Nothing is published.
 pub async fn problems(app: &App) -> Vec<String> {
-    let problem = |report: &Report| {
-        let error = reports::read_query(&report.query, app.database.engine(), &now(app)).err()?;
-        Some(format!("report {}: {error}", report.name))
-    };
-    app.config.reports.iter().filter_map(problem).collect()
+    let mut problems = Vec::new();
+    for report in &app.config.reports {
+        let trial = async {
+            let sql = reports::read_query(&report.query, app.database.engine(), &now(app))?;
+            reports::answer(app.database.connect_for_customer().await?, &sql, report.timeout).await
+        };
+        problems.extend(trial.await.err().map(|error| format!("report {}: {error}", report.name)));
+    }
+    problems
 }
 
 async fn keep_publishing(app: &App, report: &Report) {

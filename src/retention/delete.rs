@@ -76,7 +76,8 @@ impl Deletion {
         }
         let (folder, files) = (app.spool.day_folder(day), summary.kept.count);
         if files > kept_before {
-            let why = "hold drift or cannot be read. See `feedkeeper schema drift`";
+            let why = "hold drift or cannot be read. `feedkeeper schema accept` releases those \
+                       whose drift can have a column; remove the others by hand";
             tracing::info!(files, ?folder, "retention keeps files that {why}");
         }
         if day != Day::Undated {

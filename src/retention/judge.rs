@@ -34,7 +34,8 @@ impl Judge {
     }
 
     /// Whether the file can be read to its end, and holds nothing for which the tables lack a
-    /// place. A bad record does not count: it was filed in `Error/` when it arrived.
+    /// place. A bad record does not count: it was filed in `Error/` when it arrived, or else
+    /// `schema accept` left its drift listed.
     pub fn releases(&self, path: &Path, app: &App) -> bool {
         let Ok(file) = File::open(path) else { return false };
         let options = Options { time_zone: app.config.feed.time_zone.clone(), max_size: None };

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::archive::name_of;
-use super::inbox::{changed_at, file_at, for_each_feed_name};
+use super::inbox::{changed_at, file_at, for_each_feed_name, modified_at};
 use super::notices::Seen;
 use super::{InboxFile, Spool, SpoolError, durable, names};
 
@@ -83,7 +83,9 @@ impl Findings {
         let text = name.to_str().unwrap_or_default();
         let ours = text.starts_with(names::RETRY) || names::push_time(text).is_some();
         let complete = match (spool.notices.seen(&name), metadata.len()) {
-            (Some(Seen::Writing), _) | (Some(Seen::Created), 0) => return,
+            // Setting the modification time looks like a write, but no close will follow it.
+            (Some(Seen::Writing), _) if modified_at(&metadata) == changed_at(&metadata) => return,
+            (Some(Seen::Created), 0) => return,
             // An empty file is often created and closed first, and filled a moment later.
             (Some(Seen::Finished), 1..) => true,
             (None, _) => ours,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::app::App;
 use crate::config::Statistics;
-use crate::db::script::{self, ScriptError};
+use crate::db::script::{self, ScriptError, Statement};
 use crate::db::statistics::{self, Standing};
 use crate::db::{Connection, DbError, nodes, turn};
 use crate::text::shortened;
@@ -27,6 +27,8 @@ enum RunError {
         humantime::format_duration(*.limit)
     )]
     TooSlow { line: usize, limit: Duration },
+    #[error("the script needs a connection of its own: {}. Allow the account more", .0.server_message())]
+    NoConnection(DbError),
     #[error(transparent)]
     Database(#[from] DbError),
 }
@@ -62,7 +64,14 @@ pub async fn offer_turn(
     // A run that lost to a write on another server of a cluster goes again with the turn reserved.
     for lease in [None, Some(settings.timeout)] {
         // A new connection each time, so that the script finds none of its temporary tables.
-        let mut script = app.database.connect_for_customer().await?;
+        let mut script = match app.database.connect_for_customer().await {
+            Err(error) if error.is_out_of_connections() => {
+                let error = RunError::NoConnection(error);
+                record_failure(settings, connection, &standing, &error, Duration::ZERO).await?;
+                break;
+            }
+            connected => connected?,
+        };
         let outcome = take_turn_and_run(settings, connection, &mut script, waiting, lease).await;
         match script.or_roll_back(outcome).await {
             Ok(()) | Err(DbError::Contended(_)) if script.conflicts() > 0 => {}
@@ -114,7 +123,10 @@ async fn run(
     started: Instant,
 ) -> Result<(), RunError> {
     // Read for every run, so that an edit needs no restart.
-    let statements = script::read_transactional(&settings.script, script.engine())?;
+    let mut statements = script::read_transactional(&settings.script, script.engine())?;
+    if let Some(line) = statements.iter().find(|it| it.first_word() == "USE").map(|it| it.line) {
+        statements.push(Statement::new(line, statistics::way_home(script).await?));
+    }
     let (limit, deadline) = (settings.timeout, started + settings.timeout);
     for statement in statements {
         let outcome =

@@ -12,6 +12,7 @@ use super::suspects::Suspects;
 use super::{WorkError, Worker};
 use crate::app::App;
 use crate::db::nodes::{self, Node};
+use crate::db::{self, Connection, DbError};
 use crate::health::Part;
 use crate::loader::{Jobs, Loader, MOST_OPENED};
 use crate::queue::{self, Lister, QueueError};
@@ -82,7 +83,7 @@ async fn session(
         let mut loader = connection.keep_alive_during(starting).await?;
         let resuming = async {
             // First, so that a read-only server or a twin of this node stops us before any change.
-            while let Err(error) = nodes::report_alive(&mut connection, node).await {
+            while let Err(error) = introduce(app, node, &mut connection).await {
                 if !error.is_contended() {
                     return Err(error.into());
                 }
@@ -112,6 +113,10 @@ async fn session(
     loader.connection.keep_alive_during(first_round).await?;
     if app.health.problems().is_empty() {
         tracing::info!(database = %app.database, waiting = queue.waiting(), "connected");
+        let tracked = app.config.statistics.iter().flat_map(|statistics| &statistics.track);
+        for name in tracked.filter(|name| loader.reading.catalog.find(name).is_none()) {
+            tracing::warn!("statistics.track names {name:?}, which is no feed table. Correct it");
+        }
     }
     let (filer, filings) = mpsc::channel(2);
     let (jobs, held_up_since) = (Jobs::default(), None);
@@ -126,6 +131,13 @@ async fn session(
     worked?;
     listed?;
     Ok(lister.forget_filed_batches().await?)
+}
+
+async fn introduce(app: &App, node: &Node, connection: &mut Connection) -> Result<(), DbError> {
+    nodes::report_alive(connection, node).await?;
+    nodes::declare(connection, &node.id, &app.config).await?;
+    let Some(settings) = &app.config.statistics else { return Ok(()) };
+    db::statistics::shorten_rest(connection, settings.min_interval).await
 }
 
 async fn then_cancel<T>(work: impl Future<Output = T>, stop: &CancellationToken) -> T {

@@ -57,3 +57,11 @@ fn the_demo_refuses_a_database_that_holds_real_events(engine: Engine) {
     assert_mentions(&daemon.cli(&["demo"]).exits(2).stderr, &["already holds events"]);
     daemon.db.assert_holds_only([real]);
 }
+
+#[test]
+fn a_pause_in_the_wrong_folder_does_not_pass_for_a_pause() {
+    let daemon = Daemon::new(Engine::Sqlite);
+    let refused = Process::spawn(&mut without_settings(&daemon, &["pause"])).finish().exits(2);
+    assert_mentions(&refused.stderr, &["--config"]);
+    assert!(!daemon.path("data").exists());
+}

@@ -108,3 +108,15 @@ fn live_pushes_are_loaded_between_the_pieces_of_a_chunked_import(engine: Engine)
     import.finish().succeeds();
     daemon.db.assert_holds_only([dump, live]);
 }
+
+#[test]
+fn a_chunked_import_files_and_leaves_out_what_only_the_server_refuses() {
+    let daemon = Daemon::running(Engine::Sqlite).with("feed.on_bad_record = 'skip-record'");
+    daemon.db.execute("CREATE UNIQUE INDEX own ON venue (name)");
+    let venues = [(1, "a"), (2, "a"), (3, "b")].map(|(id, it)| record("venue", id).set("name", it));
+    daemon.write("dump.xml", feed(venues));
+    let tally = daemon.cli(&["import", "--chunked", "--json", "dump.xml"]).succeeds().json();
+    assert_eq!([&tally["changed"], &tally["skipped_records"]], [2, 1]);
+    assert_eq!(daemon.db.column("SELECT id FROM venue ORDER BY id"), ["1", "3"]);
+    assert_eq!(daemon.files("Error").len(), 1);
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn figures(status: &Value) -> Value {
-    json!([status["waiting"], status["errors"], status["paused"]])
+    json!([status["backlog"]["files"], status["errors"]["files"], status["paused"]])
 }
 
 on_every_engine!(status_counts_waiting_and_damaged_files_and_shows_a_pause);
@@ -35,10 +35,19 @@ fn with_the_database_down_pushes_wait_and_status_fails_without_the_password(engi
     daemon.push(sport(1));
 
     let status = daemon.cli(&["status", "--json"]).exits(1);
-    assert_eq!(status.json()["waiting"], 1);
+    assert_eq!(status.json()["backlog"]["files"], 1);
 
     proxy.restore();
     daemon.drain();
     daemon.db.assert_holds_only([sport(1)]);
     assert!(!(status.text() + &daemon.log()).contains(PASSWORD));
+}
+
+#[test]
+fn a_reader_that_leaves_early_changes_no_exit_status() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let daemon = Daemon::new(Engine::Sqlite);
+    let status = daemon.command(&["status", "--fail-on-alert"]).stdout(writer).status();
+    assert_eq!(status.unwrap().code(), Some(1));
 }

@@ -75,6 +75,7 @@ fn show(outcome: &Outcome, dry_run: bool) -> io::Result<()> {
         say!("There is nothing to accept.")?;
     } else if !outcome.accepted.is_empty() && !dry_run {
         show_fill(&outcome.tally)?;
+        show_still_listed(outcome)?;
     }
     for refusal in &outcome.refused {
         writeln!(io::stderr(), "Refused {}: {}.", printable(&refusal.name), refusal.reason)?;
@@ -106,4 +107,18 @@ fn show_fill(tally: &Tally) -> io::Result<()> {
         say!("Stopped early. Run the same command again to do the rest.")?;
     }
     Ok(())
+}
+
+fn show_still_listed(outcome: &Outcome) -> io::Result<()> {
+    if outcome.still_listed.is_empty() {
+        return Ok(());
+    }
+    let (names, hosts) = (outcome.still_listed.join(", "), outcome.other_nodes.join(", "));
+    say!("Still listed as drift, so that their files are kept: {}.", printable(&names))?;
+    if !hosts.is_empty() {
+        say!("Other nodes have files of their own. Run this on {} too.", printable(&hosts))?;
+    } else if outcome.tally.unfit_records == 0 {
+        say!("Some values came in files that are not in Parsed/. Name an import's with --from.")?;
+    }
+    say!("When you have all that you want of them, run `feedkeeper schema forget`.")
 }

@@ -72,8 +72,7 @@ async fn pass(connection: &mut Connection, config: &Config) -> Result<Option<Sur
     if wanted != stored.settings {
         survey.settings.store(connection).await?;
     }
-    if config.daemon_start.is_set() {
-        config.daemon_start.set(false);
+    if config.daemon_start.end() {
         problems::unknown_history(&survey).for_each(|problem| tracing::warn!("{problem}"));
     }
 

@@ -1,5 +1,6 @@
 //! What this account may do to a whole schema. Read from SHOW GRANTS, which unlike
-//! information_schema includes what comes through roles.
+//! information_schema includes what comes through MySQL's roles. MariaDB lists a role's grants
+//! under the role's name, and they do not count: its triggers run without their creator's roles.
 
 use crate::db::{Connection, DbError};
 
@@ -37,7 +38,11 @@ impl Grant {
     fn parse(line: &str) -> Option<Self> {
         let (verb, rest) = line.split_once(' ')?;
         let (privileges, rest) = rest.split_once(" ON ")?;
-        let schema = match rest.split_once(".* ")?.0 {
+        let (schema, grantee) = rest.split_once(".* ")?;
+        if !grantee.contains('@') && grantee != "TO PUBLIC" {
+            return None;
+        }
+        let schema = match schema {
             "*" => None,
             quoted => Some(quoted.trim_matches('`').replace("``", "`")),
         };
@@ -73,6 +78,7 @@ mod tests {
             "GRANT ALL PRIVILEGES ON `sports\\_%`.* TO `feed`@`%`",
             "GRANT TRIGGER ON `sports`.`event` TO `feed`@`%`",
             "GRANT `writer`@`%` TO `feed`@`%`",
+            "GRANT TRIGGER ON `sports`.* TO `role_on_mariadb`",
         ];
         let grants = Grants(lines.into_iter().filter_map(Grant::parse).collect());
         assert!(grants.allow("SELECT", "sports") && grants.allow("ALTER", "sports_backup"));

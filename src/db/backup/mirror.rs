@@ -16,6 +16,8 @@ pub struct Mirror {
     pub table: Table,
     pub keeps_history: bool,
     pub(super) engine: Engine,
+    /// The feed's database, and the backup's.
+    pub(super) database: String,
     pub(super) schema: String,
     /// The feed table's columns in its own order, without generated ones.
     pub(super) columns: Vec<LiveColumn>,
@@ -80,7 +82,8 @@ impl Mirror {
     pub(super) fn design(&self) -> String {
         let columns = self.columns.iter();
         let columns = columns.map(|it| (&it.name, &it.sql_type, &it.charset, is_set_on_update(it)));
-        let design = serde_json::json!([self.schema, self.keeps_history, Vec::from_iter(columns)]);
+        let schemas = [&self.database, &self.schema];
+        let design = serde_json::json!([schemas, self.keeps_history, Vec::from_iter(columns)]);
         digest(&design.to_string(), 32)
     }
 

@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::Config;
-use crate::db::{Connection, DbError, Engine, Row, live_schema, turn};
+use crate::db::{Connection, DbError, Engine, Row, live_schema, nodes, turn};
+use crate::text::printable;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Settings {
     pub is_on: bool,
+    /// The feed's own database. Empty on SQLite.
+    pub database: String,
     /// Empty on SQLite, and if the backup was never on.
     pub schema: String,
     pub history: Vec<String>,
@@ -70,10 +73,13 @@ impl Stored {
         if !live_schema::table_exists(connection, "feedkeeper_backup_tables").await? {
             return Ok(Self::default());
         }
-        let sql = "SELECT is_on, schema_name, history FROM feedkeeper_backup";
+        let sql = "SELECT is_on, schema_name, history, feed_database FROM feedkeeper_backup";
         let Some(row) = connection.query(sql).await?.pop() else { return Ok(Self::default()) };
+        let database = feed_database(connection).await?;
         let settings = Settings {
-            is_on: row.integer(0) != 0,
+            // A dump that was loaded under another name must keep out of the original's backup.
+            is_on: row.integer(0) != 0 && row.text(3) == database,
+            database,
             schema: row.text(1).to_owned(),
             history: row.text(2).lines().map(str::to_owned).collect(),
         };
@@ -84,17 +90,25 @@ impl Stored {
         Ok(Self { settings: Some(settings), tables: tables.collect() })
     }
 
-    /// The settings that this process should put in force. A daemon that is starting has its way.
-    /// Anyone else may turn the backup on or add history, but takes nothing away.
+    /// The settings that this process should put in force. A daemon that is starting has its way,
+    /// but leaves the backup on while another node asks for it. Anyone else may turn the backup on or add history, but takes nothing away.
     pub async fn wanted(
         &self,
         connection: &mut Connection,
         config: &Config,
     ) -> Result<Option<Settings>, DbError> {
-        let (decides, stored) = (config.daemon_start.is_set(), self.settings.clone());
+        let (starting, stored) = (config.daemon_start.node(), self.settings.clone());
+        if let Some(node) = starting.as_ref().filter(|_| config.backup.is_none())
+            && let Some(host) = nodes::other_that_wants_backup(connection, node).await?
+        {
+            tracing::info!("keeping the backup as the node on {} has set it", printable(&host));
+            return Ok(stored);
+        }
+        let decides = starting.is_some();
         Ok(match (Settings::of(connection, config).await?, stored) {
             (None, stored) if decides => {
-                Some(Settings { is_on: false, ..stored.unwrap_or_default() })
+                let database = feed_database(connection).await?;
+                Some(Settings { is_on: false, database, ..stored.unwrap_or_default() })
             }
             (None, stored) => stored,
             (Some(own), Some(stored)) if stored.is_on && !decides => {
@@ -110,24 +124,27 @@ impl Settings {
     /// What this process's own settings ask for.
     pub async fn of(connection: &mut Connection, config: &Config) -> Result<Option<Self>, DbError> {
         let Some(backup) = &config.backup else { return Ok(None) };
+        let database = feed_database(connection).await?;
         let schema = match &backup.schema {
             _ if connection.engine() == Engine::Sqlite => String::new(),
             Some(schema) => schema.clone(),
-            None => format!("{}_backup", connection.query_row("SELECT DATABASE()").await?.text(0)),
+            None => format!("{database}_backup"),
         };
         let history = backup.history.iter().map(|table| table.trim().to_ascii_lowercase());
         let history: BTreeSet<_> = history.filter(|table| !table.is_empty()).collect();
-        Ok(Some(Self { is_on: true, schema, history: history.into_iter().collect() }))
+        Ok(Some(Self { is_on: true, database, schema, history: history.into_iter().collect() }))
     }
 
     pub async fn store(&self, connection: &mut Connection) -> Result<(), DbError> {
-        let (schema, history) =
-            (connection.text(&self.schema), connection.text(&self.history.join("\n")));
+        let [database, schema, history] =
+            [&self.database, &self.schema, &self.history.join("\n")].map(|it| connection.text(it));
+        let columns = ["is_on", "feed_database", "schema_name", "history"];
         let mut sql = format!(
-            "INSERT INTO feedkeeper_backup (id, is_on, schema_name, history) \
-             VALUES (1, {}, {schema}, {history}){}",
+            "INSERT INTO feedkeeper_backup (id, {}) \
+             VALUES (1, {}, {database}, {schema}, {history}){}",
+            columns.join(", "),
             u8::from(self.is_on),
-            connection.engine().or_update("id", ["is_on", "schema_name", "history"].into_iter())
+            connection.engine().or_update("id", columns.into_iter())
         );
         if !self.is_on {
             sql += "; UPDATE feedkeeper_backup_tables SET design = ''";
@@ -139,6 +156,11 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+async fn feed_database(connection: &mut Connection) -> Result<String, DbError> {
+    let sql = connection.engine().either("SELECT DATABASE()", "SELECT ''");
+    Ok(connection.query_row(sql).await?.text(0).to_owned())
 }
 
 /// Ends an UPDATE of a table's state so that it does nothing if another process got there first.

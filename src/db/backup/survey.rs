@@ -62,6 +62,7 @@ impl Survey {
             let feed = survey.feed.get(&table.name)?;
             Some(Mirror {
                 engine,
+                database: survey.settings.database.clone(),
                 schema: survey.settings.schema.clone(),
                 columns: feed.columns.iter().filter(|it| !it.is_generated()).cloned().collect(),
                 triggers: feed.triggers.clone(),

@@ -9,7 +9,7 @@ use super::types::SqlType;
 use crate::db::Engine;
 use crate::db::ddl::MYSQL_TABLE_OPTIONS;
 use crate::db::dialect::{list, name};
-use crate::db::live_schema::LiveColumn;
+use crate::db::live_schema::{LiveColumn, LiveTable};
 
 impl Mirror {
     /// Empty if the tables are as they should be.
@@ -36,6 +36,16 @@ impl Mirror {
                 self.backup_name()
             ));
         }
+        let history = self.history.as_ref().filter(|_| self.keeps_history);
+        let standing = [
+            (self.backup_name(), self.backup.as_ref(), "id"),
+            (self.history_name(), history, "history_id"),
+        ];
+        for (name, table, key) in standing {
+            if let Some(refusal) = table.and_then(|table| self.refusal_by(table, key)) {
+                return Some(format!("{name} {refusal}, or choose another backup.schema"));
+            }
+        }
         if !self.keeps_history {
             return None;
         }
@@ -55,6 +65,23 @@ impl Mirror {
                 self.history_name()
             )
         })
+    }
+
+    /// What a table that somebody else made would refuse or mix up, and with it the feed's write.
+    fn refusal_by(&self, table: &LiveTable, key: &str) -> Option<String> {
+        let has_key = |columns: &[String]| columns.iter().any(|it| it.eq_ignore_ascii_case(key));
+        if let Some((name, _)) = table.unique_keys.iter().find(|(_, columns)| !has_key(columns)) {
+            return Some(format!("has the unique key {name}, without {key}. Drop that key"));
+        }
+        let is_unfilled = |column: &&LiveColumn| {
+            let is_ours = key != "id" && HISTORY_COLUMNS.contains(&&*column.name);
+            !is_ours
+                && !column.is_generated()
+                && column.to_column().required
+                && find(&self.columns, &column.name).is_none()
+        };
+        let column = &table.columns.iter().find(is_unfilled)?.name;
+        Some(format!("has a NOT NULL column {column} that nothing fills. Give it a default"))
     }
 
     fn create(&self, table: &str, before: &str, after: &str) -> String {

@@ -128,9 +128,12 @@ impl Mirror {
             }
             None => Default::default(),
         };
+        // A dump takes its triggers along, and a copy's must not write to this backup.
+        let database = self.engine.text(&self.database);
         format!(
             "CREATE TRIGGER {head}{order} \
-             IF IFNULL({variable}, 0) <= {stamp} THEN {take_over}{body}END IF"
+             IF IFNULL({variable}, 0) <= {stamp} AND DATABASE() = {database} \
+             THEN {take_over}{body}END IF"
         )
     }
 

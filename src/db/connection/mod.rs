@@ -37,6 +37,8 @@ pub struct Connection {
     timeout: Duration,
     broken: bool,
     in_transaction: bool,
+    /// When the last transaction began.
+    began: Instant,
     sqlite_writer: Option<OwnedMutexGuard<()>>,
     version: String,
     max_statement: usize,
@@ -64,6 +66,7 @@ impl Connection {
             timeout,
             broken: false,
             in_transaction: false,
+            began: Instant::now(),
             sqlite_writer: None,
             version: String::new(),
             max_statement: SQLITE_MAX_STATEMENT,
@@ -174,6 +177,7 @@ impl Connection {
 
     /// Starts a transaction and runs `sql` in it, in one round trip.
     pub(super) async fn begin_with(&mut self, sql: &str) -> Result<Vec<Row>, DbError> {
+        self.began = Instant::now();
         let Link::Sqlite(_, writers) = &self.link else {
             self.in_transaction = true;
             return self.query(&format!("START TRANSACTION; {sql}")).await;
@@ -188,7 +192,7 @@ impl Connection {
     /// Runs `sql` as a transaction of its own.
     pub(super) async fn transact(&mut self, sql: &str) -> Result<Vec<Row>, DbError> {
         if self.engine() == Engine::MySql {
-            self.in_transaction = true;
+            (self.in_transaction, self.began) = (true, Instant::now());
             let rows = self.query(&format!("START TRANSACTION; {sql}; COMMIT")).await;
             if rows.is_ok() {
                 self.note_commit();
@@ -207,10 +211,17 @@ impl Connection {
 
     /// Runs `statements`, each ending in a semicolon, and commits, in one round trip.
     pub(super) async fn commit_after(&mut self, statements: &str) -> Result<(), DbError> {
-        let committed = self.execute(&format!("{statements}COMMIT")).await;
+        let committed = self.end_transaction(&format!("{statements}COMMIT")).await;
         self.or_roll_back(committed).await?;
         self.note_commit();
         Ok(())
+    }
+
+    /// Undoing a large file takes about as long as writing it did. Were that taken for an outage,
+    /// the file's fault would be forgotten, and the file loaded again and again.
+    async fn end_transaction(&mut self, sql: &str) -> Result<(), DbError> {
+        let deadline = self.timeout.saturating_add(2 * self.began.elapsed());
+        self.call(sql, deadline, 0).await.map(drop)
     }
 
     fn note_commit(&mut self) {
@@ -223,7 +234,7 @@ impl Connection {
         if self.in_transaction {
             self.aborted = None;
             // SQLite may have rolled back by itself, and then complains. So does Galera, of a conflict.
-            let failed = self.execute("ROLLBACK").await.is_err_and(|error| !error.is_contended());
+            let failed = self.end_transaction("ROLLBACK").await.is_err_and(|it| !it.is_contended());
             self.broken |= failed && self.engine() == Engine::MySql;
         }
         (self.in_transaction, self.sqlite_writer, self.aborted) = (false, None, None);

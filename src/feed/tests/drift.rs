@@ -35,6 +35,7 @@ fn text_and_elements_without_an_id_are_not_dropped_silently() {
         ("<event id='1'>\n a &amp; <![CDATA[<b>]]>\n</event>", "text event. 1 a & <b>"),
         ("<event id='1'><Note>late</Note></event>", "text note. 1 late"),
         ("<paging next='2'/>", "text paging. 1 <paging next=\"2\"/>"),
+        ("<event xml:lang='en'></event>", "text event. 1 <event xml:lang=\"en\"/>"),
         ("Login failed", "text spocosy. 1 Login failed"),
     ] {
         assert_eq!(sightings(body), [sighting]);

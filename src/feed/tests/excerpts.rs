@@ -26,7 +26,7 @@ fn an_extract_never_lacks_a_record_silently() {
 }
 
 fn around(bytes: &[u8], line: u64, context: usize) -> Vec<String> {
-    let lines = lines_around(bytes, line, context).unwrap();
+    let lines = lines_around(bytes, &Fault::new("", "").at_line(line), context).unwrap();
     lines.into_iter().map(|(number, text)| format!("{number} {text}")).collect()
 }
 
@@ -51,4 +51,13 @@ fn damaged_files_are_shown_as_far_as_they_go() {
 fn a_long_line_is_shortened() {
     let lines = around(format!("{}\nb", "😀".repeat(50_000)).as_bytes(), 1, 1);
     assert_eq!(lines, [format!("1 {}…", "😀".repeat(2000)), "2 b".to_owned()]);
+}
+
+#[test]
+fn a_push_on_one_line_is_shown_from_its_faulty_record() {
+    let good: String = (0..200).map(|id| format!("<sport id='{id}' name='å'/>")).collect();
+    let file = format!("<spocosy>{good}<bettingoffer id='7' odds='2,10'/></spocosy>");
+    let outcome = read(&file);
+    let lines = lines_around(file.as_bytes(), &outcome.first_fault().unwrap(), 1).unwrap();
+    assert_eq!(lines, [(1, "…<bettingoffer id='7' odds='2,10'/></spocosy>".to_owned())]);
 }

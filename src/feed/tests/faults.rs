@@ -128,7 +128,11 @@ fn a_source_that_fails_at_any_point_is_never_the_files_fault() {
                     matches!(&last, Some(Err(ReadError::Io(e))) if e.kind() == kind),
                     "{last:?}"
                 );
-                assert_eq!(crate::feed::lines_around(source(), 9, 1).unwrap_err().kind(), kind);
+                let fault = Fault::new("", "").at_line(9);
+                assert_eq!(
+                    crate::feed::lines_around(source(), &fault, 1).unwrap_err().kind(),
+                    kind
+                );
             }
         }
     }

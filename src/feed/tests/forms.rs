@@ -1,7 +1,7 @@
 //! Files as people and programs save them.
 
 use super::*;
-use crate::feed::SubscriptionUpdate;
+use crate::feed::findings::SubscriptionUpdate;
 
 const RECORD: &str = r#"<participant id="7" name="Måkevik &amp; Co" n="1" del="no"/>"#;
 

@@ -87,7 +87,7 @@ fn check(bytes: &[u8], rng: &mut Rng) {
     if let Some(fault) = outcome.first_fault() {
         assert!(!fault.to_string().contains(char::is_control));
         assert_eq!(Fault::from_reason(&fault.reason()).unwrap().cause, fault.cause);
-        assert!(lines_around(bytes, fault.line.unwrap_or(1), 2).unwrap().len() <= 5);
+        assert!(lines_around(bytes, &fault, 2).unwrap().len() <= 5);
     }
     if outcome.fault.is_none() {
         let ordinals: BTreeSet<u64> = outcome.items.iter().map(ordinal).collect();

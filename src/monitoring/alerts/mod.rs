@@ -7,6 +7,7 @@ mod tests;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+pub use crate::alert_kinds::{Kind, Severity};
 use crate::config::Alerts;
 use crate::ops::status::Status;
 
@@ -21,80 +22,6 @@ pub struct Alert {
     pub title: String,
     pub cause: String,
     pub next_step: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    Advisory,
-    Warning,
-    Critical,
-}
-
-impl Severity {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Advisory => "advisory",
-            Self::Warning => "warning",
-            Self::Critical => "critical",
-        }
-    }
-}
-
-macro_rules! kinds {
-    ($($kind:ident $name:literal $severity:ident $title:literal,)*) => {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        pub enum Kind {
-            $(#[serde(rename = $name)] $kind,)*
-        }
-
-        impl Kind {
-            pub const ALL: &[Self] = &[$(Self::$kind),*];
-
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$kind => $name,)* }
-            }
-
-            pub fn severity(self) -> Severity {
-                match self { $(Self::$kind => Severity::$severity,)* }
-            }
-
-            fn title(self) -> &'static str {
-                match self { $(Self::$kind => $title,)* }
-            }
-        }
-    };
-}
-
-// In the order in which they are shown: the gravest first, and causes before their effects.
-kinds! {
-    DaemonStopped "daemon_stopped" Critical "Daemon stopped",
-    CannotAccept "cannot_accept" Critical "Pushes are refused",
-    DatabaseDown "database_down" Critical "Database down",
-    CannotLoad "cannot_load" Critical "Files cannot be loaded",
-    DatabaseRestored "database_restored" Critical "Database restored from an older state",
-    NodeDown "node_down" Critical "Node down with stranded files",
-    FeedSilent "feed_silent" Critical "Feed silent",
-    FallingBehind "falling_behind" Warning "Falling behind",
-    CannotMove "cannot_move" Warning "Files cannot be moved",
-    DiskLow "disk_low" Warning "Disk low",
-    NewErrors "new_errors" Warning "New errors",
-    StatisticsFailing "statistics_failing" Warning "Statistics failing",
-    ReportFailing "report_failing" Warning "Report failing",
-    RateUnusual "rate_unusual" Warning "Unusual push rate",
-    NewDrift "new_drift" Advisory "New drift",
-    SubscriptionGap "subscription_gap" Advisory "Gap in a subscription",
-}
-
-impl Kind {
-    /// Whether every node sees it alike, from the database.
-    pub(super) fn is_shared(self) -> bool {
-        use Kind::*;
-        matches!(
-            self,
-            NodeDown | FeedSilent | StatisticsFailing | RateUnusual | NewDrift | SubscriptionGap
-        )
-    }
 }
 
 impl Alert {
@@ -131,7 +58,10 @@ fn can_tell(kind: Kind, status: &Status, is_alone: bool) -> bool {
     let has_database = status.database.error.is_none();
     match kind {
         Kind::FeedSilent => has_database || is_alone,
-        Kind::CannotLoad | Kind::FallingBehind => has_database,
+        Kind::CannotLoad => has_database,
+        // These two give way to a graver alert, which is no recovery.
+        Kind::FallingBehind => has_database && status.problems.is_empty(),
+        Kind::RateUnusual => has_database && status.feed.rate.is_some(),
         Kind::NewErrors => status.errors.error.is_none(),
         _ => has_database || !kind.is_shared(),
     }

@@ -8,12 +8,10 @@ use jiff::Timestamp;
 use super::Kind;
 use crate::config::Alerts;
 use crate::health::Part;
-use crate::monitoring::traffic::SHORTEST_SILENCE;
+use crate::monitoring::traffic::{FEWEST_PUSHES, SHORTEST_SILENCE};
 use crate::monitoring::wording::{age, files, roughly};
 use crate::ops::status::Status;
 
-/// Under five pushes a minute, chance alone moves the rate by any factor.
-const FEWEST_PUSHES: u64 = 75;
 /// How many times over or under its recent norm the rate must be.
 const FAR_FROM_NORM: u64 = 5;
 /// The same against the extremes of earlier days, to start the alert and to keep it.
@@ -126,7 +124,10 @@ impl Case<'_> {
 
     fn feed_silent(&self) -> Option<Finding> {
         let (status, feed) = (self.status, &self.status.feed);
-        let silence = self.age(feed.last_push_at)?;
+        // Whoever has set a limit wants to hear of a first push that never comes, too.
+        let started =
+            self.settings.silent_after.and(status.daemon.as_ref()).map(|it| it.started_at);
+        let silence = self.age(feed.last_push_at.or(started))?;
         let is_listening = status.daemon.is_some() || status.nodes.iter().any(|node| node.alive);
         // Only a push ends it, though the night may come and allow more.
         let shortest = self.settings.silent_after.unwrap_or(SHORTEST_SILENCE);
@@ -143,8 +144,6 @@ impl Case<'_> {
 
     fn falling_behind(&self) -> Option<Finding> {
         let (status, backlog) = (self.status, &self.status.backlog);
-        let has_other_cause =
-            [Part::Loading, Part::Filing].iter().any(|it| self.problem(*it).is_some());
         let (limit, next_step) = if status.paused == Some(true) {
             let limit = self.settings.behind_after.saturating_mul(PAUSE_ALLOWANCE);
             (limit, "The feed is paused. Run `feedkeeper resume` if that is no longer meant")
@@ -155,7 +154,7 @@ impl Case<'_> {
         };
         let waited = self.age(backlog.oldest_at)?;
         let is_behind = waited > if self.raised_at.is_some() { limit / 2 } else { limit };
-        (is_behind && status.daemon.is_some() && !has_other_cause).then(|| {
+        (is_behind && status.daemon.is_some()).then(|| {
             let cause =
                 format!("{} waiting, the oldest for {}", files(backlog.files), roughly(waited));
             found(cause, next_step)

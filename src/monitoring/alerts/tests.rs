@@ -62,8 +62,9 @@ fn a_feed_that_sleeps_at_night_raises_nothing_from_its_first_day_on() {
         let spells = play(5, |now| {
             let (awake, rate) = &days[(now / DAY) as usize];
             let is_match = (15 * HOUR..17 * HOUR).contains(&(now % DAY));
-            u64::from(awake.contains(&(now % DAY)))
-                * random.u64(0..rate * if is_match { 9 } else { 1 })
+            let is_tailing_off = (awake.end - 20..awake.end).contains(&(now % DAY));
+            let most = if is_tailing_off { 5 } else { rate * if is_match { 9 } else { 1 } };
+            u64::from(awake.contains(&(now % DAY))) * random.u64(0..most)
         });
         assert_eq!(spells, [], "seed {seed}");
     }
@@ -72,8 +73,26 @@ fn a_feed_that_sleeps_at_night_raises_nothing_from_its_first_day_on() {
 #[test]
 fn a_silence_in_busy_hours_is_one_alert_that_only_a_push_ends() {
     let outage = 2 * DAY + 14 * HOUR..3 * DAY + 10 * HOUR;
-    let spells = play(4, |now| if now % DAY < 8 * HOUR || outage.contains(&now) { 0 } else { 30 });
-    assert_eq!(spells, [(Kind::FeedSilent, outage.start + 10..outage.end)]);
+    let on_the_first_day = 12 * HOUR..13 * HOUR;
+    let late_in_the_evening = 2 * DAY + 22 * HOUR..3 * DAY + 10 * HOUR;
+    for outage in [outage, on_the_first_day, late_in_the_evening] {
+        let spells = play(4, |now| match now % DAY {
+            minute if minute < 8 * HOUR || outage.contains(&now) => 0,
+            minute if minute > DAY - 20 => 4,
+            _ => 30,
+        });
+        assert_eq!(spells, [(Kind::FeedSilent, outage.start + 10..outage.end)]);
+    }
+}
+
+#[test]
+fn a_first_push_that_never_comes_is_an_alert_once_a_limit_is_set() {
+    let mut status = running();
+    status.daemon = Some(Daemon { started_at: at(DAY - 6), ..Daemon::default() });
+    status.feed.silent_after_seconds = 300;
+    assert_eq!(look(&mut status), []);
+    let limited = Alerts { silent_after: Some(Duration::from_mins(5)), ..Alerts::default() };
+    assert_eq!(judge(&status, true, &limited, &[])[0].kind, Kind::FeedSilent);
 }
 
 #[test]
@@ -109,6 +128,10 @@ fn a_backlog_with_a_known_cause_raises_only_that_cause() {
     for (part, kind) in [(Part::Loading, Kind::CannotLoad), (Part::Filing, Kind::CannotMove)] {
         assert_eq!(look(&mut Status { problems: problem(part), ..behind(5) }), [kind]);
     }
+    let mut worsening = behind(5);
+    look(&mut worsening);
+    worsening.problems = problem(Part::Loading);
+    assert_eq!(look(&mut worsening), [Kind::CannotLoad, Kind::FallingBehind]);
     assert_eq!(look(&mut Status { daemon: None, ..behind(5) }), [Kind::DaemonStopped]);
     assert_eq!(look(&mut Status { paused: Some(true), ..behind(5) }), []);
     assert_eq!(look(&mut Status { paused: Some(true), ..behind(31) }), [Kind::FallingBehind]);

@@ -28,6 +28,10 @@ use crate::loader::{LoadError, Loader};
 pub struct Outcome {
     pub accepted: Vec<TablePlan>,
     pub refused: Vec<Refusal>,
+    /// Accepted, but left on the list of drift, since some of their values are still not stored.
+    pub still_listed: Vec<String>,
+    /// The hosts of the other nodes, each of which has an archive of its own.
+    pub other_nodes: Vec<String>,
     #[serde(flatten)]
     pub tally: Tally,
 }
@@ -73,10 +77,28 @@ impl Accept<'_> {
             }
         };
         if !outcome.tally.interrupted {
-            let entries: Vec<_> = outcome.accepted.iter().flat_map(TablePlan::entries).collect();
-            drift::forget(&mut loader.connection, &entries).await?;
+            self.settle_entries(&mut loader, &mut outcome).await?;
         }
         Ok(outcome)
+    }
+
+    /// An entry that stays on the list keeps retention, on every node, from deleting its files.
+    async fn settle_entries(
+        &self,
+        loader: &mut Loader,
+        outcome: &mut Outcome,
+    ) -> Result<(), LoadError> {
+        let here = self.app.spool.node_id()?;
+        let nodes = db::monitoring::nodes(&mut loader.connection).await?.into_iter();
+        outcome.other_nodes = nodes.filter(|node| node.id != here).map(|node| node.host).collect();
+        let is_settled = |entry: &drift::Drift| {
+            outcome.other_nodes.is_empty()
+                && outcome.tally.accounts_for(entry, &loader.reading.catalog)
+        };
+        let (settled, open): (Vec<_>, Vec<_>) =
+            outcome.accepted.iter().flat_map(TablePlan::entries).partition(is_settled);
+        outcome.still_listed = open.iter().map(drift::Drift::label).collect();
+        Ok(drift::forget(&mut loader.connection, &settled).await?)
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Restore {
     /// The tables in which rows would be overwritten, and how many.
     pub overwrites: Vec<(String, u64)>,
     kept: u64,
+    /// The backup is off, so it has missed whatever the feed wrote since.
+    pub may_be_stale: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -54,8 +56,13 @@ impl Restore {
         let mirrors: Vec<_> = mirrors.into_iter().map(restore::as_backed_up).collect();
 
         let verdict = verify::compare(connection, &Vec::from_iter(&mirrors), 0, progress).await?;
-        let mut plan =
-            Self { damaged: lost_tables.clone(), lost_tables, overwrites: Vec::new(), kept: 0 };
+        let mut plan = Self {
+            damaged: lost_tables.clone(),
+            lost_tables,
+            overwrites: Vec::new(),
+            kept: 0,
+            may_be_stale: !survey.is_on(),
+        };
         for finding in verdict.findings {
             plan.kept += finding.only_in_feed.count;
             if finding.different.count > 0 {
@@ -85,7 +92,8 @@ impl Restore {
             restored.columns_added.extend(columns);
             restore::add_lost_columns(connection, mirror).await?;
         }
-        let rules = WriteRules::new(&app.config);
+        let mut rules = WriteRules::default();
+        rules.learn_tracked(connection, &app.config).await?;
         for mirror in Survey::read(connection, &app.config).await?.mirrors.iter().filter(is_damaged)
         {
             progress.set_message(format!("restoring {}", mirror.table.name));
@@ -118,7 +126,8 @@ pub async fn undelete(
         }
         _ => mirrors.retain(|mirror| mirror.keeps_history),
     }
-    let (since, rules) = (moment(app, since).in_utc, WriteRules::new(&app.config));
+    let (since, mut rules) = (moment(app, since).in_utc, WriteRules::default());
+    rules.learn_tracked(connection, &app.config).await?;
     let mut restored = Restored::default();
     patiently(connection, restore::begin).await?;
     for mirror in mirrors {

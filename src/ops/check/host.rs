@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use rustix::fs::Access;
+use rustix::io::Errno;
 
 use super::{Findings, Status};
 use crate::config::Config;
@@ -49,9 +50,18 @@ pub fn folders(config: &Config, findings: &mut Findings) {
                        copy. Put them on one if you can";
         findings.add(TOPIC, Status::Warning, message);
     }
+    findings.fail_each(TOPIC, unreadable_waiting_file(&inbox));
     let [shown_inbox, parsed, error] = [&inbox, &parsed, &error].map(|it| it.display());
     findings.otherwise_ok(TOPIC, format!("can write to {shown_inbox}, {parsed} and {error}"));
     disk(config, nearest_existing(&inbox), findings);
+}
+
+/// The kit's backlog belongs to the web server's user, and would all go to Error/.
+fn unreadable_waiting_file(inbox: &Path) -> Option<String> {
+    let mut files = std::fs::read_dir(inbox).ok()?.filter_map(|entry| Some(entry.ok()?.path()));
+    let is_denied = |path: &Path| rustix::fs::access(path, Access::READ_OK) == Err(Errno::ACCESS);
+    let file = files.find(|it| it.extension().is_some_and(|it| it == "xml") && is_denied(it))?;
+    Some(format!("cannot read the waiting file {file:?}. Give this user the inbox's files"))
 }
 
 /// The folder itself, or where it would be created.
@@ -63,7 +73,7 @@ pub fn usable(folder: &Path) -> Result<(), SpoolError> {
     let access = if folder.is_dir() {
         rustix::fs::access(folder, Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK)
     } else {
-        Err(rustix::io::Errno::NOTDIR)
+        Err(Errno::NOTDIR)
     };
     access.map_err(|errno| SpoolError::Io {
         action: "create files in",

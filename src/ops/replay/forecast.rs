@@ -109,6 +109,7 @@ impl Forecaster<'_> {
         while let Some(piece) = pieces.next(&mut self.connection).await? {
             effects.add(self.effects_of(piece.records.iter()).await?);
             bad += piece.bad.len() as u64;
+            self.tally.name_skipped(path, piece.bad.iter().map(|bad| &bad.fault));
         }
         self.effects.add(effects);
         self.tally.files += 1;

@@ -19,7 +19,7 @@ pub use period::{Moment, Period};
 use super::import::{Import, Tally};
 use crate::app::{App, blocking};
 use crate::catalog::Catalog;
-use crate::config::OnBadRecord;
+use crate::config::{Config, OnBadRecord};
 use crate::db::{Connection, DbError, Ties};
 use crate::loader::LoadError;
 use crate::recovery;
@@ -51,6 +51,13 @@ pub enum ReplayError {
     Spool(#[from] SpoolError),
 }
 
+/// Under `skip-record` a bad record was filed when it arrived. Otherwise it was good then, and is
+/// missing now.
+pub fn is_whole(tally: &Tally, config: &Config) -> bool {
+    let may_skip = config.feed.on_bad_record == OnBadRecord::SkipRecord;
+    tally.failed.is_empty() && !tally.interrupted && (may_skip || tally.skipped_records == 0)
+}
+
 impl Replay {
     pub async fn run(&self, app: &App) -> Result<Tally, ReplayError> {
         let mut import = Import::start(app, self.progress.clone(), self.stop.clone()).await?;
@@ -69,8 +76,9 @@ impl Replay {
             let files = self.files(app, day, &mut import.loader.connection).await?;
             import.load(&files.into_iter().map(|file| file.path).collect::<Vec<_>>()).await?;
         }
-        let is_whole = import.tally.failed.is_empty() && !import.tally.interrupted;
-        if is_whole && self.tables.is_empty() && !self.existing_only {
+        // With no file at all, they were moved away, and the database lacks as much as before.
+        let mends = import.tally.files > 0 && is_whole(&import.tally, &app.config);
+        if mends && self.tables.is_empty() && !self.existing_only {
             recovery::replayed(app, self.period.from, self.period.to);
         }
         Ok(import.tally)

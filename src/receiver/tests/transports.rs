@@ -37,8 +37,11 @@ fn every_transport_stores_the_feed_byte_for_byte() {
 #[test]
 fn a_field_that_was_never_encoded_is_not_decoded() {
     let listener = Listener::start("");
-    listener.post(FORM, &[b"xml=", FEED].concat());
-    assert_eq!(listener.take_stored(), [FEED]);
+    for prelude in ["", "\r\n ", "\u{feff}"] {
+        let feed = [prelude.as_bytes(), FEED].concat();
+        listener.post(FORM, &[b"xml=", &feed[..]].concat());
+        assert_eq!(listener.take_stored(), [feed]);
+    }
 }
 
 #[test]

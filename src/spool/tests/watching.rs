@@ -76,6 +76,19 @@ async fn a_linked_or_empty_file_is_announced_once_it_has_settled() {
 }
 
 #[tokio::test]
+async fn a_file_whose_time_is_set_after_its_close_is_not_taken_for_one_being_written() {
+    use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT, utimensat};
+    let site = Site::new();
+    let mut watch = watching(&site).await;
+    site.drop_file("copied.xml", "x");
+    let last_access = Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT };
+    let times = Timestamps { last_access, last_modification: Timespec { tv_sec: 1, tv_nsec: 0 } };
+    utimensat(CWD, site.spool.inbox_path("copied.xml"), &times, AtFlags::empty()).unwrap();
+    tokio::time::sleep(MOMENT).await;
+    assert_eq!(names_of(&announced(&mut watch, scan::SETTLE + SOON).await), ["copied.xml"]);
+}
+
+#[tokio::test]
 async fn nothing_overtakes_files_that_the_kit_wrote_just_before_the_start() {
     let site = Site::new();
     site.drop_file("10.xml", "x");

@@ -101,6 +101,15 @@ fn bad_records_are_counted_but_not_filed_again_and_a_damaged_file_fails_alone() 
 }
 
 #[test]
+fn a_record_that_no_longer_fits_is_named_and_fails_the_replay_unless_skipping_is_on() {
+    let daemon = Daemon::new(Engine::Sqlite);
+    archive(&daemon, "2026-03-20T17:00:00Z", feed([record("sport", 2).ut("soon")]));
+    assert_mentions(&daemon.cli(&["replay"]).exits(1).stdout, &["T170000", "soon"]);
+    daemon.configure("feed.on_bad_record = 'skip-record'");
+    daemon.cli(&["replay"]).succeeds();
+}
+
+#[test]
 fn a_wrong_option_is_named_before_anything_is_loaded() {
     let daemon = Daemon::new(Engine::Sqlite);
     archive(&daemon, "2026-03-20T17:00:00Z", sport(1));

@@ -7,7 +7,9 @@ fn grant_as_documented(db: &Database) {
     let grants =
         include_str!("../../../docs/backup.md").lines().filter(|it| it.starts_with("GRANT"));
     for grant in grants {
-        db.execute(&grant.replace("sports", &db.name).replace("feedkeeper@localhost", &db.name));
+        db.execute(
+            &grant.replace("sports", &db.name).replace("'feedkeeper'@'127.0.0.1'", &db.name),
+        );
     }
 }
 

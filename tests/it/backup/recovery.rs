@@ -100,6 +100,11 @@ fn a_failed_restore_holds_the_feed_until_it_is_finished(daemon: &Daemon) {
     assert_mentions(&refused.stderr, &["result does not take its rows back"]);
     assert_eq!(db.count("feedkeeper_turn WHERE paused = 1"), 1);
     assert_mentions(&daemon.cli(&["backup", "repair"]).exits(1).stderr, &["restore is unfinished"]);
+    // Once it is given up, a later pause is the operator's own.
+    daemon.resume();
+    daemon.pause();
+    assert_eq!(db.count("feedkeeper_backup WHERE restoring OR resume_after_restore"), 0);
+    daemon.resume();
 
     db.execute(&format!("UPDATE {copy} SET del = 'no' WHERE id = 2400"));
     let restored = daemon.cli(&["backup", "restore", "--yes", "--json"]).succeeds().json();

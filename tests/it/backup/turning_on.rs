@@ -131,3 +131,37 @@ fn a_strangers_table_under_our_name_is_left_alone_and_files_wait() {
     daemon.drain();
     assert_eq!(versions(&daemon.db, 1), ["insert 0"]);
 }
+
+on_both_servers!(a_backup_table_made_by_hand_is_not_adopted_if_it_would_refuse_rows);
+fn a_backup_table_made_by_hand_is_not_adopted_if_it_would_refuse_rows(engine: Engine) {
+    let daemon = Daemon::new(engine).with(WITH_HISTORY);
+    let db = &daemon.db;
+    import(&Daemon::on(db.clone()), sport(1));
+    db.execute(&format!(
+        "CREATE DATABASE {}_backup;
+         CREATE TABLE {} (id BIGINT PRIMARY KEY, copied_at DATETIME NOT NULL);
+         CREATE TABLE {} (id BIGINT PRIMARY KEY, name VARCHAR(50), UNIQUE KEY by_name (name))",
+        db.name,
+        backup(db, "event"),
+        backup(db, "sport")
+    ));
+    assert_mentions(&daemon.cli(&["check"]).exits(1).stdout, &["copied_at", "by_name"]);
+}
+
+on_both_servers!(a_copy_of_the_database_keeps_out_of_the_originals_backup);
+fn a_copy_of_the_database_keeps_out_of_the_originals_backup(engine: Engine) {
+    let (daemon, staging) = (backed_up(engine), Daemon::new(engine));
+    let (db, copy) = (&daemon.db, &staging.db);
+    import(&staging, sport(2));
+    for table in ["feedkeeper_backup", "feedkeeper_backup_tables", "sport"] {
+        copy.execute(&format!("REPLACE INTO {table} SELECT * FROM {}.{table}", db.name));
+    }
+    for trigger in triggers(db, "sport") {
+        let shown = db.rows(&format!("SHOW CREATE TRIGGER {trigger}"));
+        copy.execute(&shown[0]["SQL Original Statement"]);
+    }
+    copy.execute("DELETE FROM sport");
+    import(&staging, sport(3));
+    assert_eq!(db.column(&format!("SELECT id FROM {}", backup(db, "sport"))), ["1"]);
+    assert_eq!(triggers(copy, "%"), [""; 0]);
+}

@@ -54,7 +54,7 @@ fn nodes_that_start_at_once_share_the_version_rule_and_the_pause(engine: Engine)
     queue_up(one, 20..21);
     assert_eq!((rows_of(other), one.db.count("sport")), (3, 2));
     other.resume();
-    [one, other].map(Daemon::drain);
+    [one, other].into_iter().for_each(Daemon::drain);
     assert_eq!((one.db.count("sport"), one.db.count("feedkeeper_nodes")), (6, 2));
 }
 
@@ -117,7 +117,7 @@ fn a_copy_of_a_live_node_keeps_its_pushes_and_touches_no_row(engine: Engine) {
     copy.start();
     copy.push(sport(4));
     copy.wait_for("the copy to notice", || copy.log().contains("delete the file node-id"));
-    assert_mentions(&copy.cli(&["status"]).text(), &["is in use by"]);
+    copy.wait_for("the status to say so", || copy.cli(&["status"]).text().contains("is in use by"));
     assert_eq!(original.db.rows("SELECT * FROM saved_xml"), rows);
 
     // A restart is no copy, however fresh the heartbeat.
@@ -131,4 +131,38 @@ fn a_copy_of_a_live_node_keeps_its_pushes_and_touches_no_row(engine: Engine) {
     copy.restart();
     copy.drain();
     original.db.assert_holds_only((1..=4).map(sport));
+}
+
+on_both_servers!(a_node_with_only_the_url_keeps_the_others_backup_and_tracking);
+fn a_node_with_only_the_url_keeps_the_others_backup_and_tracking(engine: Engine) {
+    let settings = "backup.history = ['result']\nstatistics.track = ['result']";
+    let first = Daemon::new(engine).with(settings);
+    let (db, plain) = (&first.db, Daemon::on(first.db.clone()));
+    // With no script to run, the list of changes is never emptied.
+    first.start();
+    first.load(sport(1));
+    first.terminate();
+    plain.start();
+    plain.load(feed([record("result", 7)]));
+    let history = format!("{}_backup.result_history", db.name);
+    assert_eq!((db.count(&history), db.count("feedkeeper_changes WHERE record_id = 7")), (1, 1));
+
+    kill_long_ago(&first);
+    plain.cli(&["nodes", "forget", &id_of(&first)]).succeeds();
+    plain.restart();
+    plain.load(feed([record("result", 8)]));
+    assert_eq!((db.count(&history), db.count("feedkeeper_changes WHERE record_id = 8")), (1, 0));
+}
+
+#[test]
+fn drift_stays_listed_until_every_nodes_archive_can_have_been_read() {
+    let nodes = two_running(Engine::Sqlite, "");
+    for (id, node) in (1..).zip(&nodes) {
+        node.load(feed([record("event", id).set("tv", id)]));
+    }
+    for node in &nodes {
+        let said = node.cli(&["schema", "accept", "--all"]).succeeds().stdout;
+        assert_mentions(&said, &["Still listed", "event.tv", "Other nodes", "schema forget"]);
+    }
+    assert_eq!(nodes[0].db.column("SELECT tv FROM event ORDER BY id"), ["1", "2"]);
 }

@@ -17,14 +17,14 @@ fn runs_overlap_neither_each_other_nor_any_nodes_writes(engine: Engine) {
     db.execute("CREATE TABLE runs (id SERIAL, began DATETIME(6), ended DATETIME(6), moved BIGINT)");
     let script = "SELECT COUNT(*), SYSDATE(6) INTO @before, @began FROM result; DO SLEEP(0.1);
         INSERT INTO runs (began, ended, moved) SELECT @began, SYSDATE(6), COUNT(*) - @before FROM result";
-    nodes.map(|node| {
-        std::fs::rename(node.write("new.sql", script), node.path("statistics.sql")).unwrap()
-    });
+    for node in nodes {
+        std::fs::rename(node.write("new.sql", script), node.path("statistics.sql")).unwrap();
+    }
     let pushed = traffic::during(&nodes, || {
         wait_for("several runs", || db.count("runs") >= 8);
         traffic::pass_through(&nodes, db);
     });
-    nodes.map(Daemon::drain);
+    nodes.into_iter().for_each(Daemon::drain);
     db.assert_holds(pushed);
     assert_eq!(db.count("runs WHERE moved <> 0"), 0);
     assert_eq!(db.count("runs a JOIN runs b ON a.id < b.id AND b.began < a.ended"), 0);

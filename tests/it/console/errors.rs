@@ -36,7 +36,7 @@ fn a_rejected_file_is_listed_shown_mended_and_retried() {
 }
 
 #[test]
-fn nothing_is_discarded_unless_it_is_named_and_confirmed() {
+fn nothing_is_discarded_unless_it_is_named() {
     let no_server = Port::claim();
     let url = format!("mysql://nobody@{}/none", no_server.address());
     let daemon = Daemon::new(Engine::Sqlite).with_url(&url);
@@ -45,10 +45,6 @@ fn nothing_is_discarded_unless_it_is_named_and_confirmed() {
 
     daemon.cli(&["errors", "discard", "--yes"]).exits(2);
     daemon.cli(&["errors", "discard", "--yes", "--all", "a.xml"]).exits(2);
-    assert_mentions(
-        &daemon.cli(&["errors", "discard", "--all"]).exits(1).stderr,
-        &["3 files", "--yes"],
-    );
     for wrong in ["typo.xml", "elsewhere/a.xml", "../../elsewhere/a.xml"] {
         let refused = daemon.cli(&["errors", "discard", "--yes", "b.xml", wrong]).exits(1);
         assert_mentions(&refused.stderr, &[wrong, "errors list"]);
@@ -59,7 +55,8 @@ fn nothing_is_discarded_unless_it_is_named_and_confirmed() {
     let as_a_shell_expands = ["data/Error/a.xml", "data/Error/a.xml.reason.txt"];
     let done = daemon.cli(&[&["errors", "discard", "--yes"], &as_a_shell_expands[..]].concat());
     assert_eq!(done.succeeds().stdout, "Discarded 1 file.\n");
-    daemon.cli(&["errors", "discard", "--yes", "--all"]).succeeds();
+    // A script is not asked.
+    daemon.cli(&["errors", "discard", "--all"]).succeeds();
     assert_eq!(std::fs::read_dir(daemon.path("data/Error")).unwrap().count(), 0);
     daemon.cli(&["errors", "discard", "--all"]).succeeds();
 }

@@ -110,3 +110,11 @@ fn a_failed_slow_or_writing_query_changes_nothing_and_keeps_the_last_files(engin
     wait_for_ids(&daemon, &[1]);
     assert_eq!(daemon.db.count("sport"), 1);
 }
+
+#[test]
+fn check_runs_each_query() {
+    let daemon = with_report(Engine::Sqlite, "SELECT nope FROM event", "");
+    assert_mentions(&daemon.cli(&["check"]).exits(1).stdout, &["report hot", "nope"]);
+    daemon.write("hot.sql", "SELECT 1 AS name, 2 AS name");
+    assert_mentions(&daemon.cli(&["check"]).exits(1).stdout, &["Name them apart"]);
+}

@@ -59,3 +59,27 @@ fn a_procedure_can_be_called_and_is_caught_if_it_commits(engine: Engine) {
     wait_for_failure(&daemon, "ended the transaction");
     assert_eq!(daemon.db.count("looks"), 0);
 }
+
+on_both_servers!(a_script_may_use_another_database_and_a_lowered_interval_counts_at_once);
+fn a_script_may_use_another_database_and_a_lowered_interval_counts_at_once(engine: Engine) {
+    let script = format!("--as saved\n{LOOK}USE information_schema;");
+    let daemon = with_script(engine, &script, "min_interval = '1h'");
+    daemon.load(a_match(1));
+    daemon.wait_for_look_at(1);
+    daemon.configure("statistics.min_interval = '0s'");
+    daemon.restart();
+    daemon.load(a_match(2));
+    daemon.wait_for_look_at(2);
+}
+
+#[test]
+fn parsing_goes_on_when_the_script_can_get_no_connection() {
+    let daemon = Daemon::new(Engine::Mariadb).with("[statistics]");
+    let (url, account) = (daemon.db.user("ALL"), daemon.db.name.clone());
+    daemon.write("statistics.sql", "DO 1");
+    let daemon = daemon.with_url(&url).started();
+    daemon.load(a_match(1));
+    daemon.db.execute(&format!("ALTER USER {account} WITH MAX_USER_CONNECTIONS 1"));
+    (2..5).for_each(|id| daemon.load(a_match(id)));
+    daemon.wait_for("the failure", || daemon.log().contains("needs a connection of its own"));
+}

@@ -45,6 +45,18 @@ fn the_newest_sender_fills_the_new_columns_of_rows_that_exist(engine: Engine) {
 
     daemon.load(feed([event(1, 4).set("tv", "live"), record("weather", 3).set("sky", "snow")]));
     assert_eq!(event_cells(1, "tv") + &cells(&daemon.db, "weather", 3, "sky"), "livesnow");
+    // The record with "n/a" is still only in its file, which the list keeps from retention.
+    assert_eq!(drift_of(&daemon), ["event.crowd", "event.kickoff", "event.tv", "event.venueFK"]);
+}
+
+#[test]
+fn drift_from_an_import_stays_listed_until_its_files_are_named() {
+    let daemon = Daemon::new(Engine::Sqlite);
+    daemon.write("dump.xml", feed([record("event", 1).set("tv", "one"), record("weather", 1)]));
+    daemon.cli(&["import", "dump.xml"]).succeeds();
+    assert_mentions(&daemon.cli(ACCEPT_ALL).succeeds().stdout, &["event.tv, weather", "--from"]);
+    daemon.cli(&[ACCEPT_ALL, &["--from", "dump.xml"]].concat()).succeeds();
+    assert_eq!((&*cells(&daemon.db, "event", 1, "tv"), daemon.db.count("weather")), ("one", 1));
     assert_eq!(drift_of(&daemon), [""; 0]);
 }
 

@@ -81,3 +81,34 @@ fn the_servers_own_zone_is_respected_and_its_unsuitable_settings_are_named() {
     daemon.db.execute("SET GLOBAL read_only = 1, GLOBAL binlog_format = 'STATEMENT'");
     assert_mentions(&daemon.cli(&["check"]).exits(1).stdout, &["read-only", "binlog_format"]);
 }
+
+on_both_servers!(the_customers_own_columns_checks_and_triggers_see_what_the_kit_showed_them);
+fn the_customers_own_columns_checks_and_triggers_see_what_the_kit_showed_them(engine: Engine) {
+    let daemon = Daemon::new(engine);
+    let common = "id BIGINT PRIMARY KEY, n INT, ut DATETIME, del VARCHAR(3)";
+    daemon.db.execute(&format!(
+        "CREATE TABLE venue ({common}, opens TIME NOT NULL, extras JSON NOT NULL);
+         CREATE TABLE bettingoffer ({common}, odds DOUBLE NOT NULL, active TEXT, CHECK (odds > 0));
+         CREATE TABLE event ({common});
+         CREATE TABLE sport ({common}) ENGINE=MyISAM;
+         CREATE TABLE inserts (id INT);
+         CREATE TRIGGER own BEFORE INSERT ON event FOR EACH ROW INSERT INTO inserts VALUES (NEW.id)"
+    ));
+    daemon.start();
+    daemon.load(feed([record("venue", 1), record("bettingoffer", 1).set("odds", 2)]));
+    daemon
+        .load(feed([record("venue", 1).n(1), record("bettingoffer", 1).n(1).set("active", "no")]));
+    daemon.load(feed([0, 1, 2].map(|n| record("event", 1).n(n))));
+    assert_eq!(cells(&daemon.db, "venue", 1, "n opens extras"), "1|00:00:00|null");
+    assert_eq!(cells(&daemon.db, "bettingoffer", 1, "odds active"), "2|no");
+    assert_eq!((daemon.db.count("inserts"), daemon.db.count("event WHERE n = 2")), (1, 1));
+    assert_mentions(&daemon.log(), &["sport is not an InnoDB table"]);
+}
+
+#[test]
+fn a_backlog_gets_through_a_trigger_that_is_too_slow_for_one_statement() {
+    let daemon = Daemon::new(Engine::Mariadb).with("database.timeout = '3s'").started();
+    daemon.db.execute("CREATE TRIGGER slow AFTER INSERT ON venue FOR EACH ROW DO SLEEP(0.02)");
+    daemon.load(feed((1..=200).map(|id| record("venue", id))));
+    assert_eq!(daemon.db.count("venue"), 200);
+}

@@ -9,7 +9,7 @@
 mod read;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -17,8 +17,9 @@ use serde::Serialize;
 
 use super::archive::Archive;
 use super::{Accept, TablePlan};
-use crate::catalog::{COMMON_COLUMNS, Catalog, Kind, Limit, TableId};
+use crate::catalog::{COMMON_COLUMNS, Catalog, ID, Kind, Limit, TableId};
 use crate::db::accept::Newest;
+use crate::db::drift::Drift;
 use crate::db::{Ties, live_schema};
 use crate::feed::Record;
 use crate::loader::{LoadError, Loader, Reading};
@@ -39,6 +40,11 @@ pub struct Tally {
     pub notes: Vec<String>,
     /// A signal ended the work early.
     pub interrupted: bool,
+    /// By table and column, how many values were read. The common `id` counts the records.
+    #[serde(skip)]
+    values_read: BTreeMap<(TableId, usize), u64>,
+    #[serde(skip)]
+    tables_with_unfit: BTreeSet<TableId>,
 }
 
 struct Target {
@@ -118,6 +124,14 @@ impl Fill<'_> {
 }
 
 impl Tally {
+    /// Whether all that `entry` counted on arrival has been read, and could be stored.
+    pub(super) fn accounts_for(&self, entry: &Drift, catalog: &Catalog) -> bool {
+        let Some(table) = catalog.find(&entry.table) else { return false };
+        let column = catalog.table(table).position(&entry.name).unwrap_or(ID);
+        let read = self.values_read.get(&(table, column)).copied().unwrap_or(0);
+        read >= entry.count && !self.tables_with_unfit.contains(&table)
+    }
+
     fn note(&mut self, place: &str, trouble: &str) {
         if self.notes.len() < MOST_NOTES {
             self.notes.push(printable(&format!("{place}: {trouble}")));

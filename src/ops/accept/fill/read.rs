@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::{Fill, ROWS_PER_TURN};
-use crate::catalog::Value;
+use crate::catalog::{ID, Value};
 use crate::db::turn;
 use crate::loader::{LoadError, Piece, Pieces};
 use crate::ops::accept::archive;
@@ -105,7 +105,8 @@ impl Fill<'_> {
     async fn take(&mut self, file: &InboxFile, piece: Piece) -> Result<(), LoadError> {
         for fault in piece.bad.iter().map(|bad| &bad.fault) {
             let table = fault.table.as_ref().and_then(|table| self.catalog.find(table));
-            if table.is_some_and(|table| self.targets.contains_key(&table)) {
+            if let Some(table) = table.filter(|table| self.targets.contains_key(table)) {
+                self.tally.tables_with_unfit.insert(table);
                 self.tally.unfit_records += 1;
                 let fault = fault.to_string();
                 self.tally.note(&file.name, fault.rsplit_once(". ").map_or(&fault, |it| it.0));
@@ -113,6 +114,10 @@ impl Fill<'_> {
         }
         for record in piece.records {
             let Some(target) = self.targets.get(&record.table) else { continue };
+            for &at in target.columns.iter().chain([&ID]).filter(|at| record.values[**at].is_some())
+            {
+                *self.tally.values_read.entry((record.table, at)).or_default() += 1;
+            }
             for &at in &target.columns {
                 let value = match &record.values[at] {
                     Some(Value::Null) => &self.catalog.table(record.table).columns[at].fallback,
