@@ -11,6 +11,8 @@ use crate::workload::Row;
 /// The kit's method would take minutes over a whole backlog, so its rate is taken over this long.
 const KIT_SAMPLE: Duration = Duration::from_secs(5);
 const ROWS_PER_STATEMENT: usize = 2000;
+/// As large as feedkeeper's own statements become.
+const ROWS_PER_CEILING_STATEMENT: usize = 12_500;
 
 /// A reconstruction of the kit's method: for each record select `n`, write, commit. It is spared
 /// PHP, XML and files, so the real kit is slower.
@@ -42,7 +44,10 @@ pub enum Bulk {
 /// The server executing ready-made multi-row upserts in one transaction.
 pub fn bulk(db: &Database, rows: &[Row], bulk: Bulk) -> f64 {
     let mut sorted: Vec<_> = rows.iter().collect();
-    let sorted_together = if bulk == Bulk::Limit { ROWS_PER_STATEMENT } else { rows.len() };
+    let (sorted_together, per_statement) = match bulk {
+        Bulk::Limit => (ROWS_PER_STATEMENT, ROWS_PER_STATEMENT),
+        Bulk::Ceiling => (rows.len(), ROWS_PER_CEILING_STATEMENT),
+    };
     sorted.chunks_mut(sorted_together).for_each(|part| part.sort_by_key(|row| row.id));
     let mut columns: Vec<_> = rows[0].values.iter().map(|(column, _)| column.as_str()).collect();
     // Assignments see the ones before them, so the version's own columns go last.
@@ -61,7 +66,7 @@ pub fn bulk(db: &Database, rows: &[Row], bulk: Bulk) -> f64 {
             (&part[0].table, columns.join(","), join(part.iter().map(tuple)));
         format!("INSERT INTO {table} ({columns}) VALUES {values} ON DUPLICATE KEY UPDATE {update}")
     };
-    let statements: Vec<_> = sorted.chunks(ROWS_PER_STATEMENT).map(statement).collect();
+    let statements: Vec<_> = sorted.chunks(per_statement).map(statement).collect();
 
     let (mut session, started) = (db.session(), Instant::now());
     session.execute("BEGIN");

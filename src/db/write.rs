@@ -15,8 +15,8 @@ use crate::feed::Record;
 
 /// From 1,000 on, MariaDB turns an IN list into a slower subquery.
 const IDS_PER_SELECT: usize = 999;
-/// Larger statements are no faster, and take more of the server's memory.
-const STATEMENT_BYTES: usize = 256 * 1024;
+/// A whole batch of offers, which both servers take faster in one statement than in several.
+const STATEMENT_BYTES: usize = 2 << 20;
 /// A few rows. A customer's trigger can make each so slow that a full statement would outlast the
 /// timeout, every time that it was tried. So statements grow only as they prove quick.
 const FIRST_STATEMENT_BYTES: usize = 1024;

@@ -16,6 +16,8 @@ use crate::feed::{self, Findings, Item, Reader, Record};
 use crate::spool::Fingerprint;
 
 const MOST_FILES: usize = saved_xml::ROWS_PER_STATEMENT;
+/// The database waits while a job is read that was not read ahead, so such a job is a short one.
+const FIRST_FILES: usize = 64;
 /// The most files at the head of a line that have been opened: the job in hand and the next.
 pub const MOST_OPENED: usize = 2 * MOST_FILES;
 
@@ -89,10 +91,11 @@ impl Jobs {
         line: impl Fn(u64, usize) -> Vec<Source>,
         reading: &Reading,
     ) -> Option<Job> {
-        let job = joined(self.ahead.take().or_else(|| self.read(&line, reading))?).await;
+        let job =
+            joined(self.ahead.take().or_else(|| self.read(&line, FIRST_FILES, reading))?).await;
         self.handed_out = job.sources().last().map_or(self.handed_out, |source| source.place);
         self.most_files = (self.most_files * 2).clamp(1, MOST_FILES);
-        self.ahead = self.read(&line, reading);
+        self.ahead = self.read(&line, MOST_FILES, reading);
         Some(job)
     }
 
@@ -119,9 +122,11 @@ impl Jobs {
     fn read(
         &self,
         line: impl Fn(u64, usize) -> Vec<Source>,
+        most: usize,
         reading: &Reading,
     ) -> Option<JoinHandle<Job>> {
-        let (sources, reading) = (line(self.handed_out, self.most_files.max(1)), reading.clone());
+        let sources = line(self.handed_out, self.most_files.clamp(1, most));
+        let reading = reading.clone();
         let first = sources.first()?.clone();
         let sources = if self.most_files == 0 { Vec::new() } else { sources };
         Some(tokio::task::spawn_blocking(move || {

@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
@@ -14,6 +15,11 @@ use crate::db::{Connection, DbError, batches, saved_xml};
 use crate::recovery::Checkpoint;
 use crate::spool::{Change, InboxFile, Watch};
 use crate::text::printable;
+
+/// This many files during one listing is some thousand a second.
+const FLOOD: usize = 4;
+/// In a flood, a few large commits leave the disk and the processor to the receiver.
+const GATHERING: Duration = Duration::from_millis(50);
 
 /// Repeats a write for as long as another writer is in its way.
 macro_rules! patiently {
@@ -56,7 +62,13 @@ impl Lister<'_> {
                 _ = heartbeat.tick() => self.heartbeat().await?,
                 () = self.queue.rescan.notified() => self.rescan().await?,
                 change = self.watch.next() => match change {
-                    Change::Arrived(files) => self.list(files).await?,
+                    Change::Arrived(files) => {
+                        let is_flood = files.len() >= FLOOD;
+                        self.list(files).await?;
+                        if is_flood {
+                            tokio::time::sleep(GATHERING).await;
+                        }
+                    }
                     Change::Rescanned(files) => self.agree_with(files).await?,
                 },
             }

@@ -55,7 +55,8 @@ fn the_rate_and_the_silence_are_judged_by_the_stored_days() {
          UPDATE feedkeeper_monitoring SET last_push_at = {last_push}"
     ));
     assert_mentions(&raised(&daemon, "feed_silent"), &["no push has come for 1"]);
-    cleared(&daemon, "rate_unusual");
+    // A trickle that dries up has not recovered.
+    raised(&daemon, "rate_unusual");
     daemon.push(sport(1));
     cleared(&daemon, "feed_silent");
 }

@@ -76,6 +76,8 @@ fn a_script_may_use_another_database_and_a_lowered_interval_counts_at_once(engin
 fn parsing_goes_on_when_the_script_can_get_no_connection() {
     let daemon = Daemon::new(Engine::Mariadb).with("[statistics]");
     let (url, account) = (daemon.db.user("ALL"), daemon.db.name.clone());
+    // The server counts only the connections that were made under a limit.
+    daemon.db.execute(&format!("ALTER USER {account} WITH MAX_USER_CONNECTIONS 50"));
     daemon.write("statistics.sql", "DO 1");
     let daemon = daemon.with_url(&url).started();
     daemon.load(a_match(1));
