@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::running::{Client, Running, drain, wait_until};
 use crate::show;
 use crate::support::{Daemon, Server, feed};
-use crate::workload::offer;
+use crate::workload::{self, FILES, offer};
 
 const SMALL_BACKLOG: usize = 10_000;
 const RECORDS_PER_FILE: usize = 3;
@@ -21,21 +21,29 @@ pub fn scale(server: &Server) {
     let mut run = |files: usize| {
         let records = |file| (file * RECORDS_PER_FILE..).take(RECORDS_PER_FILE);
         let file = |file| feed(records(file).map(|at| offer(at % OFFERS, (at / OFFERS) as i64)));
-        let (seconds, running) = drain(&daemon, (sent..sent + files).map(file));
+        let (seconds, _) = drain(&daemon, (sent..sent + files).map(file));
         sent += files;
-        (seconds * 1e6 / files as f64, running.peak_mib())
+        seconds * 1e6 / files as f64
     };
     run(SMALL_BACKLOG);
-    let (base, _) = run(SMALL_BACKLOG);
-    let (long_backlog, peak) = run(10 * SMALL_BACKLOG);
-    let (large_archive, _) = run(SMALL_BACKLOG);
+    let base = run(SMALL_BACKLOG);
+    let long_backlog = run(10 * SMALL_BACKLOG);
+    let large_archive = run(SMALL_BACKLOG);
     show("10,000 files waiting, 10,000 archived", base, "µs a file");
     show("  with 100,000 waiting", long_backlog / base, "x");
     show("  with 120,000 archived", large_archive / base, "x");
-    show("peak memory with 100,000 waiting", peak, "MiB");
 }
 
-pub fn large_files(server: &Server) {
+pub fn memory(server: &Server) {
+    large_files(server);
+    // The first files fill whole batches, while all the names are held. The rest keep the run short.
+    let records = |file| if file < FILES { workload::RECORDS_PER_FILE } else { 1 };
+    let file = |file| feed((0..records(file)).map(|at| offer(file % FILES * records(0) + at, 0)));
+    let (_, running) = drain(&Daemon::on(server.database()), (0..10 * SMALL_BACKLOG).map(file));
+    show("peak memory with 100,000 files waiting", running.peak_mib(), "MiB");
+}
+
+fn large_files(server: &Server) {
     for megabytes in [100, 500] {
         let daemon = Daemon::on(server.database());
         let path = daemon.path("large.xml");

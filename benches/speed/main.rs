@@ -27,7 +27,7 @@ const PARTS: [Part; 8] = [
     ("acknowledge", intake::acknowledgements),
     ("latency", intake::latency),
     ("scale", footprint::scale),
-    ("memory", footprint::large_files),
+    ("memory", footprint::memory),
     ("idle", footprint::idle),
 ];
 

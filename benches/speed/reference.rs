@@ -12,7 +12,7 @@ use crate::workload::Row;
 const KIT_SAMPLE: Duration = Duration::from_secs(5);
 const ROWS_PER_STATEMENT: usize = 2000;
 /// As large as feedkeeper's own statements become.
-const ROWS_PER_CEILING_STATEMENT: usize = 12_500;
+const ROWS_PER_CEILING_STATEMENT: usize = 10_000;
 
 /// A reconstruction of the kit's method: for each record select `n`, write, commit. It is spared
 /// PHP, XML and files, so the real kit is slower.

@@ -33,7 +33,9 @@ pub fn run(Args { patience }: Args, config: &Config) -> Result<ExitCode, CliErro
         max_size: Some(config.push.max_size.as_u64()),
     };
     limit(Resource::Core, 0);
-    limit(Resource::Data, MOST_MEMORY);
+    if let Some(reserved) = reserved_memory() {
+        limit(Resource::Data, reserved + MOST_MEMORY);
+    }
     // Processor time, so that a slow disk or a busy machine is never held against a file.
     // One thread cannot have used more of it than has passed.
     let started = Instant::now();
@@ -49,6 +51,13 @@ pub fn run(Args { patience }: Args, config: &Config) -> Result<ExitCode, CliErro
     }
     report()?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// What the allocator has mapped in advance, which counts against the limit too.
+fn reserved_memory() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.split_whitespace().skip_while(|word| *word != "VmData:").nth(1)?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
 }
 
 fn limit(resource: Resource, most: u64) {

@@ -19,7 +19,7 @@ use crate::spool::Fingerprint;
 
 /// Bytes of memory for the records of one piece or one group: some 10,000 offers. With more the
 /// server is no faster, and other writers wait longer for their turn.
-pub(super) const PIECE_WEIGHT: usize = 6 << 20;
+pub(super) const PIECE_WEIGHT: usize = 5 << 20;
 /// A fault holds several short texts.
 const BAD_RECORD_WEIGHT: usize = 1024;
 

@@ -129,14 +129,19 @@ impl Lister<'_> {
 
     async fn list(&mut self, mut files: Vec<InboxFile>) -> Result<(), QueueError> {
         files.retain(|file| !self.queue.knows(&file.name));
-        for files in files.chunks(saved_xml::ROWS_PER_STATEMENT) {
+        // Each part is let go once it is listed, so that a long backlog is not in memory twice.
+        files.reverse();
+        while !files.is_empty() {
+            let mut part =
+                files.split_off(files.len().saturating_sub(saved_xml::ROWS_PER_STATEMENT));
+            part.reverse();
             // In this order: a name is forgotten only after its file has gone.
             let is_new = |file: &&InboxFile| {
                 !self.queue.knows(&file.name) && self.app.spool.inbox_file(&file.name).is_some()
             };
             let mut seen = HashSet::new();
             let new: Vec<_> =
-                files.iter().filter(is_new).filter(|it| seen.insert(&it.name)).collect();
+                part.iter().filter(is_new).filter(|it| seen.insert(&it.name)).collect();
             if new.is_empty() {
                 continue;
             }

@@ -64,15 +64,21 @@ impl Spool {
     /// Every waiting file, completely written or not, in arrival order.
     pub fn waiting(&self) -> Result<Vec<InboxFile>, SpoolError> {
         let mut files = Vec::new();
-        for_each_feed_name(&self.inbox, |name| {
-            let text = names::spelled(&name);
-            files.extend(match names::push_time(&text) {
-                Some(arrived) => Some(InboxFile { name: text, arrived }),
-                None => file_at(&self.inbox.join(name)).map(|found| InboxFile::new(text, &found)),
-            });
-        })?;
+        self.for_each_waiting(|file| files.push(file))?;
         files.sort_unstable_by(InboxFile::arrival_order);
         Ok(files)
+    }
+
+    /// The same in any order, and without holding them all.
+    pub fn for_each_waiting(&self, mut visit: impl FnMut(InboxFile)) -> Result<(), SpoolError> {
+        for_each_feed_name(&self.inbox, |name| {
+            let text = names::spelled(&name);
+            if let Some(arrived) = names::push_time(&text) {
+                visit(InboxFile { name: text, arrived });
+            } else if let Some(found) = file_at(&self.inbox.join(name)) {
+                visit(InboxFile::new(text, &found));
+            }
+        })
     }
 }
 

@@ -65,12 +65,13 @@ impl<T: Clone> Listing<T> {
 }
 
 fn backlog(app: &App) -> Backlog {
-    match app.spool.waiting() {
-        Ok(files) => Backlog {
-            files: files.len() as u64,
-            oldest_at: files.iter().map(|file| file.arrived).min(),
-            ..Backlog::default()
-        },
+    let mut backlog = Backlog::default();
+    let listed = app.spool.for_each_waiting(|file| {
+        backlog.files += 1;
+        backlog.oldest_at = Some(backlog.oldest_at.map_or(file.arrived, |it| it.min(file.arrived)));
+    });
+    match listed {
+        Ok(()) => backlog,
         Err(error) => Backlog { error: Some(error.to_string()), ..Backlog::default() },
     }
 }

@@ -108,7 +108,7 @@ fn deleting_waits_for_the_database_and_everything_for_a_backlog() {
     proxy.cut();
     daemon.start();
     wait_for_log(&daemon, "nothing is deleted without the database");
-    assert_eq!(daemon.files("Parsed"), [expired.clone()]);
+    assert_eq!(daemon.files("Parsed"), [expired.as_path()]);
 
     (1..=25).for_each(|id| daemon.push(sport(id)));
     daemon.terminate();
