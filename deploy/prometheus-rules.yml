@@ -101,7 +101,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "A node is down with files stranded in its inbox"
+          summary: "A node is down, and files in its inbox are stranded"
           runbook: runbook.md#node_down
       - alert: FeedkeeperFeedSilent
         expr: max by (job) (feedkeeper_alert{alert="feed_silent"}) == 1

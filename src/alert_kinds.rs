@@ -52,7 +52,7 @@ kinds! {
     DatabaseDown "database_down" Critical "Database down",
     CannotLoad "cannot_load" Critical "Files cannot be loaded",
     DatabaseRestored "database_restored" Critical "Database restored from an older state",
-    NodeDown "node_down" Critical "Node down with stranded files",
+    NodeDown "node_down" Critical "Node down",
     FeedSilent "feed_silent" Critical "Feed silent",
     FallingBehind "falling_behind" Warning "Falling behind",
     CannotMove "cannot_move" Warning "Files cannot be moved",

@@ -36,6 +36,7 @@ CREATE TABLE IF NOT EXISTS feedkeeper_nodes (
   inbox TEXT NOT NULL,
   version VARCHAR(32) NOT NULL,
   seen_at BIGINT NOT NULL,
+  alive_since BIGINT,
   boot_id VARCHAR(255),
   inbox_id VARCHAR(64),
   wants_backup BIGINT NOT NULL DEFAULT 0,

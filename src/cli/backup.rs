@@ -158,6 +158,7 @@ fn remarks(finding: &Finding) -> Vec<String> {
     });
     let states = [
         (finding.backup_table_missing, "its backup table is missing"),
+        (finding.feed_table_missing, "only the backup has it; drop it there, or `restore` it"),
         (
             finding.triggers_out_of_date,
             "its triggers are missing or out of date; `repair` renews them",

@@ -31,15 +31,13 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     let (Action::Forget { id, yes }, database) = (args.action, Database::new(&config)?);
     let Retired { node, waiting } = nodes::find_retired(&database, &id).await?;
     let host = printable(&node.host);
-    if waiting > 0 {
-        let question = format!(
-            "It left {} waiting in {} on {host}. Nothing will load those that have not been \
-             moved to another node's inbox. Forget it?",
-            counted(waiting, "file"),
-            printable(&node.inbox),
-        );
-        output::confirm(&question, yes)?;
-    }
+    let question = format!(
+        "It had listed {} in {} on {host}, and may have taken more since. Nothing will load those \
+         that have not been moved to another node's inbox. Forget it?",
+        counted(waiting, "file"),
+        printable(&node.inbox),
+    );
+    output::confirm(&question, yes)?;
     nodes::forget(&database, &id).await?;
     say!("Forgot node {} on {host}.", printable(&id))?;
     Ok(ExitCode::SUCCESS)

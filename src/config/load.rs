@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use figment::Figment;
+use figment::error::{Actual, Kind};
 use figment::providers::{Env, Serialized};
 
 use super::{Config, Secret};
@@ -66,10 +67,18 @@ impl Config {
             Figment::from(Serialized::defaults(settings.unwrap_or_default())).merge(layers);
         let mut config: Self = layers.extract_lossy().map_err(|error| ConfigError::Rejected {
             key: error.path.join("."),
-            problem: error.kind.to_string(),
+            problem: match error.kind {
+                // The value may be a secret under the wrong key.
+                Kind::InvalidType(Actual::Str(_), expected) => {
+                    format!("invalid type: found text, expected {expected}")
+                }
+                kind => kind.to_string(),
+            },
         })?;
         config.file = file.map(Path::to_owned);
-        config.finish(file.and_then(Path::parent).unwrap_or(Path::new("")))?;
+        // Nothing belongs beside /dev/null or a pipe.
+        let folder = file.filter(|file| file.is_file()).and_then(Path::parent);
+        config.finish(folder.unwrap_or(Path::new("")))?;
         Ok(config)
     }
 
@@ -181,8 +190,27 @@ mod tests {
     }
 
     #[test]
+    fn no_folder_is_put_beside_a_device() {
+        let config = Config::from_sources(Some(Path::new("/dev/null")), std::iter::empty());
+        assert_eq!(config.unwrap().data_dir, Path::new("data"));
+    }
+
+    #[test]
+    fn a_comment_is_no_token() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "# the provider\r\nnew\r\n#\r\n #old\r\n").unwrap();
+        let config = load(&format!("push.token_file = {:?}", file.path()), &[]).unwrap();
+        assert_eq!(config.push.token, [Secret::new("new")]);
+    }
+
+    #[test]
     fn no_error_quotes_a_secret() {
-        for text in ["[database]\nurl = \"mysql://me:31337@db", "[push]\ntoken = 31337"] {
+        for text in [
+            "[database]\nurl = \"mysql://me:31337@db",
+            "[push]\ntoken = 31337",
+            "database = 'mysql://me:31337@db/sports'",
+            "database.url_file = 'mysql://me:31337@db/sports'",
+        ] {
             let error = load(text, &[]).unwrap_err().to_string();
             assert!(!error.contains("31337"), "{error}");
         }

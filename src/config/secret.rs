@@ -19,8 +19,12 @@ impl Secret {
         &self.0
     }
 
-    /// The non-empty lines of the file that setting `key` names. There is at least one.
+    /// The lines of the file that setting `key` names, without comments. There is at least one.
     pub(super) fn read_lines(key: &'static str, path: &Path) -> Result<Vec<Self>, ConfigError> {
+        if path.to_string_lossy().contains("://") {
+            let problem = "is a URL, where the name of a file that holds one belongs";
+            return Err(ConfigError::invalid(key, problem));
+        }
         let invalid = |problem: String| ConfigError::Invalid {
             key,
             problem: format!("{} {problem}", path.display()),
@@ -29,9 +33,10 @@ impl Secret {
             invalid(format!("cannot be read: {error}. Check its path and permissions"))
         })?;
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-        let secrets: Vec<_> = lines.filter(|line| !line.is_empty()).map(Self::new).collect();
+        let values = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let secrets: Vec<_> = values.map(Self::new).collect();
         if secrets.is_empty() {
-            return Err(invalid("is empty. Write the value into it".into()));
+            return Err(invalid("is empty, or has only comments. Write the value into it".into()));
         }
         Ok(secrets)
     }

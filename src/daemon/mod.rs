@@ -46,6 +46,10 @@ impl Daemon {
     /// Claims the inbox and both addresses. The database is not needed for that.
     pub fn bind(app: App) -> Result<Self, DaemonError> {
         let only_daemon = app.spool.lock()?;
+        // That lock is on a folder, which may have been made anew since the other daemon took it.
+        if monitoring::is_running(&app) {
+            return Err(SpoolError::Locked { path: app.config.data_dir.clone() }.into());
+        }
         let node = Node {
             id: app.spool.node_id()?,
             host: rustix::system::uname().nodename().to_string_lossy().into_owned(),

@@ -54,6 +54,22 @@ pub async fn record(
     connection: &mut Connection,
     files: &[(&str, &Findings)],
 ) -> Result<(), DbError> {
+    count(connection, files, false).await
+}
+
+/// For files that were loaded before: adds what the list lacks, as it does after a restore.
+pub async fn record_unlisted(
+    connection: &mut Connection,
+    files: &[(&str, &Findings)],
+) -> Result<(), DbError> {
+    count(connection, files, true).await
+}
+
+async fn count(
+    connection: &mut Connection,
+    files: &[(&str, &Findings)],
+    only_unlisted: bool,
+) -> Result<(), DbError> {
     let mut entries = BTreeMap::new();
     let mut overflow = Entry { key: [OVERFLOW, "", ""], count: 0, file: "", sample: "" };
     for (file, findings) in files {
@@ -75,6 +91,9 @@ pub async fn record(
         .collect();
     for mut entry in entries.into_values() {
         let folded = entry.key.map(str::to_lowercase);
+        if only_unlisted && known.contains_key(&folded) {
+            continue;
+        }
         if !known.contains_key(&folded) && known.len() as u64 >= MOST_ENTRIES {
             overflow.count += entry.count;
             continue;
@@ -83,7 +102,8 @@ pub async fn record(
         entry.key = *known.entry(folded).or_insert(entry.key);
         add(connection, &entry).await?;
     }
-    if overflow.count > 0 {
+    let is_counted = only_unlisted && known.keys().any(|key| key[0] == OVERFLOW);
+    if overflow.count > 0 && !is_counted {
         add(connection, &overflow).await?;
     }
     Ok(())

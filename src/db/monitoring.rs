@@ -41,6 +41,8 @@ pub struct KnownNode {
     pub version: String,
     pub seen_at: Option<Timestamp>,
     pub is_alive: bool,
+    /// When its present run of reports began.
+    pub alive_since: Option<Timestamp>,
 }
 
 /// The right to post the alerts that all nodes share.
@@ -102,7 +104,7 @@ pub async fn last_push(connection: &mut Connection) -> Result<Option<Timestamp>,
 
 pub async fn nodes(connection: &mut Connection) -> Result<Vec<KnownNode>, DbError> {
     let sql = format!(
-        "SELECT node, host, inbox, version, seen_at, seen_at > {} - {} \
+        "SELECT node, host, inbox, version, seen_at, seen_at > {} - {}, alive_since \
          FROM feedkeeper_nodes ORDER BY host, node",
         connection.engine().now(),
         DEAD_AFTER.as_millis()
@@ -110,7 +112,8 @@ pub async fn nodes(connection: &mut Connection) -> Result<Vec<KnownNode>, DbErro
     let rows = connection.query(&sql).await?;
     let nodes = rows.iter().map(|row| {
         let [id, host, inbox, version] = [0, 1, 2, 3].map(|at| row.text(at).to_owned());
-        KnownNode { id, host, inbox, version, seen_at: row.time(4), is_alive: row.integer(5) != 0 }
+        let (seen_at, alive_since) = (row.time(4), row.time(6));
+        KnownNode { id, host, inbox, version, seen_at, is_alive: row.integer(5) != 0, alive_since }
     });
     Ok(nodes.collect())
 }

@@ -53,6 +53,7 @@ pub async fn report_alive(connection: &mut Connection, node: &Node) -> Result<()
         "INSERT INTO feedkeeper_nodes (node, host, inbox, version, seen_at) \
          VALUES ({id},{host},{inbox},{version},0){}; \
          UPDATE feedkeeper_nodes SET host = {host}, inbox = {inbox}, version = {version}, \
+         alive_since = CASE WHEN seen_at > {now} - {dead_after} THEN alive_since ELSE {now} END, \
          boot_id = {boot_id}, inbox_id = {inbox_id}, seen_at = {now} \
          WHERE node = {id} AND (seen_at <= {now} - {dead_after} OR boot_id = {boot_id} \
          AND (inbox_id = {inbox_id} OR host = {host} AND inbox = {inbox})); \
@@ -111,14 +112,14 @@ pub(super) async fn other_that_wants_backup(
     Ok(connection.query(&sql).await?.first().map(|row| row.text(0).to_owned()))
 }
 
-/// Removes all that the database holds about a node. Should it return, it lists its inbox anew.
+/// Should the node return, it lists its inbox anew. Its checkpoint stays, or it would take the
+/// database for a restored one.
 pub async fn forget(connection: &mut Connection, node: &str) -> Result<(), DbError> {
     // These may be too many for one transaction. The node goes last, so that a rerun finds it.
     let rows: Vec<_> = saved_xml::of_node(connection, node).await?.iter().map(|it| it.id).collect();
     saved_xml::remove(connection, node, &rows).await?;
     let sql = format!(
         "DELETE FROM feedkeeper_batches WHERE node = {node}; \
-         DELETE FROM feedkeeper_checkpoints WHERE node = {node}; \
          DELETE FROM feedkeeper_nodes WHERE node = {node}",
         node = connection.text(node)
     );

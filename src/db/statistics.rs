@@ -187,17 +187,19 @@ pub async fn way_home(script: &mut Connection) -> Result<String, DbError> {
     Ok(format!("USE {}", name(script.query_row("SELECT DATABASE()").await?.text(0))))
 }
 
-/// Commits the script's work together with the fact that it is up to date.
+/// Commits the script's work together with the fact that it is up to date. With `keeps_changes`,
+/// their list is left for [`super::changes::clear_in_parts`].
 pub async fn commit_run(
     script: &mut Connection,
-    took: Duration,
-    rest: Duration,
+    (took, rest): (Duration, Duration),
+    keeps_changes: bool,
 ) -> Result<(), DbError> {
     script.limit_statements(None).await?;
     let (now, took, rest) = (script.engine().now(), took.as_millis(), rest.as_millis());
+    let clear =
+        if keeps_changes { "" } else { "DELETE FROM feedkeeper_changes WHERE table_name > '';" };
     let sql = format!(
-        "DELETE FROM feedkeeper_changes WHERE table_name > ''; \
-         UPDATE feedkeeper_turn SET changed_at = NULL WHERE id = 1; \
+        "{clear} UPDATE feedkeeper_turn SET changed_at = NULL WHERE id = 1; \
          UPDATE feedkeeper_statistics SET runs = runs + 1, succeeded_at = {now}, duration_ms = {took}, \
          failures = 0, failure = NULL, must_end_at = NULL, not_before = {now} + {rest} WHERE id = 1;"
     );

@@ -43,12 +43,23 @@ pub fn not_xml(start: &str) -> Fault {
             return Fault::new("the file is a ZIP archive, not XML", advice);
         }
         [b'{' | b'[', ..] => not_a_feed("it looks like JSON, not XML"),
+        // Not quoted, since a form's other fields may hold a token.
+        _ if is_form(start) => {
+            let advice = "If a feed is in it, replace the file by that and retry it. Have the \
+                          sender post a well-formed field named xml.";
+            return Fault::new("the file is a web form in which no xml field was found", advice);
+        }
         _ if has_control_character(start) || start.starts_with(char::REPLACEMENT_CHARACTER) => {
             return not_a_feed("it is binary data, not XML");
         }
         _ => not_a_feed("it starts with plain text, not with an XML tag"),
     };
     fault.with_value(start)
+}
+
+fn is_form(start: &str) -> bool {
+    let after_name = start.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '_');
+    start.starts_with("--") || after_name.len() < start.len() && after_name.starts_with('=')
 }
 
 /// XML 1.0 allows no character below the space but these three, not even as a reference.

@@ -11,6 +11,8 @@ use super::Fault;
 
 /// What MySQL's DATETIME promises to hold.
 const YEARS: RangeInclusive<i16> = 1000..=9999;
+/// Seconds from UTC. Beyond it, `18:30-20:00` is a period and no offset.
+const FURTHEST_ZONE: i32 = 14 * 3600;
 const ZERO_DATE: &str = "0000-00-00";
 const REWRITE: &str = "Write it as YYYY-MM-DD or YYYY-MM-DD HH:MM:SS, and retry the file.";
 
@@ -61,7 +63,8 @@ fn parse(text: &str) -> Result<Option<(DateTime, Option<Offset>)>, Fault> {
     };
     let pieces = Pieces::parse(&joined).map_err(|_| unreadable(text))?;
     let offset = pieces.to_numeric_offset();
-    if offset.is_none() && pieces.time_zone_annotation().is_some() {
+    let is_zone = |offset: Offset| offset.seconds().abs() <= FURTHEST_ZONE;
+    if !offset.map_or(pieces.time_zone_annotation().is_none(), is_zone) {
         return Err(unreadable(text));
     }
     Ok(Some((pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight())), offset)))

@@ -58,8 +58,23 @@ async fn describe(
         id: Some(record.id.to_string()),
         column: column.map(|at| table.columns[at].name.clone()),
         value: column.and_then(|at| record.values[at].as_ref()).map(ToString::to_string),
-        ..Fault::new("the database refuses this record", advice)
+        ..Fault::new(cause_of(message), advice)
     })
+}
+
+/// Files are grouped by their cause, and the server's own words differ from file to file.
+fn cause_of(message: &str) -> String {
+    const KINDS: [(&str, &str); 6] = [
+        ("Incorrect string value", "a character that its column cannot hold"),
+        ("Out of range value", "a number that is too large for its column"),
+        ("Data too long", "text that is too long for its column"),
+        ("Data truncated", "a value that its column does not allow"),
+        ("Duplicate entry", "a duplicate in a unique key"),
+        ("UNIQUE constraint", "a duplicate in a unique key"),
+    ];
+    let kind = KINDS.iter().find(|(opening, _)| message.starts_with(opening));
+    let because = kind.map(|(_, kind)| format!(" for {kind}")).unwrap_or_default();
+    format!("the database refuses this record{because}")
 }
 
 /// Reads `... for column 'name' at row 1`, or MariaDB's ``for column `db`.`table`.`name` at``.

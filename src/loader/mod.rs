@@ -70,6 +70,8 @@ pub struct Loader {
     pub obeys_pause: bool,
     /// Cleared by a replay, whose files were counted when they arrived.
     pub counts_findings: bool,
+    /// Set by a replay, because a restored database has forgotten some of that.
+    pub lists_unknown_drift: bool,
     /// Records of other tables are passed over; if empty, none are.
     pub only_tables: Vec<String>,
     app: App,
@@ -100,6 +102,7 @@ impl Loader {
             on_bad_record: app.config.feed.on_bad_record,
             obeys_pause: true,
             counts_findings: true,
+            lists_unknown_drift: false,
             only_tables: Vec::new(),
             app: app.clone(),
             catalog_read_at: Instant::now(),
@@ -294,7 +297,7 @@ impl Loader {
         staged: &mut Staged,
     ) -> Result<(), LoadError> {
         self.note(&[(name, &piece.findings)]).await?;
-        for bad in &piece.bad {
+        for bad in piece.bad_among(&self.reading.catalog, &self.only_tables) {
             staged.skipped.add(bad, self.on_bad_record)?;
         }
         let records = self.wanted(&piece.records);
@@ -325,6 +328,8 @@ impl Loader {
         }
         if self.counts_findings {
             db::findings::record(&mut self.connection, files).await?;
+        } else if self.lists_unknown_drift {
+            db::drift::record_unlisted(&mut self.connection, files).await?;
         }
         Ok(())
     }

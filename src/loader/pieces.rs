@@ -1,9 +1,10 @@
 //! Streams one file of any size in pieces, parsing one piece ahead on a thread of its own.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -11,7 +12,7 @@ use tokio::task::JoinHandle;
 use super::guarded::{Reporting, next_item};
 use super::{LoadError, Reading};
 use crate::app::joined;
-use crate::catalog::Value;
+use crate::catalog::{Catalog, Value};
 use crate::db::Connection;
 use crate::feed::{BadRecord, Findings, Item, ReadError, Reader, Record};
 use crate::health::Pulse;
@@ -37,11 +38,22 @@ pub struct Pieces {
     path: PathBuf,
     pieces: mpsc::Receiver<Result<Piece, ReadError>>,
     reader: Option<JoinHandle<()>>,
+    /// Set by every read from the file.
+    has_read: Arc<AtomicBool>,
 }
 
 pub(super) fn weight(record: &Record) -> usize {
     let text = record.values.iter().flatten().filter_map(Value::as_text);
     size_of::<Record>() + size_of_val(&record.values[..]) + text.map(str::len).sum::<usize>()
+}
+
+impl Piece {
+    /// The bad records of `tables`, or of all if none is named.
+    pub fn bad_among(&self, catalog: &Catalog, tables: &[String]) -> Vec<&BadRecord> {
+        let table = |bad: &BadRecord| catalog.named(bad.fault.table.as_ref()?);
+        let is_wanted = |bad: &&BadRecord| table(bad).is_none_or(|it| it.is_among(tables));
+        self.bad.iter().filter(|bad| tables.is_empty() || is_wanted(bad)).collect()
+    }
 }
 
 impl Pieces {
@@ -61,9 +73,14 @@ impl Pieces {
             None => Box::new(file),
         };
         let ((sender, pieces), reading) = (mpsc::channel(1), reading.clone());
+        let has_read = Arc::new(AtomicBool::new(false));
+        let reported = Arc::clone(&has_read);
         let reader = tokio::task::spawn_blocking(move || {
             let beating = pulse.clone();
-            let source = Reporting(source, move || beating.beat());
+            let source = Reporting(source, move || {
+                beating.beat();
+                reported.store(true, Ordering::Relaxed);
+            });
             let mut reader = Reader::new(source, Arc::clone(&reading.catalog), &reading.options);
             // The slot is reserved first, so that at most one piece waits in memory.
             while let Ok(slot) = tokio::runtime::Handle::current().block_on(sender.reserve()) {
@@ -78,14 +95,24 @@ impl Pieces {
             }
         });
         Ok((
-            Self { path: path.to_owned(), pieces, reader: Some(reader) },
+            Self { path: path.to_owned(), pieces, reader: Some(reader), has_read },
             Fingerprint::of(&metadata),
         ))
     }
 
-    /// Keeps `connection` alive while it waits.
+    /// Keeps `connection` alive while it waits. With a transaction open, every other writer waits
+    /// too, so a pipe or a disk that has stalled is given up.
     pub async fn next(&mut self, connection: &mut Connection) -> Result<Option<Piece>, LoadError> {
-        let piece = connection.keep_alive_during(self.pieces.recv()).await;
+        let piece = loop {
+            let waiting = tokio::time::timeout(connection.timeout(), self.pieces.recv());
+            if let Ok(piece) = connection.keep_alive_during(waiting).await {
+                break piece;
+            }
+            if !self.has_read.swap(false, Ordering::Relaxed) && connection.is_in_transaction() {
+                let cause = "it has given nothing for longer than database.timeout";
+                return Err(LoadError::unreadable(&self.path, io::Error::other(cause)));
+            }
+        };
         if piece.is_none()
             && let Some(reader) = self.reader.take()
         {

@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use alerts::{Alert, Kind, Severity, judge};
 pub use link::{Link, briefly};
-pub use notes::Notes;
+pub use notes::{Notes, is_running};
 pub use prometheus::prometheus;
 pub use rollup::{Point, Span, series};
 pub use traffic::Rate;

@@ -115,7 +115,7 @@ pub(super) fn show_running(app: &App) -> std::io::Result<File> {
     Ok(file)
 }
 
-fn is_running(app: &App) -> bool {
+pub fn is_running(app: &App) -> bool {
     File::open(node_id_path(app))
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

@@ -96,6 +96,9 @@ pub fn grouped(entries: Vec<Entry>) -> Vec<Group> {
             advice: entry.fault.advice.clone(),
             files: Vec::new(),
         });
+        // What the database said of one file is not true of the next.
+        let sentences = group.advice.split_inclusive(". ");
+        group.advice = sentences.filter(|it| entry.fault.advice.contains(it)).collect();
         group.files.push(entry);
     }
     let mut groups: Vec<_> = groups.into_values().collect();

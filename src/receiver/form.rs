@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use actix_multipart::{Multipart, MultipartError};
 use actix_web::error::PayloadError;
-use actix_web::http::header::{CONTENT_TYPE, HeaderMap};
+use actix_web::http::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap};
 use actix_web::web::Bytes;
 use bytesize::ByteSize;
 use flate2::write::MultiGzDecoder;
@@ -17,6 +17,7 @@ use futures_util::stream::{self, LocalBoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 
 use super::body::{Body, append};
+use super::endings::{Endings, Tail};
 use super::refusal::Refusal;
 use super::urlencoded::{Decoder, Piece};
 use crate::spool::{GZIP_MAGIC, Upload};
@@ -92,28 +93,41 @@ impl Fields<'_> {
             let chunks = chunks.clone();
             stream::poll_fn(move |context| chunks.borrow_mut().poll_next_unpin(context))
         };
-        let parsed = reader().map_err(move |refusal| {
+        let endings = Rc::new(RefCell::new(Endings::default()));
+        let watching = endings.clone();
+        let watched = reader().inspect_ok(move |chunk| watching.borrow_mut().watch(chunk));
+        let parsed = watched.map_err(move |refusal| {
             noted.set(Some(refusal));
             PayloadError::Incomplete(None)
         });
         let body = self.body;
+        let is_open_form = || body.opens_with(*b"--") && !endings.borrow().look_closed();
         let refusal = |error| match (cause.take(), error) {
             (Some(refusal), _) => refusal,
-            (None, MultipartError::Incomplete) if body.opens_with(*b"--") => Refusal::Cut,
+            (None, MultipartError::Incomplete) if is_open_form() => Refusal::Cut,
             (None, _) => Refusal::BrokenForm,
         };
         let (mut form, mut has_fields) = (Multipart::new(headers, parsed), false);
+        let mut counted = Vec::new();
         while let Some(mut field) = form.try_next().await.map_err(refusal)? {
             has_fields = true;
             let wanted = field.name().is_some_and(|name| name.eq_ignore_ascii_case(FIELD));
             if wanted {
                 self.begin()?;
             }
+            let mut tail = Tail::default();
             while let Some(chunk) = field.try_next().await.map_err(refusal)? {
                 if wanted {
+                    tail.extend(&chunk);
                     self.extend(&chunk).await?;
                 }
             }
+            if wanted && field.headers().contains_key(CONTENT_LENGTH) {
+                counted.push(tail);
+            }
+        }
+        if !counted.iter().all(|tail| endings.borrow().include(tail)) {
+            return Err(Refusal::Miscounted);
         }
         // The parser stops at the last boundary, and a compressed form's checksum comes after it.
         reader().try_for_each(|_| std::future::ready(Ok(()))).await?;

@@ -8,6 +8,7 @@
 
 mod access;
 mod body;
+mod endings;
 mod form;
 mod intake;
 mod refusal;

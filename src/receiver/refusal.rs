@@ -40,6 +40,8 @@ pub(super) enum Refusal {
     Cut,
     #[error("the form is cut off or damaged, so its xml field may not be whole. Send it again")]
     BrokenForm,
+    #[error("the xml field's own Content-Length is not its length in bytes. Correct or omit it")]
+    Miscounted,
     #[error("the upload stalled for longer than push.timeout. Send it again")]
     Stalled,
     #[error("too many uploads are under way (push.max_uploads). Send it again shortly")]
@@ -65,7 +67,7 @@ impl Refusal {
                 ("too_large", StatusCode::PAYLOAD_TOO_LARGE)
             }
             Self::Empty => ("empty", StatusCode::BAD_REQUEST),
-            Self::Cut | Self::BrokenForm => ("cut", StatusCode::BAD_REQUEST),
+            Self::Cut | Self::BrokenForm | Self::Miscounted => ("cut", StatusCode::BAD_REQUEST),
             Self::Stalled => ("timeout", StatusCode::REQUEST_TIMEOUT),
             Self::Busy => ("busy", StatusCode::SERVICE_UNAVAILABLE),
             Self::DiskLow { .. } => ("disk_low", StatusCode::SERVICE_UNAVAILABLE),

@@ -58,7 +58,8 @@ impl Checkpoint {
         node: &str,
         recorded: i64,
     ) -> Result<Self, RecoveryError> {
-        let ledger = Ledger::read(&ledger::path(&app.config)).unwrap_or_default();
+        let ledger = Ledger::read(&ledger::path(&app.config)).filter(|it| it.node == node);
+        let ledger = ledger.unwrap_or_else(|| Ledger { node: node.into(), ..Ledger::default() });
         let is_behind = |mark: Option<Mark>| mark.unwrap_or_default().batch < ledger.batch;
         let mut stored = checkpoint::read(connection, node).await?;
         if is_behind(stored) {
@@ -139,7 +140,7 @@ impl Checkpoint {
 
     fn update_ledger(&self, change: impl FnOnce(&mut Ledger)) {
         let (mut ledger, path) = (self.ledger.lock(), ledger::path(&self.app.config));
-        let before = *ledger;
+        let before = ledger.clone();
         change(&mut ledger);
         if *ledger != before
             && let Err(error) = ledger.write(&path)

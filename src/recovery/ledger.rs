@@ -14,8 +14,10 @@ use crate::config::Config;
 /// all, without a sync, and even on a full disk.
 const LENGTH: usize = 255;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Ledger {
+    /// A copied data folder that is given a new id has loaded nothing yet.
+    pub node: String,
     /// The last batch that is known to have committed.
     pub batch: i64,
     /// The latest arrival among the loaded files.
@@ -79,7 +81,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("checkpoint");
         let (latest, lateness) = (Timestamp::MAX, SignedDuration::MAX);
-        Ledger { batch: i64::MAX, latest, lateness, tables: u64::MAX }.write(&path).unwrap();
+        Ledger { node: "\"".repeat(32), batch: i64::MAX, latest, lateness, tables: u64::MAX }
+            .write(&path)
+            .unwrap();
         Ledger::default().write(&path).unwrap();
         assert_eq!(Ledger::read(&path), Some(Ledger::default()));
     }

@@ -67,12 +67,15 @@ pub(super) fn move_file(
 ) -> Result<PathBuf, SpoolError> {
     for name in names {
         let target = folder.join(name);
-        let moved = match rename_new(source, &target) {
-            Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+        // A link would dangle from its new place, or once its target is tidied away.
+        let renamed = (!source.is_symlink()).then(|| rename_new(source, &target));
+        let moved = match renamed {
+            None => copy_across(source, folder, &target)?,
+            Some(Err(error)) if error.kind() == ErrorKind::CrossesDevices => {
                 copy_across(source, folder, &target)?
             }
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
-            renamed => renamed.map(|()| true).doing("move a file to", &target)?,
+            Some(Err(error)) if error.kind() == ErrorKind::AlreadyExists => false,
+            Some(renamed) => renamed.map(|()| true).doing("move a file to", &target)?,
         };
         if moved {
             return Ok(target);

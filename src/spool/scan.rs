@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::Metadata;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -45,6 +46,12 @@ impl Spool {
         Ok(findings.completed_with(self, late, earlier))
     }
 
+    /// Whether a writer has the file open. Once that ends, it is announced again.
+    pub fn is_being_written(&self, name: &str) -> bool {
+        let seen = self.notices.seen(name.as_ref());
+        file_at(&self.inbox_path(name)).is_some_and(|metadata| is_open(seen, &metadata))
+    }
+
     /// Gives a file whose name is not UTF-8 one that a table and a log can hold.
     fn respell(&self, name: &OsStr) -> Option<InboxFile> {
         let wanted = names::spelled(name);
@@ -83,9 +90,7 @@ impl Findings {
         let text = name.to_str().unwrap_or_default();
         let ours = text.starts_with(names::RETRY) || names::push_time(text).is_some();
         let complete = match (spool.notices.seen(&name), metadata.len()) {
-            // Setting the modification time looks like a write, but no close will follow it.
-            (Some(Seen::Writing), _) if modified_at(&metadata) == changed_at(&metadata) => return,
-            (Some(Seen::Created), 0) => return,
+            (seen, _) if is_open(seen, &metadata) => return,
             // An empty file is often created and closed first, and filled a moment later.
             (Some(Seen::Finished), 1..) => true,
             (None, _) => ours,
@@ -116,5 +121,14 @@ impl Findings {
             }
         }
         settled <= now
+    }
+}
+
+fn is_open(seen: Option<Seen>, metadata: &Metadata) -> bool {
+    match seen {
+        // Setting the modification time looks like a write, but no close will follow it.
+        Some(Seen::Writing) => modified_at(metadata) == changed_at(metadata),
+        Some(Seen::Created) => metadata.len() == 0,
+        Some(Seen::Finished) | None => false,
     }
 }

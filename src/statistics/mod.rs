@@ -8,7 +8,7 @@ use crate::app::App;
 use crate::config::Statistics;
 use crate::db::script::{self, ScriptError, Statement};
 use crate::db::statistics::{self, Standing};
-use crate::db::{Connection, DbError, nodes, turn};
+use crate::db::{Connection, DbError, changes, nodes, turn};
 use crate::text::shortened;
 
 /// How soon an idle daemon notices what `import`, `replay` or another node has changed.
@@ -29,6 +29,8 @@ enum RunError {
     TooSlow { line: usize, limit: Duration },
     #[error("the script needs a connection of its own: {}. Allow the account more", .0.server_message())]
     NoConnection(DbError),
+    #[error("{0}. Raise that, or let the script change fewer rows")]
+    TooLarge(DbError),
     #[error(transparent)]
     Database(#[from] DbError),
 }
@@ -39,6 +41,21 @@ impl RunError {
         let (Self::Statement { cause, .. } | Self::Database(cause)) = self else { return false };
         let has_left = script.is_clustered() && matches!(cause, DbError::Unreachable(_));
         script.conflicts() > 0 || cause.is_outage() || has_left
+    }
+}
+
+/// What a cluster can make necessary. A run that finds it so goes again at once.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Manner {
+    /// After losing to a write on another server.
+    reserves_turn: bool,
+    /// After passing the limit on a transaction, as emptying the list of changes alone can.
+    keeps_changes: bool,
+}
+
+impl Manner {
+    fn after_conflicts(self, script: &Connection) -> Self {
+        Self { reserves_turn: self.reserves_turn || script.conflicts() > 0, ..self }
     }
 }
 
@@ -61,8 +78,8 @@ pub async fn offer_turn(
         let is_resting = standing.stale_for.is_some() && !standing.rest_left.is_zero();
         return Ok(if is_resting { standing.rest_left.min(LOOK_AGAIN) } else { LOOK_AGAIN });
     }
-    // A run that lost to a write on another server of a cluster goes again with the turn reserved.
-    for lease in [None, Some(settings.timeout)] {
+    let mut manner = Manner::default();
+    loop {
         // A new connection each time, so that the script finds none of its temporary tables.
         let mut script = match app.database.connect_for_customer().await {
             Err(error) if error.is_out_of_connections() => {
@@ -72,35 +89,43 @@ pub async fn offer_turn(
             }
             connected => connected?,
         };
-        let outcome = take_turn_and_run(settings, connection, &mut script, waiting, lease).await;
-        match script.or_roll_back(outcome).await {
-            Ok(()) | Err(DbError::Contended(_)) if script.conflicts() > 0 => {}
-            Ok(()) | Err(DbError::Contended(_)) => break,
-            Err(error) => return Err(error),
+        let outcome = take_turn_and_run(settings, connection, &mut script, waiting, manner).await;
+        let next = match script.or_roll_back(outcome).await {
+            Err(DbError::Contended(_)) => manner.after_conflicts(&script),
+            next => next?,
+        };
+        if std::mem::replace(&mut manner, next) == next {
+            break;
         }
     }
     Ok(Duration::ZERO)
 }
 
+/// Gives another manner if the script should go again in that.
 async fn take_turn_and_run(
     settings: &Statistics,
     connection: &mut Connection,
     script: &mut Connection,
     waiting: u64,
-    lease: Option<Duration>,
-) -> Result<(), DbError> {
+    manner: Manner,
+) -> Result<Manner, DbError> {
+    let lease = manner.reserves_turn.then_some(settings.timeout);
     connection.keep_alive_during(turn::take_reserving(script, lease)).await?;
     // Another node may have run it while we waited.
     let standing = statistics::standing(script).await?;
     if !rule::script_goes_next(settings, &standing, waiting) {
         script.roll_back().await;
-        return Ok(());
+        return Ok(manner);
     }
     let started = Instant::now();
     statistics::announce_run(connection, script, settings.timeout).await?;
-    let Err(error) = connection.keep_alive_during(run(settings, script, started)).await else {
+    let running = run(settings, script, started, manner.keeps_changes);
+    let Err(error) = connection.keep_alive_during(running).await else {
         tracing::info!(ms = started.elapsed().as_millis() as u64, "ran the statistics script");
-        return Ok(());
+        if manner.keeps_changes {
+            changes::clear_in_parts(connection).await?;
+        }
+        return Ok(manner);
     };
     let is_blameless = error.is_not_the_scripts(script);
     if script.is_spent() {
@@ -109,18 +134,27 @@ async fn take_turn_and_run(
     script.roll_back().await;
     // The time that this process may have spent frozen was not the script's.
     let took = started.elapsed().min(settings.timeout);
+    if matches!(error, RunError::TooLarge(_)) && !manner.keeps_changes {
+        return Ok(Manner { keeps_changes: true, ..manner });
+    }
     if !is_blameless {
-        return record_failure(settings, connection, &standing, &error, took).await;
+        return record_failure(settings, connection, &standing, &error, took)
+            .await
+            .map(|()| manner);
     }
     tracing::info!("the server interrupted the statistics script, which will run again");
-    let goes_again_at_once = lease.is_none() && script.conflicts() > 0;
-    if goes_again_at_once { Ok(()) } else { statistics::postpone(connection, took).await }
+    let next = manner.after_conflicts(script);
+    if next == manner {
+        statistics::postpone(connection, took).await?;
+    }
+    Ok(next)
 }
 
 async fn run(
     settings: &Statistics,
     script: &mut Connection,
     started: Instant,
+    keeps_changes: bool,
 ) -> Result<(), RunError> {
     // Read for every run, so that an edit needs no restart.
     let mut statements = script::read_transactional(&settings.script, script.engine())?;
@@ -139,7 +173,11 @@ async fn run(
         outcome.map_err(|cause| RunError::Statement { line, cause })?;
     }
     let took = started.elapsed();
-    Ok(statistics::commit_run(script, took, rule::rest_after(settings, took, 0)).await?)
+    let times = (took, rule::rest_after(settings, took, 0));
+    statistics::commit_run(script, times, keeps_changes).await.map_err(|error| match error {
+        DbError::TooLarge { .. } => RunError::TooLarge(error),
+        error => error.into(),
+    })
 }
 
 async fn record_failure(

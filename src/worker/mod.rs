@@ -159,6 +159,9 @@ impl Worker<'_> {
         let Err(WorkError::Load(error)) = outcome else { return outcome };
         match error.fault() {
             _ if error.is_missing_file() => self.pass_over(entry).await,
+            Some(_) if self.app.spool.is_being_written(&source.name) => {
+                self.leave_to_its_writer(entry).await
+            }
             Some(fault) => self.reject(entry, fingerprint, fault).await,
             None => Err(error.into()),
         }
@@ -224,6 +227,15 @@ impl Worker<'_> {
         self.unlist(entry).await?;
         tracing::warn!(file = %printable(&entry.file.name), "a queued file is no longer in the inbox");
         self.queue.forget(&entry.file.name);
+        Ok(())
+    }
+
+    /// For a file that was whole when it was queued, and is being written anew.
+    async fn leave_to_its_writer(&mut self, entry: &Entry) -> Result<(), WorkError> {
+        self.unlist(entry).await?;
+        self.queue.forget(&entry.file.name);
+        // It may have been closed while the queue still knew it.
+        self.queue.ask_for_rescan();
         Ok(())
     }
 

@@ -48,10 +48,10 @@ async fn run_sessions(
     suspects: &mut Suspects,
     stop: &CancellationToken,
 ) {
-    let mut failures = 0u32;
+    let (mut failures, mut is_introduced) = (0u32, false);
     while !stop.is_cancelled() {
         let (started, loaded) = (Instant::now(), app.metrics.files_parsed.get());
-        match session(app, node, &mut watch, suspects, stop).await {
+        match session(app, (node, &mut is_introduced), &mut watch, suspects, stop).await {
             Ok(()) => return,
             Err(error @ WorkError::Queue(QueueError::OutOfStep)) => tracing::warn!("{error}"),
             Err(error) => app.health.fail(Part::Loading, error.to_string()),
@@ -71,7 +71,7 @@ fn pause_after(failures: u32) -> Duration {
 
 async fn session(
     app: &App,
-    node: &Node,
+    (node, is_introduced): (&Node, &mut bool),
     watch: &mut Watch,
     suspects: &mut Suspects,
     stop: &CancellationToken,
@@ -83,11 +83,12 @@ async fn session(
         let mut loader = connection.keep_alive_during(starting).await?;
         let resuming = async {
             // First, so that a read-only server or a twin of this node stops us before any change.
-            while let Err(error) = introduce(app, node, &mut connection).await {
+            while let Err(error) = introduce(app, node, *is_introduced, &mut connection).await {
                 if !error.is_contended() {
                     return Err(error.into());
                 }
             }
+            *is_introduced = true;
             let (queue, left_over) =
                 queue::reconcile(&mut connection, &app.spool, &node.id).await?;
             let recorded = left_over.last().map_or(0, |batch| batch.number);
@@ -133,10 +134,18 @@ async fn session(
     Ok(lister.forget_filed_batches().await?)
 }
 
-async fn introduce(app: &App, node: &Node, connection: &mut Connection) -> Result<(), DbError> {
+async fn introduce(
+    app: &App,
+    node: &Node,
+    is_again: bool,
+    connection: &mut Connection,
+) -> Result<(), DbError> {
     nodes::report_alive(connection, node).await?;
     nodes::declare(connection, &node.id, &app.config).await?;
-    let Some(settings) = &app.config.statistics else { return Ok(()) };
+    // Only at start, or a node that keeps reconnecting would give the script every turn.
+    let Some(settings) = app.config.statistics.as_ref().filter(|_| !is_again) else {
+        return Ok(());
+    };
     db::statistics::shorten_rest(connection, settings.min_interval).await
 }
 

@@ -1,5 +1,9 @@
 //! `import` loads files where they lie.
 
+use std::fs::File;
+use std::io::Write;
+use std::process::Command;
+
 use crate::support::*;
 
 /// Enough for several pieces of a chunked import.
@@ -119,4 +123,16 @@ fn a_chunked_import_files_and_leaves_out_what_only_the_server_refuses() {
     assert_eq!([&tally["changed"], &tally["skipped_records"]], [2, 1]);
     assert_eq!(daemon.db.column("SELECT id FROM venue ORDER BY id"), ["1", "3"]);
     assert_eq!(daemon.files("Error").len(), 1);
+}
+
+#[test]
+fn an_import_from_a_stalled_pipe_gives_the_turn_up() {
+    let daemon = Daemon::new(Engine::Sqlite).with("database.timeout = '2s'");
+    let pipe = daemon.path("pipe.xml");
+    Process::spawn(Command::new("mkfifo").arg(&pipe)).finish().succeeds();
+    let mut writer = File::options().read(true).write(true).open(pipe).unwrap();
+    writer.write_all(b"<spocosy><sport id='1'/>").unwrap();
+    let output = daemon.cli(&["import", "pipe.xml"]).exits(1);
+    assert_mentions(&output.text(), &["pipe.xml", "database.timeout"]);
+    assert_eq!(daemon.db.count("sport"), 0);
 }

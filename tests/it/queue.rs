@@ -109,6 +109,9 @@ fn a_second_daemon_on_the_same_folder_is_refused() {
     let second = Daemon::on(first.db.clone()).with(&format!("data_dir = {:?}", first.path("data")));
     assert_mentions(&second.cli(&["run"]).exits(1).stderr, &["another", "data/inbox"]);
     first.load(sport(1));
+    first.wait_for("the first to show itself", || first.cli(&["status"]).status == Some(0));
+    fs::remove_dir(first.path("data/inbox")).unwrap();
+    assert_mentions(&second.cli(&["run"]).exits(1).stderr, &["another"]);
 
     first.kill();
     second.start();
@@ -158,4 +161,33 @@ fn a_name_that_comes_again_is_loaded_again_and_overwrites_nothing() {
         kept.sort();
         assert_eq!(kept, [sent[0].as_bytes(), sent[1].as_bytes()]);
     }
+}
+
+#[test]
+fn a_queued_file_that_is_being_written_anew_is_not_blamed() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    daemon.pause();
+    let path = daemon.write("data/inbox/again.xml", sport(1));
+    wait_for_agreement(&daemon, 1);
+    let document = sport(2);
+    let (head, tail) = document.as_bytes().split_at(120);
+    let mut file = File::create(path).unwrap();
+    file.write_all(head).unwrap();
+    daemon.resume();
+    daemon.push(sport(3));
+    daemon.wait_for("the later file", || daemon.db.row("sport", 3).is_some());
+    file.write_all(tail).unwrap();
+    drop(file);
+    daemon.drain();
+    assert!(daemon.files("Error").is_empty() && daemon.db.row("sport", 2).is_some());
+}
+
+#[test]
+fn a_link_is_archived_as_its_content() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    let target = daemon.write("data/staged.xml", sport(1));
+    std::os::unix::fs::symlink("../staged.xml", daemon.path("data/inbox/link.xml")).unwrap();
+    daemon.wait_for("the link to go", || !daemon.path("data/inbox/link.xml").is_symlink());
+    fs::remove_file(target).unwrap();
+    assert_eq!(read_feed(&daemon.files("Parsed")[0]), sport(1).as_bytes());
 }

@@ -119,3 +119,17 @@ fn a_missing_table_is_created_at_the_next_start(engine: Engine) {
     daemon.load(&country);
     daemon.db.assert_holds_only([sport(1), country]);
 }
+
+on_both_servers!(what_the_server_refuses_is_grouped_by_kind);
+fn what_the_server_refuses_is_grouped_by_kind(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    daemon.db.execute("ALTER TABLE sport MODIFY name VARCHAR(50) CHARACTER SET latin1");
+    daemon.db.execute("ALTER TABLE country ADD UNIQUE (name(20))");
+    daemon.reject(feed([record("sport", 1).set("name", "⚽")]));
+    for name in ["Ruritania", "Elbonia"] {
+        daemon.reject(feed([1, 2].map(|id| record("country", id).set("name", name))));
+    }
+    let listed = daemon.cli(&["errors", "list"]).stdout;
+    assert_mentions(&listed, &["a character that its column", "a duplicate in a unique key"]);
+    assert!(!listed.contains("Duplicate entry"), "one file's message stands for both: {listed}");
+}

@@ -38,6 +38,8 @@ pub async fn follow_and_survey(
             Err(error) if error.has_code(&OVERTAKEN) || error.has_code(&ALREADY_THERE) => {
                 setback = error;
             }
+            // Another node's DDL can abort a transaction here, as a deadlock would.
+            Err(error @ DbError::Contended(_)) if connection.conflicts() > 0 => setback = error,
             // A fault of ours, for which no file may be blamed.
             Err(DbError::Refused(message)) => {
                 return Err(DbError::Unusable(format!(
@@ -81,6 +83,9 @@ async fn pass(connection: &mut Connection, config: &Config) -> Result<Option<Sur
     if is_on && !retirements.is_empty() {
         connection.transact(&retirements.join(";")).await?;
     } else if !outdated.is_empty() {
+        if wanted == stored.settings {
+            warn_of_replaced(&outdated);
+        }
         stamp(connection, &outdated).await?;
     } else if !unbuilt.is_empty() {
         build(connection, &survey, &unbuilt).await?;
@@ -93,6 +98,19 @@ async fn pass(connection: &mut Connection, config: &Config) -> Result<Option<Sur
         return Ok(Some(survey));
     }
     Ok(None)
+}
+
+fn warn_of_replaced(mirrors: &[&Mirror]) {
+    let had_triggers = |it: &&&Mirror| it.state.stamp > 0 && it.state.phase != Phase::Building;
+    let bare = mirrors.iter().filter(had_triggers).filter(|it| it.newest_trigger() == 0);
+    let names: Vec<_> = bare.map(|mirror| mirror.table.name.as_str()).collect();
+    if !names.is_empty() {
+        tracing::warn!(
+            "the backup's triggers were gone from {}, as after DROP TABLE, and are put back. Run \
+             `feedkeeper backup verify`, and `feedkeeper backup restore` if rows were lost",
+            names.join(", ")
+        );
+    }
 }
 
 impl Mirror {

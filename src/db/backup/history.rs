@@ -51,7 +51,8 @@ pub async fn superseded(
     cut: &Moment,
     after: Option<i64>,
 ) -> Result<(Span, Vec<Row>), DbError> {
-    let (history, cut) = (mirror.history_name(), connection.text(&cut.in_feed_zone));
+    let (history, at) = (mirror.history_name(), connection.text(&cut.in_utc));
+    let cut = connection.text(&cut.in_feed_zone);
     let span = Span::over(connection, std::slice::from_ref(&history), "history_id", after).await?;
     // Once for each id, since asking for each row would be slow for an id with many versions.
     // The LIMIT cuts nothing, but keeps MariaDB from rewriting the query to do just that.
@@ -63,7 +64,8 @@ pub async fn superseded(
     );
     let sql = format!(
         "SELECT {} FROM {history} h JOIN ({in_force}) kept ON kept.id = h.id WHERE {} \
-         AND h.history_id < kept.in_force AND (h.ut <= {cut} OR h.ut IS NULL) ORDER BY h.history_id",
+         AND h.history_id < kept.in_force AND (h.ut <= {cut} OR h.ut IS NULL) \
+         AND (h.history_op <> 'delete' OR h.history_at <= {at}) ORDER BY h.history_id",
         values(mirror),
         span.covers("h.history_id")
     );

@@ -43,7 +43,7 @@ pub async fn end(connection: &mut Connection) -> Result<bool, DbError> {
     Ok(turn::peek(connection).await?.paused)
 }
 
-/// The accepted tables that only the backup still has.
+/// The tables that only the backup still has.
 pub fn lost_tables(survey: &Survey) -> Vec<String> {
     let lost = survey.backup.iter().filter(|(table, backup)| {
         let has = |column: &&str| find(&backup.columns, column).is_some();

@@ -123,8 +123,12 @@ impl Connection {
         self.id
     }
 
-    pub(super) fn timeout(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         self.timeout
+    }
+
+    pub fn is_in_transaction(&self) -> bool {
+        self.in_transaction
     }
 
     /// Whether a call was cut off, so that the server may still be working on it.

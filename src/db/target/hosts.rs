@@ -197,10 +197,13 @@ impl Route {
     }
 
     pub fn ensure_current(&self) -> Result<(), DbError> {
-        match self.hosts.view.borrow().choice {
+        let view = self.hosts.view.borrow();
+        let has_writable = || view.answers.iter().any(|it| matches!(it, Answer::Writable { .. }));
+        match view.choice {
             Choice::Host(primary) if primary != self.host => {
                 Err(DbError::PrimaryMoved { to: self.hosts.address(primary) })
             }
+            Choice::None if has_writable() => Err(self.hosts.why_none(&view.answers)),
             _ => Ok(()),
         }
     }

@@ -15,6 +15,8 @@ fn each_kind_of_damage_is_named_with_its_line() {
         ("<br />\n<b>Warning</b>".into(), "HTML", 1),
         ("{\"error\": \"<none>\"}".into(), "JSON", 1),
         ("\nService Unavailable".into(), "plain text", 2),
+        ("--cut\nContent-Disposition: form-data\n\n<spocosy/>".into(), "web form", 1),
+        ("token=secret&data=%3Cspocosy".into(), "web form", 1),
         (b"PK\x03\x04\xff".into(), "ZIP", 1),
         (b"\x89PNG\r\n".into(), "binary", 1),
         (vec![0; 4096], "binary", 1),

@@ -100,7 +100,7 @@ fn doubtful_times_are_refused() {
     refused("ambiguous", &["03/04/2026", "3.4.26 18:30", "13-04-2026"]);
     refused("no such date", &["2026-02-29 10:00:00", "2026-00-00", "0000-00-00 10:00:00"]);
     refused("no such date", &["2026-07-02 24:00:00", "2026-07-02 18:30 CET", "2026-07-02 6:30 PM"]);
-    refused("no such date", &["2026-07-02T18:30[Europe/Oslo]"]);
+    refused("no such date", &["2026-07-02T18:30[Europe/Oslo]", "2026-07-02 18:30-20:00"]);
     refused("not an ISO", &["1782000000", "18:30", "2026", "2026/07/02", "today"]);
     refused("out of range", &["0999-12-31 23:59:59", "9999-12-31T23:59:59-01:00"]);
 }

@@ -7,10 +7,11 @@ use jiff::Timestamp;
 
 use super::Kind;
 use crate::config::Alerts;
+use crate::db::nodes::DEAD_AFTER;
 use crate::health::Part;
 use crate::monitoring::traffic::{FEWEST_PUSHES, SHORTEST_SILENCE};
 use crate::monitoring::wording::{age, files, roughly};
-use crate::ops::status::Status;
+use crate::ops::status::{Node, Status};
 
 /// How many times over or under its recent norm the rate must be.
 const FAR_FROM_NORM: u64 = 5;
@@ -107,17 +108,27 @@ impl Case<'_> {
     }
 
     fn nodes_down(&self) -> Vec<Finding> {
-        let down = self.status.nodes.iter().filter(|node| node.stranded > 0);
+        let nodes = &self.status.nodes;
+        // After an outage all nodes look dead, until each has had the time to reconnect.
+        let has_lasted = |node: &Node| {
+            let reports = node.alive_since.zip(node.seen_at);
+            node.alive && reports.is_some_and(|(first, last)| age(first, last) >= DEAD_AFTER)
+        };
+        let is_certain = self.raised_at.is_some() || nodes.iter().any(has_lasted);
+        // One that cannot reach the database acknowledges pushes, and lists none of them.
+        let down =
+            nodes.iter().filter(|it| it.stranded > 0 || is_certain && !it.alive && !it.local);
         let findings = down.map(|node| Finding {
             subject: node.id.clone(),
             cause: format!(
-                "{} was last seen {} ago, with {} waiting in {}",
+                "{} was last seen {} ago, with {} known to wait in {}",
                 node.host,
                 roughly(self.age(node.seen_at).unwrap_or_default()),
                 files(node.stranded),
                 node.inbox
             ),
-            next_step: "Start that node, or move its inbox's files into another node's inbox",
+            next_step: "Start that node. If it is retired, move its inbox's files to another \
+                        node's, and run `feedkeeper nodes forget`",
         });
         findings.collect()
     }

@@ -5,7 +5,7 @@ use super::*;
 use crate::db::monitoring::{Minutes, Tally};
 use crate::health::{Part, Problem};
 use crate::monitoring::traffic;
-use crate::ops::status::{Daemon, Disk};
+use crate::ops::status::{Daemon, Disk, Node};
 
 const HOUR: i64 = 60;
 const DAY: i64 = 24 * HOUR;
@@ -169,4 +169,19 @@ fn without_the_database_one_node_of_several_neither_starts_nor_ends_a_shared_ale
     status.feed.last_push_at = Some(status.at);
     assert_eq!(judge(&status, false, &settings, &status.alerts)[1], status.alerts[0]);
     assert_eq!(look(&mut status), [Kind::DatabaseDown]);
+}
+
+#[test]
+fn a_silent_node_that_listed_nothing_is_down_once_another_has_been_heard_for_a_while() {
+    let mut status = running();
+    let now = Some(status.at);
+    let reconnected = Node { alive: true, seen_at: now, alive_since: now, ..Node::default() };
+    status.nodes = vec![reconnected, Node::default()];
+    assert_eq!(look(&mut status), []);
+    status.nodes[0].alive_since = Some(at(DAY - 1));
+    assert_eq!(look(&mut status), [Kind::NodeDown]);
+    status.nodes[0].alive_since = now;
+    assert_eq!(look(&mut status), [Kind::NodeDown]);
+    status.nodes[1].alive = true;
+    assert_eq!(look(&mut status), []);
 }

@@ -208,7 +208,12 @@ impl Ground {
             (None, None, Some(spelt)) => {
                 names::column_for(table, spelt, entry.as_ref().map_or("", |it| &it.sample))
             }
-            (None, None, None) => return Err(not_listed()),
+            (None, None, None) => {
+                return Err(format!(
+                    "{}, or name its type, as in {table}.{name}=text",
+                    not_listed()
+                ));
+            }
         };
         // An interrupted run may have added the column but not yet its index.
         let may_index = live.is_none() || (entry.is_some() && column.kind == Kind::Integer);

@@ -58,6 +58,19 @@ fn chosen<'a>(survey: &'a Survey, tables: &[String]) -> Result<Vec<&'a Mirror>, 
     Ok(mirrors.filter(|it| tables.is_empty() || it.table.is_among(tables)).collect())
 }
 
+/// The same, after the names of those that only the backup still has.
+fn lost_and_standing<'a>(
+    survey: &'a Survey,
+    tables: &[String],
+) -> Result<(Vec<String>, Vec<&'a Mirror>), BackupError> {
+    let mut lost = crate::db::backup::restore::lost_tables(survey);
+    lost.retain(|table| tables.is_empty() || tables.contains(table));
+    let standing: Vec<_> = tables.iter().filter(|it| !lost.contains(it)).cloned().collect();
+    let mut mirrors = chosen(survey, &standing)?;
+    mirrors.retain(|it| tables.is_empty() || it.table.is_among(tables));
+    Ok((lost, mirrors))
+}
+
 /// The same among those that have history. One that was named must have it.
 fn with_history<'a>(survey: &'a Survey, tables: &[String]) -> Result<Vec<&'a Mirror>, BackupError> {
     let mut mirrors = chosen(survey, tables)?;

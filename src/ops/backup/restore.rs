@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::history::moment;
-use super::{BackupError, chosen, patiently, verify, with_history};
+use super::{BackupError, lost_and_standing, patiently, verify, with_history};
 use crate::app::App;
 use crate::db::backup::{self, Mirror, Survey, restore};
 use crate::db::{Connection, DbError, WriteRules, setup, turn};
@@ -47,12 +47,8 @@ impl Restore {
             let is_asked_for = app.config.backup.is_some();
             return Err(if is_asked_for { BackupError::Empty } else { BackupError::Off });
         }
-        let mut lost_tables = restore::lost_tables(&survey);
-        lost_tables.retain(|table| tables.is_empty() || tables.contains(table));
-        let standing: Vec<_> =
-            tables.iter().filter(|table| !lost_tables.contains(table)).cloned().collect();
-        let mut mirrors = chosen(&survey, &standing)?;
-        mirrors.retain(|it| it.has_backup() && (tables.is_empty() || it.table.is_among(tables)));
+        let (lost_tables, mut mirrors) = lost_and_standing(&survey, tables)?;
+        mirrors.retain(|it| it.has_backup());
         let mirrors: Vec<_> = mirrors.into_iter().map(restore::as_backed_up).collect();
 
         let verdict = verify::compare(connection, &Vec::from_iter(&mirrors), 0, progress).await?;

@@ -3,7 +3,7 @@
 use indicatif::ProgressBar;
 use serde::Serialize;
 
-use super::{BackupError, chosen};
+use super::{BackupError, lost_and_standing};
 use crate::app::App;
 use crate::db::backup::{Mirror, Survey};
 use crate::db::live_schema::LiveColumn;
@@ -23,6 +23,7 @@ pub struct Finding {
     pub table: String,
     pub rows: u64,
     pub backup_table_missing: bool,
+    pub feed_table_missing: bool,
     pub only_in_feed: Ids,
     pub only_in_backup: Ids,
     pub different: Ids,
@@ -74,7 +75,12 @@ pub async fn verify(
     if !survey.mirrors.iter().any(Mirror::has_backup) {
         return Err(BackupError::Empty);
     }
-    Ok(compare(connection, &chosen(&survey, tables)?, most_ids, progress).await?)
+    let (lost, mirrors) = lost_and_standing(&survey, tables)?;
+    let mut verdict = compare(connection, &mirrors, most_ids, progress).await?;
+    verdict.equal &= lost.is_empty();
+    let finding = |table| Finding { table, feed_table_missing: true, ..Finding::default() };
+    verdict.findings.extend(lost.into_iter().map(finding));
+    Ok(verdict)
 }
 
 pub(super) async fn compare(

@@ -108,8 +108,9 @@ impl Forecaster<'_> {
         let (mut effects, mut bad) = (Effects::default(), 0);
         while let Some(piece) = pieces.next(&mut self.connection).await? {
             effects.add(self.effects_of(piece.records.iter()).await?);
-            bad += piece.bad.len() as u64;
-            self.tally.name_skipped(path, piece.bad.iter().map(|bad| &bad.fault));
+            let skipped = piece.bad_among(&self.reading.catalog, &self.replay.tables);
+            bad += skipped.len() as u64;
+            self.tally.name_skipped(path, skipped.iter().map(|bad| &bad.fault));
         }
         self.effects.add(effects);
         self.tally.files += 1;

@@ -1,7 +1,7 @@
 //! Loads `Parsed/` again, in arrival order.
 //!
 //! - A replayed record loses a tie, so a replay beside the live feed never undoes a correction.
-//! - Bad records, drift and subscription gaps were filed on arrival, and are not filed again.
+//! - Bad records, drift and subscription gaps were filed on arrival, and are not counted again.
 //! - Retention is held off from before the first listing, so every file that is listed can be read.
 //! - One day is listed at a time: an archive can hold more names than memory.
 
@@ -66,7 +66,7 @@ impl Replay {
         loader.rules.ties = Ties::lose();
         loader.rules.existing_only = self.existing_only;
         loader.only_tables = self.tables.clone();
-        loader.counts_findings = false;
+        (loader.counts_findings, loader.lists_unknown_drift) = (false, true);
         loader.on_bad_record = OnBadRecord::SkipRecord;
 
         for day in self.days(app, &mut loader.connection).await? {

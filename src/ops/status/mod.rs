@@ -100,6 +100,7 @@ async fn add_stored(app: &App, local: Option<&str>, status: &mut Status) {
             version: known.version,
             seen_at: known.seen_at,
             alive,
+            alive_since: known.alive_since,
             local,
             waiting,
             stranded: if alive || facts.nodes.len() == 1 { 0 } else { waiting },

@@ -157,6 +157,8 @@ pub struct Node {
     pub version: String,
     pub seen_at: Option<Timestamp>,
     pub alive: bool,
+    #[serde(skip)]
+    pub alive_since: Option<Timestamp>,
     /// Whether this is the node that was asked.
     pub local: bool,
     pub waiting: u64,

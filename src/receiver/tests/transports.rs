@@ -51,6 +51,8 @@ fn a_body_without_an_xml_field_is_kept_as_sent() {
         (MULTIPART, multipart(&[("file", FEED)])),
         (MULTIPART, multipart(&[("file", &FEED.repeat(3000))])),
         ("Content-Type: multipart/form-data\r\n", multipart(&[("xml", FEED)])),
+        (MULTIPART, b"--cut\nContent-Disposition: form-data; name=xml\n\n<a/>\n--cut--\n".into()),
+        ("Content-Type: multipart/form-data; boundary=other\r\n", multipart(&[("xml", FEED)])),
         (FORM, b"data=%3Ca%2F%3E&xmlns=1".to_vec()),
         (FORM, gzip(FEED)[..20].to_vec()),
         ("", b" ".to_vec()),
@@ -58,6 +60,22 @@ fn a_body_without_an_xml_field_is_kept_as_sent() {
         assert_eq!(listener.post(headers, &body).status, 200);
         assert!(listener.take_stored() == [body], "{headers}");
     }
+}
+
+#[test]
+fn a_field_that_states_its_length_is_stored_whole_or_not_at_all() {
+    let listener = Listener::start("");
+    let feed = "<spocosy><venue id='1' name='Malmö Århus'/></spocosy>".repeat(3000);
+    let post = |length: usize| {
+        let name = format!("xml\r\nContent-Length: {length}");
+        listener.post(MULTIPART, &multipart(&[(&name, feed.as_bytes()), ("more", b"8")]))
+    };
+    for wrong in [feed.chars().count(), feed.len() - 1, feed.len() + 1, feed.len() + 9] {
+        assert_eq!(post(wrong).status, 400, "{wrong}");
+    }
+    assert!(post(feed.len() - 2).text.contains("Content-Length"));
+    assert_eq!(post(feed.len()).status, 200);
+    assert!(listener.take_stored() == [feed.as_bytes()]);
 }
 
 #[test]

@@ -97,7 +97,10 @@ fn bad_records_are_counted_but_not_filed_again_and_a_damaged_file_fails_alone() 
         assert_mentions(outcome["failed"][0]["path"].as_str().unwrap(), &["T170001"]);
     }
     assert_eq!(sports(&daemon), "1 4");
-    assert_eq!((daemon.files("Error").len(), daemon.db.count("feedkeeper_drift")), (0, 0));
+    assert!(daemon.files("Error").is_empty());
+    // Drift that the database has forgotten is listed, and not counted again after that.
+    daemon.cli(&["replay"]).exits(1);
+    assert_eq!(daemon.db.column("SELECT sightings FROM feedkeeper_drift"), ["1"]);
 }
 
 #[test]
@@ -105,6 +108,9 @@ fn a_record_that_no_longer_fits_is_named_and_fails_the_replay_unless_skipping_is
     let daemon = Daemon::new(Engine::Sqlite);
     archive(&daemon, "2026-03-20T17:00:00Z", feed([record("sport", 2).ut("soon")]));
     assert_mentions(&daemon.cli(&["replay"]).exits(1).stdout, &["T170000", "soon"]);
+    daemon.cli(&["replay", "--tables", "sport"]).exits(1);
+    daemon.cli(&["replay", "--tables", "result"]).succeeds();
+    daemon.cli(&["replay", "--tables", "result", "--dry-run"]).succeeds();
     daemon.configure("feed.on_bad_record = 'skip-record'");
     daemon.cli(&["replay"]).succeeds();
 }

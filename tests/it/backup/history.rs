@@ -84,6 +84,14 @@ fn pruning_keeps_the_answers_from_the_cut_on(daemon: &Daemon) {
     let pruned = daemon.cli(&["history", "result", "1", "--as-of", "2026-03-20 17:01"]).exits(1);
     assert_mentions(&pruned.stderr, &["before 2026-03-20 17:02:30 have been pruned"]);
 
+    // The deletion was made after the cut, whatever its `ut`.
+    daemon.db.execute(
+        "INSERT INTO result (id, value) VALUES (5, 'gone'); DELETE FROM result WHERE id = 5",
+    );
+    daemon.db.execute("INSERT INTO result (id, value) VALUES (5, 'back')");
+    prune("deleted.jsonl", &["--yes"]).succeeds();
+    assert_eq!(versions(&daemon.db, 5), ["delete gone", "insert back"]);
+
     prune("nothing.jsonl", &[]).succeeds();
     assert!(!daemon.path("nothing.jsonl").exists());
 }

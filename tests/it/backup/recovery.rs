@@ -69,8 +69,14 @@ fn restore_leaves_backup_and_history_as_they_were(daemon: &Daemon) {
          DELETE FROM feedkeeper_changes; UPDATE feedkeeper_turn SET changed_at = NULL",
     );
     db.execute(if db.engine == Engine::Sqlite { "DROP TABLE sport" } else { "TRUNCATE sport" });
+    for tables in [&[][..], &["result"]] {
+        let verdict = daemon.cli(&[&["backup", "verify"], tables].concat()).exits(1);
+        assert_mentions(&verdict.stdout, &["result: only the backup has it"]);
+    }
     // A writer that comes first builds new triggers on the empty tables.
-    import(daemon, feed([""]));
+    daemon.write("empty.xml", feed([""]));
+    let warning = daemon.cli(&["import", "empty.xml"]).succeeds().stderr;
+    assert_mentions(&warning, &["triggers were gone from result", "backup restore"]);
     let restored = daemon.cli(&["backup", "restore"]).succeeds();
     assert_mentions(&restored.stdout, &["2,502 rows put back", "result.note"]);
     assert!(everything() == before);

@@ -60,3 +60,21 @@ fn without_a_primary_the_message_says_how_each_host_stands_and_keeps_the_passwor
     let wrong = with_hosts(&url, &[&nobody[0], &ours]).replace("not-for-logs", "not-for-logs,2");
     assert_mentions(&refusal(&wrong), &["Check the user and password"]);
 }
+
+#[test]
+fn a_running_daemon_stops_writing_while_a_second_server_is_writable() {
+    let (rival, db) = (Server::running(Engine::Mariadb, &[]), Database::new(Engine::Mariadb));
+    let other = rival.database();
+    other.execute(&format!("CREATE DATABASE {}; SET GLOBAL read_only = 1", db.name));
+    let url = with_hosts(&db.url, &[&address(&db.url), &address(&other.url)]);
+    let daemon = Daemon::on(db).with_url(&url).started();
+    daemon.load(sport(1));
+
+    other.execute("SET GLOBAL read_only = 0");
+    daemon.wait_for("the rival to be noticed", || daemon.log().contains("not known to be of one"));
+    daemon.push(sport(2));
+    assert_eq!(daemon.db.count("sport"), 1);
+    other.execute("SET GLOBAL read_only = 1");
+    daemon.drain();
+    daemon.db.assert_holds_only([sport(1), sport(2)]);
+}

@@ -23,6 +23,8 @@ pub fn a_transaction_over_the_limit_is_split_or_named(site: &Site, setting: &str
     assert_eq!(tally.json()["changed"], 3001);
     db.assert_holds([large]);
     assert_eq!(db.count("feedkeeper_imports"), 0);
+    // Under a limit on rows, their list alone is too long for one transaction.
+    node.wait_for("the statistics to cover them", || db.count("feedkeeper_changes") == 0);
 
     node.cli(&["errors", "discard", "--all", "--yes"]).succeeds();
     db.execute(&format!("SET GLOBAL {setting} = {usual}"));

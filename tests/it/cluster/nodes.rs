@@ -100,20 +100,25 @@ fn a_dead_nodes_files_are_shown_until_it_returns_or_hands_them_over(engine: Engi
     survivor.cli(&["nodes", "forget", &id, "--yes"]).succeeds();
     survivor.drain();
     assert!(db.count("sport") == 9 && victim.files("inbox").is_empty() && !is_alerted());
-    for table in ["saved_xml", "feedkeeper_nodes", "feedkeeper_batches", "feedkeeper_checkpoints"] {
+    for table in ["saved_xml", "feedkeeper_nodes", "feedkeeper_batches"] {
         assert_eq!(db.count(&format!("{table} WHERE node = '{id}'")), 0, "{table}");
     }
+    victim.start();
+    victim.load(sport(30));
+    assert!(!victim.path("data/gap.json").exists(), "its return passed for a restore");
 }
 
 on_both_servers!(a_copy_of_a_live_node_keeps_its_pushes_and_touches_no_row);
 fn a_copy_of_a_live_node_keeps_its_pushes_and_touches_no_row(engine: Engine) {
     let original = Daemon::running(engine);
+    original.load(sport(5));
     original.pause();
     queue_up(&original, 1..4);
     let rows = original.db.rows("SELECT * FROM saved_xml");
 
     let copy = Daemon::on(original.db.clone());
     copy.write("data/node-id", id_of(&original));
+    copy.write("data/checkpoint", fs::read(original.path("data/checkpoint")).unwrap());
     copy.start();
     copy.push(sport(4));
     copy.wait_for("the copy to notice", || copy.log().contains("delete the file node-id"));
@@ -130,7 +135,8 @@ fn a_copy_of_a_live_node_keeps_its_pushes_and_touches_no_row(engine: Engine) {
     fs::remove_file(copy.path("data/node-id")).unwrap();
     copy.restart();
     copy.drain();
-    original.db.assert_holds_only((1..=4).map(sport));
+    original.db.assert_holds_only((1..=5).map(sport));
+    assert!(!copy.path("data/gap.json").exists(), "the new id passed for a restore");
 }
 
 on_both_servers!(a_node_with_only_the_url_keeps_the_others_backup_and_tracking);
@@ -148,7 +154,7 @@ fn a_node_with_only_the_url_keeps_the_others_backup_and_tracking(engine: Engine)
     assert_eq!((db.count(&history), db.count("feedkeeper_changes WHERE record_id = 7")), (1, 1));
 
     kill_long_ago(&first);
-    plain.cli(&["nodes", "forget", &id_of(&first)]).succeeds();
+    plain.cli(&["nodes", "forget", &id_of(&first), "--yes"]).succeeds();
     plain.restart();
     plain.load(feed([record("result", 8)]));
     assert_eq!((db.count(&history), db.count("feedkeeper_changes WHERE record_id = 8")), (1, 0));

@@ -127,7 +127,8 @@ impl<'a> Site<'a> {
         let nodes = [0, 1, 2].map(|at| {
             let node = Daemon::on(cluster.members[at].clone()).with_url(&cluster.url(at));
             node.write("statistics.sql", SCRIPT);
-            node.with("[backup]\nschema = 'sports_backup'\nhistory = ['result']\n[statistics]")
+            node.with("[backup]\nschema = 'sports_backup'\nhistory = ['result']")
+                .with("statistics.track = ['result']")
         });
         start_at_once(&nodes);
         let site = Self { cluster, nodes };

@@ -85,3 +85,17 @@ fn parsing_goes_on_when_the_script_can_get_no_connection() {
     (2..5).for_each(|id| daemon.load(a_match(id)));
     daemon.wait_for("the failure", || daemon.log().contains("needs a connection of its own"));
 }
+
+#[test]
+fn reconnecting_does_not_shorten_the_parsers_turn() {
+    let daemon = with_script(Engine::Mariadb, LOOK, "");
+    daemon.load(a_match(1));
+    daemon.wait_for_look_at(1);
+    // As after a long run that failed. Without its checkpoint the daemon starts afresh.
+    let far = "9000000000000";
+    daemon.db.execute(&format!(
+        "UPDATE feedkeeper_statistics SET not_before = {far}; DELETE FROM feedkeeper_checkpoints"
+    ));
+    daemon.load(a_match(2));
+    assert_eq!(daemon.db.column("SELECT not_before FROM feedkeeper_statistics"), [far]);
+}
