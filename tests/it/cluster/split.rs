@@ -9,7 +9,9 @@ pub fn nobody_starves_or_writes_out_of_turn_on_different_servers(site: &Site) {
     site.nodes.iter().for_each(Daemon::terminate);
     // The busy node has no script, so every run must get past its writes from another server.
     let settings = std::fs::read_to_string(second.path("feedkeeper.toml")).unwrap();
-    second.write("feedkeeper.toml", settings.replace("[statistics]", ""));
+    let mut plain: toml::Table = settings.parse().unwrap();
+    plain.remove("statistics").unwrap();
+    second.write("feedkeeper.toml", plain.to_string());
     for node in [first, second] {
         node.configure(&format!("database.url = {:?}", node.db.url));
         node.start();
