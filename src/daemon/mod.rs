@@ -1,5 +1,6 @@
 //! Wires the parts together, and takes them down in order.
 
+mod claim;
 mod systemd;
 
 use std::net::SocketAddr;
@@ -45,11 +46,7 @@ pub struct Daemon {
 impl Daemon {
     /// Claims the inbox and both addresses. The database is not needed for that.
     pub fn bind(app: App) -> Result<Self, DaemonError> {
-        let only_daemon = app.spool.lock()?;
-        // That lock is on a folder, which may have been made anew since the other daemon took it.
-        if monitoring::is_running(&app) {
-            return Err(SpoolError::Locked { path: app.config.data_dir.clone() }.into());
-        }
+        let only_daemon = claim::folders(&app)?;
         let node = Node {
             id: app.spool.node_id()?,
             host: rustix::system::uname().nodename().to_string_lossy().into_owned(),

@@ -107,14 +107,33 @@ fn pause_returns_only_when_the_write_in_hand_is_over(engine: Engine) {
 fn a_second_daemon_on_the_same_folder_is_refused() {
     let first = Daemon::running(Engine::Sqlite);
     let second = Daemon::on(first.db.clone()).with(&format!("data_dir = {:?}", first.path("data")));
-    assert_mentions(&second.cli(&["run"]).exits(1).stderr, &["another", "data/inbox"]);
+    assert_mentions(&second.cli(&["run"]).exits(1).stderr, &["is running", "data/inbox"]);
     first.load(sport(1));
     first.wait_for("the first to show itself", || first.cli(&["status"]).status == Some(0));
     fs::remove_dir(first.path("data/inbox")).unwrap();
-    assert_mentions(&second.cli(&["run"]).exits(1).stderr, &["another"]);
+    assert_mentions(&second.cli(&["run"]).exits(1).stderr, &["is running"]);
 
     first.kill();
     second.start();
+}
+
+#[test]
+fn a_start_waits_for_the_locks_that_outlive_a_killed_daemon() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    for (id, path) in [(1, "data/inbox"), (2, "data/node-id")] {
+        daemon.kill();
+        let left_behind = File::open(daemon.path(path)).unwrap();
+        left_behind.lock().unwrap();
+        std::thread::scope(|threads| {
+            threads.spawn(|| daemon.start());
+            wait_for("the start to wait", || {
+                daemon.log().matches("waiting for another").count() == id as usize
+            });
+            left_behind.unlock().unwrap();
+        });
+        daemon.load(sport(id));
+    }
+    assert_eq!(daemon.db.count("sport"), 2);
 }
 
 #[test]
