@@ -22,7 +22,7 @@ use crate::feed::Fault;
 use crate::health::Part;
 use crate::loader::{Job, Jobs, LoadError, Loader, Source, Staged};
 use crate::queue::{Applied, AppliedBatch, Entry, Queue, QueueError};
-use crate::recovery::Checkpoint;
+use crate::recovery::{Checkpoint, RecoveryError};
 use crate::spool::{Fingerprint, InboxFile};
 use crate::statistics;
 use crate::text::printable;
@@ -38,6 +38,18 @@ enum WorkError {
 impl From<DbError> for WorkError {
     fn from(error: DbError) -> Self {
         Self::Load(error.into())
+    }
+}
+
+impl WorkError {
+    fn is_contended(&self) -> bool {
+        match self {
+            Self::Queue(
+                QueueError::Database(error) | QueueError::Recovery(RecoveryError::Database(error)),
+            )
+            | Self::Load(LoadError::Database(error)) => error.is_contended(),
+            _ => false,
+        }
     }
 }
 

@@ -48,16 +48,26 @@ async fn run_sessions(
     suspects: &mut Suspects,
     stop: &CancellationToken,
 ) {
-    let (mut failures, mut is_introduced) = (0u32, false);
+    let (mut failures, mut is_introduced, mut first_conflict) = (0u32, false, None);
     while !stop.is_cancelled() {
         let (started, loaded) = (Instant::now(), app.metrics.files_parsed.get());
-        match session(app, (node, &mut is_introduced), &mut watch, suspects, stop).await {
+        let outcome = session(app, (node, &mut is_introduced), &mut watch, suspects, stop).await;
+        let has_loaded = app.metrics.files_parsed.get() > loaded;
+        first_conflict = first_conflict.filter(|_| !has_loaded);
+        match outcome {
             Ok(()) => return,
+            // Routine while another node of a cluster runs DDL, which aborts transactions here.
+            Err(error)
+                if error.is_contended()
+                    && first_conflict.get_or_insert_with(Instant::now).elapsed()
+                        < LONGEST_RETRY =>
+            {
+                tracing::debug!("starting again: {error}");
+            }
             Err(error @ WorkError::Queue(QueueError::OutOfStep)) => tracing::warn!("{error}"),
             Err(error) => app.health.fail(Part::Loading, error.to_string()),
         }
-        let had_worked =
-            app.metrics.files_parsed.get() > loaded || started.elapsed() > LONGEST_RETRY;
+        let had_worked = has_loaded || started.elapsed() > LONGEST_RETRY;
         failures = if had_worked { 0 } else { failures.saturating_add(1) };
         stop.run_until_cancelled(tokio::time::sleep(pause_after(failures))).await;
     }
