@@ -30,6 +30,7 @@ pub mod script;
 pub mod setup;
 pub mod statistics;
 mod target;
+mod tokens;
 pub mod turn;
 mod upsert;
 pub mod widen;

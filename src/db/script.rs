@@ -1,8 +1,9 @@
 //! Reads a customer's SQL file into statements, and refuses those that would end the transaction.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::Engine;
+use super::{Engine, tokens};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ScriptError {
@@ -91,73 +92,16 @@ impl Statement {
     }
 }
 
-/// Cuts at each semicolon outside quotes and comments.
 fn split(text: &str, engine: Engine) -> Vec<Statement> {
-    let mut statements = Vec::new();
-    let (mut start, mut words, mut at) = (None, Vec::new(), 0);
-    while at <= text.len() {
-        let rest = &text[at..];
-        let (length, token) = next_token(rest, engine, start.is_none());
-        match token {
-            Token::End => statements.extend(start.take().map(|start| Statement {
-                line: 1 + text[..start].matches('\n').count(),
-                sql: text[start..at].trim_end().to_owned(),
-                words: std::mem::take(&mut words),
-            })),
-            Token::Blank => {}
-            Token::Word | Token::Other => start = start.or(Some(at)),
-        }
-        if token == Token::Word && words.len() < TELLING_WORDS {
-            words.push(rest[..length].to_ascii_uppercase());
-        }
-        at += length;
-    }
-    statements
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Token {
-    End,
-    Blank,
-    Word,
-    Other,
-}
-
-fn next_token(rest: &str, engine: Engine, is_first: bool) -> (usize, Token) {
-    let is_mysql = engine == Engine::MySql;
-    let through = |end: &str, from: usize| {
-        rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len())
+    let statement = |range: Range<usize>| Statement {
+        line: 1 + text[..range.start].matches('\n').count(),
+        words: tokens::words(&text[range.clone()], engine)
+            .take(TELLING_WORDS)
+            .map(str::to_ascii_uppercase)
+            .collect(),
+        sql: text[range].to_owned(),
     };
-    // To MySQL, `1--1` is a subtraction. Its client takes `--note` before a statement as a comment.
-    let dashes = rest.strip_prefix("--").is_some_and(|after| {
-        !is_mysql
-            || is_first
-            || after.chars().next().is_none_or(|next| next.is_whitespace() || next == '-')
-    });
-    match rest.chars().next() {
-        None | Some(';') => (1, Token::End),
-        Some(first) if dashes || (is_mysql && first == '#') => (through("\n", 0), Token::Blank),
-        // MySQL runs what stands in such a comment, so it is read as code.
-        _ if is_mysql && (rest.starts_with("/*!") || rest.starts_with("/*M!")) => (3, Token::Other),
-        _ if rest.starts_with("/*") => (through("*/", 2), Token::Blank),
-        Some(quote @ ('\'' | '"')) if is_mysql => {
-            let mut escaped = false;
-            let closes = |it: char| {
-                let closes = it == quote && !escaped;
-                escaped = it == '\\' && !escaped;
-                closes
-            };
-            (rest[1..].find(closes).map_or(rest.len(), |at| at + 2), Token::Other)
-        }
-        Some('\'' | '"' | '`') => (through(&rest[..1], 1), Token::Other),
-        Some(first) if first.is_ascii_alphabetic() => {
-            let end = rest.find(|it: char| !it.is_ascii_alphanumeric() && it != '_');
-            (end.unwrap_or(rest.len()), Token::Word)
-        }
-        Some(first) => {
-            (first.len_utf8(), if first.is_whitespace() { Token::Blank } else { Token::Other })
-        }
-    }
+    tokens::statements(text, engine).into_iter().map(statement).collect()
 }
 
 #[cfg(test)]

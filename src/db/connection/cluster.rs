@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Connection;
-use crate::db::DbError;
+use crate::db::{DbError, tokens};
 
 const VARIABLES: &str = "SHOW VARIABLES WHERE Variable_name IN ('hostname', 'port', 'server_uuid', \
     'server_uid', 'read_only', 'wsrep_on', 'wsrep_provider', 'wsrep_reject_queries', \
@@ -102,6 +102,16 @@ impl Connection {
             }
         };
         self.execute(&format!("SET SESSION {setting}")).await.map(drop)
+    }
+
+    /// How `sql` is sent. If Galera aborts a transaction between two statements of one request, it
+    /// runs the rest outside the transaction and can answer even COMMIT with success. A statement
+    /// that comes alone is always told of the abort.
+    pub(super) fn requests<'a>(&self, sql: &'a str) -> Vec<&'a str> {
+        if !(self.in_transaction && self.server.cluster == Some(Cluster::Galera)) {
+            return vec![sql];
+        }
+        tokens::statements(sql, self.engine()).into_iter().map(|at| &sql[at]).collect()
     }
 
     /// Tells apart the causes that a cluster reports in the same words.

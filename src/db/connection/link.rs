@@ -24,12 +24,16 @@ pub struct Reply {
 }
 
 impl Link {
-    pub(super) async fn run(&mut self, sql: &str, most_rows: usize) -> Result<Reply, sqlx::Error> {
-        let statements = sqlx::raw_sql(AssertSqlSafe(sql));
+    /// Sends each request once the one before it has succeeded.
+    pub(super) async fn run(
+        &mut self,
+        requests: &[&str],
+        most_rows: usize,
+    ) -> Result<Reply, sqlx::Error> {
         let mut reply = Reply::default();
         macro_rules! gather {
-            ($link:expr, $convert:path) => {{
-                let mut steps = statements.fetch_many($link);
+            ($sql:expr, $link:expr, $convert:path) => {{
+                let mut steps = sqlx::raw_sql(AssertSqlSafe($sql)).fetch_many($link);
                 while let Some(step) = steps.try_next().await? {
                     match step {
                         Either::Left(done) => reply.affected += done.rows_affected(),
@@ -45,9 +49,11 @@ impl Link {
                 }
             }};
         }
-        match self {
-            Self::MySql(link) => gather!(link, Row::from_mysql),
-            Self::Sqlite(link, _) => gather!(link, Row::from_sqlite),
+        for &sql in requests {
+            match self {
+                Self::MySql(link) => gather!(sql, link, Row::from_mysql),
+                Self::Sqlite(link, _) => gather!(sql, link, Row::from_sqlite),
+            }
         }
         Ok(reply)
     }

@@ -179,7 +179,7 @@ impl Connection {
         outcome.and(restored).map(drop)
     }
 
-    /// Starts a transaction and runs `sql` in it, in one round trip.
+    /// Starts a transaction and runs `sql` in it, in one round trip where that is safe.
     pub(super) async fn begin_with(&mut self, sql: &str) -> Result<Vec<Row>, DbError> {
         self.began = Instant::now();
         let Link::Sqlite(_, writers) = &self.link else {
@@ -213,7 +213,7 @@ impl Connection {
         self.commit_after("").await
     }
 
-    /// Runs `statements`, each ending in a semicolon, and commits, in one round trip.
+    /// Runs `statements`, each ending in a semicolon, and commits, in one round trip where that is safe.
     pub(super) async fn commit_after(&mut self, statements: &str) -> Result<(), DbError> {
         let committed = self.end_transaction(&format!("{statements}COMMIT")).await;
         self.or_roll_back(committed).await?;
@@ -319,10 +319,10 @@ impl Connection {
         if let Some(cause) = &self.aborted {
             return Err(cause.clone());
         }
-        let started = Instant::now();
+        let (started, requests) = (Instant::now(), self.requests(sql));
         self.broken = true;
         let reply = loop {
-            let reply = tokio::time::timeout(deadline, self.link.run(sql, most_rows));
+            let reply = tokio::time::timeout(deadline, self.link.run(&requests, most_rows));
             let reply = Route::unless_replaced(self.route.as_ref(), reply).await?;
             let reply = reply.map_err(|_| DbError::Silent(deadline))?;
             let has_lost = reply.as_ref().is_err_and(is_conflict);

@@ -1,5 +1,7 @@
 //! Nodes that write to different Galera servers, as they may for a while after a failover.
 
+use std::time::Duration;
+
 use super::rig::Site;
 use super::traffic::{self, results};
 use crate::support::*;
@@ -12,15 +14,12 @@ pub fn nobody_starves_or_writes_out_of_turn_on_different_servers(site: &Site) {
     let mut plain: toml::Table = settings.parse().unwrap();
     plain.remove("statistics").unwrap();
     second.write("feedkeeper.toml", plain.to_string());
-    for node in [first, second] {
-        node.configure(&format!("database.url = {:?}", node.db.url));
+    let proxy = Proxy::to(&second.db.url);
+    for (node, url) in [(first, &first.db.url), (second, &proxy.url)] {
+        node.configure(&format!("database.url = {url:?}"));
         node.start();
     }
-    let conflicts = || -> u64 {
-        let counts = db.rows("SHOW STATUS LIKE 'wsrep_local_bf_aborts'");
-        counts[0]["Value"].parse().unwrap()
-    };
-    let (long, before) = (results(5000), conflicts());
+    let (long, before) = (results(5000), conflicts(db));
 
     let mut pushed = traffic::during(&[second], || {
         traffic::pass_through(&[second], db);
@@ -30,15 +29,40 @@ pub fn nobody_starves_or_writes_out_of_turn_on_different_servers(site: &Site) {
         traffic::pass_through(&[first, second], db);
     });
     second.drain();
-    assert!(conflicts() > before, "the servers never met in a conflict");
+    assert!(conflicts(db) > before, "the servers never met in a conflict");
     pushed.push(long);
     second.db.assert_holds(&pushed);
+    first.terminate();
+    an_aborted_batch_never_passes_for_committed(second, db);
+    // The gaps are hit by chance, so that alone would not always notice.
+    assert!(!proxy.saw_bundled_commit());
     site.assert_nothing_was_blamed(db);
 
     second.write("feedkeeper.toml", settings);
     first.configure(&format!("database.url = {:?}", site.cluster.url(0)));
-    first.restart();
+    first.start();
     second.restart();
     third.start();
     site.wait_for_agreement();
+}
+
+/// Aborts the node's transactions at random points, such as the gaps between statements.
+fn an_aborted_batch_never_passes_for_committed(node: &Daemon, other_server: &Database) {
+    let (mut rival, mut chance) = (other_server.session(), fastrand::Rng::with_seed(1));
+    let before = conflicts(&node.db);
+    let pushed = traffic::during(&[node], || {
+        for _ in 0..2000 {
+            // The rival loses some conflicts too.
+            let _ = rival.try_rows("UPDATE feedkeeper_turn SET turns = turns + 1");
+            std::thread::sleep(Duration::from_micros(chance.u64(..12_000)));
+        }
+    });
+    node.drain();
+    assert!(conflicts(&node.db) > before, "the rival aborted nothing");
+    node.db.assert_holds(&pushed);
+}
+
+/// How many of this member's transactions were aborted in favour of another member's.
+fn conflicts(member: &Database) -> u64 {
+    member.rows("SHOW STATUS LIKE 'wsrep_local_bf_aborts'")[0]["Value"].parse().unwrap()
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -28,6 +29,7 @@ struct Link {
     state: watch::Sender<State>,
     /// Text that marks the transaction whose commit is to go unanswered.
     doomed: Mutex<Option<String>>,
+    saw_bundled_commit: AtomicBool,
 }
 
 pub struct Proxy {
@@ -46,6 +48,7 @@ impl Proxy {
             server,
             state: watch::Sender::new(State::Open),
             doomed: Mutex::default(),
+            saw_bundled_commit: AtomicBool::default(),
         });
         let port = Port::claim();
         let listener = RUNTIME.block_on(TcpListener::bind(port.address())).unwrap();
@@ -80,6 +83,11 @@ impl Proxy {
     /// True until the commit that was asked for has come by.
     pub fn awaits_commit(&self) -> bool {
         self.link.doomed.lock().is_some()
+    }
+
+    /// Whether a commit has come in one request with other statements.
+    pub fn saw_bundled_commit(&self) -> bool {
+        self.link.saw_bundled_commit.load(Ordering::Relaxed)
     }
 }
 
@@ -140,6 +148,10 @@ impl Link {
                 marked |= memchr::memmem::find(&packet, text.as_bytes()).is_some();
             }
             let commits = packet.strip_suffix(b";").unwrap_or(&packet).ends_with(b"COMMIT");
+            // After the header, a byte says that this is a query.
+            if commits && &packet[5..] != b"COMMIT" {
+                self.saw_bundled_commit.store(true, Ordering::Relaxed);
+            }
             if commits && std::mem::take(&mut marked) && self.doomed.lock().take().is_some() {
                 return Ok(packet);
             }
