@@ -15,6 +15,13 @@ pub enum Engine {
     Sqlite,
 }
 
+/// MySQL: the setting under which our own SQL runs. Strict, nothing is cut. Zero dates are allowed,
+/// since the kit's tables have them as defaults, and an id of 0 must not draw from AUTO_INCREMENT.
+pub fn sql_mode(is_strict: bool) -> String {
+    let strict = if is_strict { "STRICT_ALL_TABLES," } else { "" };
+    format!("SESSION sql_mode = '{strict}NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'")
+}
+
 /// A quoted table or column name. Both engines read backticks.
 pub fn name(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))

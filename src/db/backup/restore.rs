@@ -11,7 +11,7 @@ use super::triggers::Installed;
 use super::types::SqlType;
 use super::{Differences, Mirror, Span, Survey, copy};
 use crate::catalog::{COMMON_COLUMNS, Table};
-use crate::db::dialect::{list, name};
+use crate::db::dialect::{list, name, sql_mode};
 use crate::db::{Connection, DbError, Engine, WriteRules, ddl, migrations, turn};
 
 /// Pauses the feed, remembering whether it was running.
@@ -210,13 +210,20 @@ async fn write_unseen(
     }
     // The kit leaves empty values in ENUM columns, and only a lax session can write those.
     let is_lax = mirror.columns.iter().any(|column| column.base_type() == "enum");
-    let mode = if is_lax { "REPLACE(@@sql_mode, 'STRICT_ALL_TABLES', '')" } else { "@@sql_mode" };
-    let mute = format!("{}, @feedkeeper_mode = @@sql_mode, sql_mode = {mode}", mirror.mute(true));
-    connection.execute(&mute).await?;
-    let written = connection.execute(sql).await;
-    let heeding = format!("{}, sql_mode = @feedkeeper_mode", mirror.mute(false));
-    let heeding = connection.execute(&heeding).await;
-    written.and(heeding).map(|_| is_lax)
+    let muting = format!("{}, {}", mirror.mute(true), sql_mode(!is_lax));
+    let heeding = format!("{}, {}", mirror.mute(false), sql_mode(true));
+    let written = async {
+        connection.execute(&muting).await?;
+        connection.execute(sql).await?;
+        connection.execute(&heeding).await
+    };
+    if let Err(error) = written.await {
+        // An aborted transaction takes no statement, and its rollback leaves the settings as they are.
+        connection.roll_back().await;
+        let _ = connection.execute(&heeding).await;
+        return Err(error);
+    }
+    Ok(is_lax)
 }
 
 fn refuse_if_cut(changed: &[i64]) -> Result<(), DbError> {

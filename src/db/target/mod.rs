@@ -18,6 +18,7 @@ use hosts::Hosts;
 pub(super) use hosts::Route;
 
 use super::connection::Link;
+use super::dialect::sql_mode;
 use super::{Connection, DbError, Engine};
 use crate::config::{Config, ConfigError};
 
@@ -72,10 +73,7 @@ impl Database {
     pub async fn connect(&self) -> Result<Connection, DbError> {
         let mut connection = self.connect_for_customer().await?;
         if self.engine() == Engine::MySql {
-            // Strict, so that nothing is cut; but zero dates are allowed, since the kit's tables
-            // have them as defaults, and an id of 0 must not draw from their AUTO_INCREMENT.
-            let mode = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION";
-            connection.execute(&format!("SET SESSION sql_mode = '{mode}'")).await?;
+            connection.execute(&format!("SET {}", sql_mode(true))).await?;
         }
         Ok(connection)
     }

@@ -179,3 +179,22 @@ fn a_table_of_the_kit_is_copied_and_restored_exactly(engine: Engine) {
     );
     assert_eq!(db.count(&keyless), 0);
 }
+
+on_both_servers!(a_deadlock_in_one_table_lets_no_value_of_the_next_be_cut);
+fn a_deadlock_in_one_table_lets_no_value_of_the_next_be_cut(engine: Engine) {
+    let daemon = Daemon::new(engine).with(WITH_HISTORY);
+    // An ENUM makes the restore write this table in a lax session.
+    daemon.db.execute(
+        "CREATE TABLE result (id INT PRIMARY KEY, n INT, ut DATETIME, del ENUM('no','yes'))",
+    );
+    import(&daemon, feed([record("result", 1), record("sport", 1).set("name", "Handball")]));
+    daemon.db.execute("TRUNCATE result; TRUNCATE sport; ALTER TABLE sport MODIFY name VARCHAR(4)");
+    daemon.db.execute(
+        "CREATE TRIGGER deadlock_once BEFORE INSERT ON result FOR EACH ROW IF @struck IS NULL THEN
+           SET @struck = 1; SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213;
+         END IF",
+    );
+    let refused = daemon.cli(&["backup", "restore", "result", "sport"]).exits(1);
+    assert_mentions(&refused.stderr, &["sport does not take its rows back"]);
+    assert_eq!((daemon.db.count("result"), daemon.db.count("sport")), (1, 0));
+}
