@@ -41,6 +41,14 @@ pub async fn run(app: &App, node: &Node, watch: Watch, stop: &CancellationToken)
     }
 }
 
+/// How far the sessions have come.
+#[derive(Default)]
+struct Progress {
+    is_introduced: bool,
+    /// When the present one had started up.
+    running_since: Option<Instant>,
+}
+
 async fn run_sessions(
     app: &App,
     node: &Node,
@@ -48,12 +56,15 @@ async fn run_sessions(
     suspects: &mut Suspects,
     stop: &CancellationToken,
 ) {
-    let (mut failures, mut is_introduced, mut first_conflict) = (0u32, false, None);
+    let (mut failures, mut progress, mut first_conflict) = (0u32, Progress::default(), None);
     while !stop.is_cancelled() {
         let (started, loaded) = (Instant::now(), app.metrics.files_parsed.get());
-        let outcome = session(app, (node, &mut is_introduced), &mut watch, suspects, stop).await;
+        let outcome = session(app, (node, &mut progress), &mut watch, suspects, stop).await;
         let has_loaded = app.metrics.files_parsed.get() > loaded;
-        first_conflict = first_conflict.filter(|_| !has_loaded);
+        let ran_for = progress.running_since.take().map_or(Duration::ZERO, |it| it.elapsed());
+        if has_loaded || ran_for > app.config.database.timeout {
+            first_conflict = None;
+        }
         match outcome {
             Ok(()) => return,
             // Routine while another node of a cluster runs DDL, which aborts transactions here.
@@ -81,7 +92,7 @@ fn pause_after(failures: u32) -> Duration {
 
 async fn session(
     app: &App,
-    (node, is_introduced): (&Node, &mut bool),
+    (node, progress): (&Node, &mut Progress),
     watch: &mut Watch,
     suspects: &mut Suspects,
     stop: &CancellationToken,
@@ -93,12 +104,8 @@ async fn session(
         let mut loader = connection.keep_alive_during(starting).await?;
         let resuming = async {
             // First, so that a read-only server or a twin of this node stops us before any change.
-            while let Err(error) = introduce(app, node, *is_introduced, &mut connection).await {
-                if !error.is_contended() {
-                    return Err(error.into());
-                }
-            }
-            *is_introduced = true;
+            introduce_patiently(app, node, progress.is_introduced, &mut connection).await?;
+            progress.is_introduced = true;
             let (queue, left_over) =
                 queue::reconcile(&mut connection, &app.spool, &node.id).await?;
             let recorded = left_over.last().map_or(0, |batch| batch.number);
@@ -129,6 +136,7 @@ async fn session(
             tracing::warn!("statistics.track names {name:?}, which is no feed table. Correct it");
         }
     }
+    progress.running_since = Some(Instant::now());
     let (filer, filings) = mpsc::channel(2);
     let (jobs, held_up_since) = (Jobs::default(), None);
     let worker =
@@ -142,6 +150,25 @@ async fn session(
     worked?;
     listed?;
     Ok(lister.forget_filed_batches().await?)
+}
+
+async fn introduce_patiently(
+    app: &App,
+    node: &Node,
+    is_again: bool,
+    connection: &mut Connection,
+) -> Result<(), DbError> {
+    let started = Instant::now();
+    loop {
+        match introduce(app, node, is_again, connection).await {
+            Err(error) if error.is_contended() => {
+                if started.elapsed() > app.config.database.timeout {
+                    app.health.fail(Part::Loading, error.to_string());
+                }
+            }
+            outcome => return outcome,
+        }
+    }
 }
 
 async fn introduce(

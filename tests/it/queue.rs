@@ -136,6 +136,22 @@ fn a_start_waits_for_the_locks_that_outlive_a_killed_daemon() {
     assert_eq!(daemon.db.count("sport"), 2);
 }
 
+on_both_servers!(a_lock_that_holds_up_the_start_shows_in_the_status);
+fn a_lock_that_holds_up_the_start_shows_in_the_status(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    daemon.load(sport(1));
+    daemon.terminate();
+    let mut holder = daemon.db.session();
+    holder.execute("BEGIN; SELECT * FROM feedkeeper_nodes FOR UPDATE");
+    daemon.configure("database.timeout = '3s'");
+    daemon.start();
+    daemon.push(sport(2));
+    daemon.wait_for("the cause", || daemon.get("/api/status").body.contains("Lock wait timeout"));
+    drop(holder);
+    daemon.drain();
+    daemon.db.assert_holds_only([sport(1), sport(2)]);
+}
+
 #[test]
 fn a_dropped_file_is_loaded_only_when_it_is_complete() {
     let daemon = Daemon::running(Engine::Sqlite);
