@@ -13,6 +13,7 @@ mod traffic;
 mod webhook;
 mod wording;
 
+use std::fs::File;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -47,6 +48,8 @@ pub struct Monitor {
     /// The outbox has changed, which a kill must not undo.
     save_now: Notify,
     is_daemon: AtomicBool,
+    /// Kept beyond [`run`], since the worker may then still have a batch in hand.
+    sign_of_running: Mutex<Option<File>>,
 }
 
 impl Monitor {
@@ -87,9 +90,12 @@ pub async fn run(app: &App, stop: &CancellationToken) {
     app.monitor.is_daemon.store(true, Ordering::Release);
     let (mut link, mut saved) = (Link::default(), notes::Saved::default());
     saved.update(app, Duration::ZERO).await;
-    let _running = notes::show_running(app).inspect_err(|error| {
-        tracing::warn!("`feedkeeper status` will not see that the daemon runs: {error}");
-    });
+    match notes::show_running(app) {
+        Ok(sign) => *app.monitor.sign_of_running.lock() = Some(sign),
+        Err(error) => {
+            tracing::warn!("`feedkeeper status` will not see that the daemon runs: {error}");
+        }
+    }
 
     tokio::join!(
         stop.run_until_cancelled(announcer::run(app)),

@@ -48,6 +48,23 @@ fn the_batch_in_hand_is_committed_and_archived(engine: Engine) {
     assert_eq!((daemon.files("Parsed").len(), daemon.db.count("saved_xml")), (1, 0));
 }
 
+#[test]
+fn a_daemon_counts_as_running_until_its_batch_in_hand_is_done() {
+    let daemon = Daemon::running(Engine::Mariadb);
+    let slow =
+        "CREATE TRIGGER slow BEFORE INSERT ON sport FOR EACH ROW DO GET_LOCK(DATABASE(), 60)";
+    let mut holder = daemon.db.session();
+    holder.execute(&format!("DO GET_LOCK(DATABASE(), 0); {slow}"));
+    daemon.push(sport(1));
+    wait_for("the batch", || daemon.db.is_running("DO GET_LOCK%"));
+    daemon.process().signal(Signal::TERM);
+    // A new inbox has no lock on it.
+    std::fs::rename(daemon.path("data/inbox"), daemon.path("old-inbox")).unwrap();
+    let settings = format!("data_dir = {:?}", daemon.path("data"));
+    let second = Daemon::on(daemon.db.clone()).with(&settings);
+    assert_mentions(&second.cli(&["run"]).exits(1).stderr, &["is running"]);
+}
+
 on_every_engine!(a_stop_amid_pushes_leaves_every_acknowledged_file_loaded_or_waiting);
 fn a_stop_amid_pushes_leaves_every_acknowledged_file_loaded_or_waiting(engine: Engine) {
     let daemon = Daemon::running(engine);
