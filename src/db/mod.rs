@@ -42,4 +42,5 @@ pub use error::DbError;
 pub use fold::Ties;
 pub use row::Row;
 pub use target::Database;
+pub use tokens::Syntax;
 pub use write::{WriteRules, Written, try_write, write};

@@ -8,7 +8,7 @@ use jiff::ZonedDateTime;
 
 use super::connection::Reply;
 use super::script::{self, ScriptError};
-use super::{Connection, DbError, Engine, Row, live_schema, nodes, turn};
+use super::{Connection, DbError, Engine, Row, Syntax, live_schema, nodes, turn};
 
 /// A feed reader or a page wants dozens; this only keeps a mistake from filling the memory.
 pub const MOST_ROWS: usize = 10_000;
@@ -44,7 +44,7 @@ pub fn read_query(path: &Path, engine: Engine, now: &ZonedDateTime) -> Result<St
         line,
         problem: problem.to_owned(),
     };
-    let statements = script::read(path, engine)?;
+    let statements = script::read(path, Syntax::usual(engine))?;
     let query = match &statements[..] {
         [query] if ["SELECT", "WITH"].contains(&query.first_word()) => query,
         other => {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::{Engine, tokens};
+use super::{Syntax, tokens};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ScriptError {
@@ -25,15 +25,15 @@ pub struct Statement {
 const TELLING_WORDS: usize = 4;
 
 /// The statements of a file, whatever they do.
-pub fn read(path: &Path, engine: Engine) -> Result<Vec<Statement>, ScriptError> {
+pub fn read(path: &Path, syntax: Syntax) -> Result<Vec<Statement>, ScriptError> {
     let text = std::fs::read_to_string(path)
         .map_err(|source| ScriptError::Unreadable { path: path.to_owned(), source })?;
-    Ok(split(text.trim_start_matches('\u{feff}'), engine))
+    Ok(split(text.trim_start_matches('\u{feff}'), syntax))
 }
 
 /// The statements of a file that must run as one transaction.
-pub fn read_transactional(path: &Path, engine: Engine) -> Result<Vec<Statement>, ScriptError> {
-    let statements = read(path, engine)?;
+pub fn read_transactional(path: &Path, syntax: Syntax) -> Result<Vec<Statement>, ScriptError> {
+    let statements = read(path, syntax)?;
     let objection = statements.iter().find_map(|it| Some((it.line, it.objection()?)));
     match objection {
         Some((line, problem)) => {
@@ -92,35 +92,40 @@ impl Statement {
     }
 }
 
-fn split(text: &str, engine: Engine) -> Vec<Statement> {
+fn split(text: &str, syntax: Syntax) -> Vec<Statement> {
     let statement = |range: Range<usize>| Statement {
         line: 1 + text[..range.start].matches('\n').count(),
-        words: tokens::words(&text[range.clone()], engine)
+        words: tokens::words(&text[range.clone()], syntax)
             .take(TELLING_WORDS)
             .map(str::to_ascii_uppercase)
             .collect(),
         sql: text[range].to_owned(),
     };
-    tokens::statements(text, engine).into_iter().map(statement).collect()
+    tokens::statements(text, syntax).into_iter().map(statement).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::db::Engine;
 
     #[test]
     fn a_semicolon_in_quotes_or_comments_ends_nothing() {
         let text = "-- it's; over\r\nSELECT ';', 'a\\';', `;`;;\r\n/* ; */ # don't;\nCALL p(1--1)\n-- the end";
-        let statements = split(text, Engine::MySql);
+        let statements = split(text, Syntax::usual(Engine::MySql));
         let found: Vec<_> = statements.iter().map(|it| (it.line, it.sql.as_str())).collect();
         assert_eq!(found, [(2, "SELECT ';', 'a\\';', `;`"), (4, "CALL p(1--1)\n-- the end")]);
-        assert_eq!(split("SELECT '\\'; --x;\nSELECT 2", Engine::Sqlite).len(), 2);
-        assert_eq!(split("--TRUNCATE t;\n--it's off\nDO 1", Engine::MySql)[0].sql, "DO 1");
+        assert_eq!(split("SELECT '\\'; --x;\nSELECT 2", Syntax::usual(Engine::Sqlite)).len(), 2);
+        assert_eq!(
+            split("--TRUNCATE t;\n--it's off\nDO 1", Syntax::usual(Engine::MySql))[0].sql,
+            "DO 1"
+        );
     }
 
     #[test]
     fn what_would_commit_is_refused_with_what_to_write_instead() {
-        let objection = |sql| split(sql, Engine::MySql)[0].objection().unwrap_or_default();
+        let objection =
+            |sql| split(sql, Syntax::usual(Engine::MySql))[0].objection().unwrap_or_default();
         assert!(objection("/* x */ truncate t").contains("DELETE FROM"));
         assert!(objection("DELIMITER //\nCREATE PROCEDURE p() BEGIN END //").contains("CALL"));
         for sql in [

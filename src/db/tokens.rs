@@ -4,11 +4,36 @@ use std::ops::Range;
 
 use super::Engine;
 
+/// How a session reads SQL.
+#[derive(Debug, Clone, Copy)]
+pub struct Syntax {
+    engine: Engine,
+    /// The quotes within which a backslash escapes.
+    escaping: &'static str,
+}
+
+impl Syntax {
+    pub(super) fn of(engine: Engine, sql_mode: &str) -> Self {
+        let escaping = match engine {
+            Engine::Sqlite => "",
+            Engine::MySql if sql_mode.contains("NO_BACKSLASH_ESCAPES") => "",
+            Engine::MySql if sql_mode.contains("ANSI_QUOTES") => "'",
+            Engine::MySql => "'\"",
+        };
+        Self { engine, escaping }
+    }
+
+    /// With the engine's default settings.
+    pub fn usual(engine: Engine) -> Self {
+        Self::of(engine, "")
+    }
+}
+
 /// Where each statement stands. They end at a semicolon outside quotes and comments.
-pub(super) fn statements(sql: &str, engine: Engine) -> Vec<Range<usize>> {
+pub(super) fn statements(sql: &str, syntax: Syntax) -> Vec<Range<usize>> {
     let (mut statements, mut start, mut at) = (Vec::new(), None, 0);
     while at <= sql.len() {
-        let (length, token) = next_token(&sql[at..], engine, start.is_none());
+        let (length, token) = next_token(&sql[at..], syntax, start.is_none());
         match token {
             Token::End => {
                 statements.extend(start.take().map(|start| start..sql[..at].trim_end().len()))
@@ -22,10 +47,10 @@ pub(super) fn statements(sql: &str, engine: Engine) -> Vec<Range<usize>> {
 }
 
 /// One statement's words outside quotes and comments.
-pub(super) fn words(mut rest: &str, engine: Engine) -> impl Iterator<Item = &str> {
+pub(super) fn words(mut rest: &str, syntax: Syntax) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         loop {
-            let (length, token) = next_token(rest, engine, false);
+            let (length, token) = next_token(rest, syntax, false);
             let (text, after) = rest.split_at_checked(length)?;
             rest = after;
             if token == Token::Word {
@@ -44,8 +69,8 @@ enum Token {
 }
 
 /// The length and kind of the token that `rest` begins with.
-fn next_token(rest: &str, engine: Engine, is_first: bool) -> (usize, Token) {
-    let is_mysql = engine == Engine::MySql;
+fn next_token(rest: &str, syntax: Syntax, is_first: bool) -> (usize, Token) {
+    let is_mysql = syntax.engine == Engine::MySql;
     let through = |end: &str, from: usize| {
         rest[from..].find(end).map_or(rest.len(), |at| from + at + end.len())
     };
@@ -61,7 +86,7 @@ fn next_token(rest: &str, engine: Engine, is_first: bool) -> (usize, Token) {
         // MySQL runs what stands in such a comment, so it is read as code.
         _ if is_mysql && (rest.starts_with("/*!") || rest.starts_with("/*M!")) => (3, Token::Other),
         _ if rest.starts_with("/*") => (through("*/", 2), Token::Blank),
-        Some(quote @ ('\'' | '"')) if is_mysql => {
+        Some(quote) if syntax.escaping.contains(quote) => {
             let mut escaped = false;
             let closes = |it: char| {
                 let closes = it == quote && !escaped;
@@ -86,6 +111,11 @@ mod tests {
     use super::*;
     use crate::db::dialect::name;
 
+    fn split<'a>(sql: &'a str, sql_mode: &str) -> Vec<&'a str> {
+        let syntax = Syntax::of(Engine::MySql, sql_mode);
+        statements(sql, syntax).into_iter().map(|at| &sql[at]).collect()
+    }
+
     #[test]
     fn no_feed_text_or_name_ends_a_statement_or_hides_its_end() {
         let pieces = [";", "'", "\"", "`", "\\", "\0", "-- ", "#", "/*", "*/", "/*!", "\n", "é"];
@@ -96,8 +126,19 @@ mod tests {
             let update = format!("UPDATE t SET {} = {}", name(&text), Engine::MySql.text(&text));
             let sql = format!("START TRANSACTION; {update};; {update}; COMMIT");
             let expected = ["START TRANSACTION", &update, &update, "COMMIT"];
-            let found = statements(&sql, Engine::MySql).into_iter().map(|at| &sql[at]);
-            assert_eq!(found.collect::<Vec<_>>(), expected);
+            for sql_mode in ["", "ANSI_QUOTES", "NO_BACKSLASH_ESCAPES"] {
+                assert_eq!(split(&sql, sql_mode), expected);
+            }
         }
+    }
+
+    #[test]
+    fn the_sql_mode_says_where_a_backslash_escapes() {
+        let counts = |sql| {
+            ["", "ANSI_QUOTES,ANSI", "ANSI_QUOTES,NO_BACKSLASH_ESCAPES"]
+                .map(|sql_mode| split(sql, sql_mode).len())
+        };
+        assert_eq!(counts(r"DO '\'; DO 1"), [1, 1, 2]);
+        assert_eq!(counts(r#"DO "\"; DO 1"#), [1, 2, 2]);
     }
 }

@@ -157,7 +157,7 @@ async fn run(
     keeps_changes: bool,
 ) -> Result<(), RunError> {
     // Read for every run, so that an edit needs no restart.
-    let mut statements = script::read_transactional(&settings.script, script.engine())?;
+    let mut statements = script::read_transactional(&settings.script, script.syntax())?;
     if let Some(line) = statements.iter().find(|it| it.first_word() == "USE").map(|it| it.line) {
         statements.push(Statement::new(line, statistics::way_home(script).await?));
     }

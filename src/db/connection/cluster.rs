@@ -111,7 +111,7 @@ impl Connection {
         if !(self.in_transaction && self.server.cluster == Some(Cluster::Galera)) {
             return vec![sql];
         }
-        tokens::statements(sql, self.engine()).into_iter().map(|at| &sql[at]).collect()
+        tokens::statements(sql, self.syntax).into_iter().map(|at| &sql[at]).collect()
     }
 
     /// Tells apart the causes that a cluster reports in the same words.

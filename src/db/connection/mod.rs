@@ -23,7 +23,7 @@ pub use link::Reply;
 
 use super::error::is_conflict;
 use super::target::Route;
-use super::{DbError, Engine, Row};
+use super::{DbError, Engine, Row, Syntax};
 
 /// SQLite's default limit on one statement.
 const SQLITE_MAX_STATEMENT: usize = 1_000_000_000;
@@ -41,6 +41,8 @@ pub struct Connection {
     began: Instant,
     sqlite_writer: Option<OwnedMutexGuard<()>>,
     version: String,
+    /// By the server's own `sql_mode`. Our SQL reads the same under any.
+    syntax: Syntax,
     max_statement: usize,
     id: u64,
     server: Server,
@@ -69,6 +71,7 @@ impl Connection {
             began: Instant::now(),
             sqlite_writer: None,
             version: String::new(),
+            syntax: Syntax::usual(Engine::Sqlite),
             max_statement: SQLITE_MAX_STATEMENT,
             id: 0,
             server: Server::default(),
@@ -84,14 +87,15 @@ impl Connection {
                 "SET SESSION autocommit = 1, wait_timeout = {silence}, net_read_timeout = {silence}, \
                  net_write_timeout = {silence}, innodb_lock_wait_timeout = {wait}, \
                  lock_wait_timeout = {wait}; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; \
-                 SELECT VERSION(), @@max_allowed_packet, CONNECTION_ID()"
+                 SELECT VERSION(), @@max_allowed_packet, CONNECTION_ID(), @@sql_mode"
             ),
-            format!("SELECT sqlite_version(), {SQLITE_MAX_STATEMENT}, 0"),
+            format!("SELECT sqlite_version(), {SQLITE_MAX_STATEMENT}, 0, ''"),
         );
         let facts = connection.query_row(&setup).await?;
         connection.version = facts.text(0).to_owned();
         connection.max_statement = facts.count(1).try_into().unwrap_or(usize::MAX);
         connection.id = facts.count(2);
+        connection.syntax = Syntax::of(connection.engine(), facts.text(3));
         if connection.engine() == Engine::MySql {
             connection.read_server().await?;
         }
@@ -107,6 +111,10 @@ impl Connection {
 
     pub fn version(&self) -> &str {
         &self.version
+    }
+
+    pub fn syntax(&self) -> Syntax {
+        self.syntax
     }
 
     pub fn is_mariadb(&self) -> bool {

@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::app::App;
 use crate::catalog::Catalog;
 use crate::config::Config;
-use crate::db::{Database, script};
+use crate::db::{Database, Syntax, script};
 use crate::reports;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -85,7 +85,8 @@ pub async fn run(config: &Config, database: &Database) -> Findings {
     if let Some(statistics) = &config.statistics {
         let (topic, path) = ("statistics", &statistics.script);
         findings.fail_each(topic, unknown_tables("statistics.track", &statistics.track, &allowed));
-        findings.fail_each(topic, script::read_transactional(path, database.engine()).err());
+        let syntax = Syntax::usual(database.engine());
+        findings.fail_each(topic, script::read_transactional(path, syntax).err());
         findings.otherwise_ok(topic, format!("{} can run as one transaction", path.display()));
     }
     if !config.reports.is_empty() {

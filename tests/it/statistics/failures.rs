@@ -47,6 +47,17 @@ fn a_script_that_would_commit_is_told_what_to_write_instead() {
     assert_eq!(daemon.db.count("looks"), 0);
 }
 
+#[test]
+fn a_script_is_read_as_the_servers_sql_mode_has_it() {
+    let server = Server::running(Engine::Mariadb, &["--sql-mode=NO_BACKSLASH_ESCAPES"]);
+    let daemon = Daemon::on(server.database()).with("[statistics]");
+    daemon.write("statistics.sql", "DO '\\';\nTRUNCATE event;");
+    daemon.start();
+    daemon.load(a_match(1));
+    wait_for_failure(&daemon, "line 2: TRUNCATE");
+    assert_eq!(daemon.db.count("event"), 1);
+}
+
 on_both_servers!(a_procedure_can_be_called_and_is_caught_if_it_commits);
 fn a_procedure_can_be_called_and_is_caught_if_it_commits(engine: Engine) {
     let daemon = with_script(engine, "CALL look();", "");
