@@ -5,9 +5,9 @@ use super::checkpoint::{self, Mark};
 use super::dialect::list;
 use super::{Connection, DbError, saved_xml};
 
-/// Within the open transaction and in one round trip: removes `rows` from `saved_xml`, advances
-/// the checkpoint and records `files`. False if the tables were not as the node left them,
-/// because an unanswered commit did land or because they were replaced.
+/// Within the open transaction: removes `rows` from `saved_xml`, advances the checkpoint and
+/// records `files`. False if the tables were not as the node left them, because an unanswered
+/// commit did land or because they were replaced.
 pub async fn record(
     connection: &mut Connection,
     node: &str,
