@@ -1,22 +1,24 @@
--- The database, and the least that feedkeeper needs in it, for MySQL 8 and MariaDB.
+-- Creates the database and grants the minimum that feedkeeper needs, on MySQL 8 and MariaDB.
 -- Create the account first, with a password of your own:
 --
 --   CREATE USER 'feedkeeper'@'127.0.0.1' IDENTIFIED BY '...';
 --
--- For a database on another server, write the receiver's address in place of 127.0.0.1.
+-- If the database is on another host, replace 127.0.0.1 with the address of feedkeeper's host.
 
 CREATE DATABASE IF NOT EXISTS sports CHARACTER SET utf8mb4;
 
--- Every day. DELETE is for the queue and feedkeeper's own tables: the feed deletes no row.
+-- Always needed. DELETE is for the queue and feedkeeper's own tables. The feed deletes no rows.
 GRANT SELECT, INSERT, UPDATE, DELETE ON sports.* TO 'feedkeeper'@'127.0.0.1';
 
--- For the first start, an upgrade, `schema accept` and `schema widen`. May be revoked in between.
+-- Needed for the first start, upgrades, `schema accept` and `schema widen`.
+-- You can revoke these at other times.
 GRANT CREATE, ALTER, INDEX ON sports.* TO 'feedkeeper'@'127.0.0.1';
 
--- More is needed only for these:
+-- These features need more privileges:
 --
---   Triggers of your own on feed tables   TRIGGER. Without it MySQL hides them, and versions of a
---                                         row that arrive together reach them as one.
+--   Your own triggers on feed tables      TRIGGER. Without it, MySQL hides them from feedkeeper.
+--                                         It then merges versions of a row that arrive together,
+--                                         and your triggers see only the result.
 --   [statistics]                          What your script uses, such as CREATE TEMPORARY TABLES
 --                                         or EXECUTE.
 --   [backup]                              See docs/backup.md.

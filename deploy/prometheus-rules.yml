@@ -1,8 +1,10 @@
-# Prometheus alerting rules for feedkeeper. They expect a scrape job named "feedkeeper" with every
-# node's admin listener as a target. The limits are the daemon's own, set under [alerts], so these
-# rules always agree with `feedkeeper status`. Each runbook entry is in docs/runbook.md.
+# Prometheus alerting rules for feedkeeper. They expect a scrape job named "feedkeeper" that has
+# every node's admin listener as a target.
+#
+# Set thresholds under [alerts] in feedkeeper's settings, not here. The daemon evaluates them, so
+# these rules agree with `feedkeeper status`. The runbook annotations point into docs/runbook.md.
 groups:
-  # A daemon that is gone cannot post to its webhook: only a watcher outside it can tell.
+  # The daemon has no alert of its own for these. For example, it cannot post while it is down.
   - name: feedkeeper-outside
     rules:
       - alert: FeedkeeperDown
@@ -17,7 +19,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} cannot post its alerts"
+          summary: "{{ $labels.instance }} cannot post alerts to its webhook"
           runbook: runbook.md#the-webhook-fails
       - alert: FeedkeeperRefusingPushes
         expr: increase(feedkeeper_pushes_refused_total{reason!="method"}[5m]) > 10
@@ -34,7 +36,7 @@ groups:
         for: 30s
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} refuses pushes: its inbox is full or cannot be written"
+          summary: "{{ $labels.instance }} refuses pushes: its inbox is full or not writable"
           runbook: runbook.md#cannot_accept
       - alert: FeedkeeperDatabaseDown
         expr: feedkeeper_alert{alert="database_down"} == 1
@@ -55,15 +57,36 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} has files that the restored database lacks"
+          summary: "{{ $labels.instance }} needs a replay: the database was restored and lacks files"
           runbook: runbook.md#database_restored
       - alert: FeedkeeperFallingBehind
         expr: feedkeeper_alert{alert="falling_behind"} == 1
         for: 2m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} has files that have waited too long"
+          summary: "{{ $labels.instance }} is falling behind: files have waited too long in its inbox"
           runbook: runbook.md#falling_behind
+      - alert: FeedkeeperFilesSetAside
+        expr: feedkeeper_alert{alert="files_set_aside"} == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has files that keep failing while the others load"
+          runbook: runbook.md#files_set_aside
+      - alert: FeedkeeperRowFrozen
+        expr: feedkeeper_alert{alert="row_frozen"} == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} found a row that refuses updates because its n is too high"
+          runbook: runbook.md#row_frozen
+      - alert: FeedkeeperBackupFailing
+        expr: feedkeeper_alert{alert="backup_failing"} == 1
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot keep the backup up to date"
+          runbook: runbook.md#backup_failing
       - alert: FeedkeeperCannotMove
         expr: feedkeeper_alert{alert="cannot_move"} == 1
         for: 2m
@@ -76,7 +99,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} is running out of disk"
+          summary: "{{ $labels.instance }} is running out of disk space"
           runbook: runbook.md#disk_low
       - alert: FeedkeeperNewErrors
         expr: feedkeeper_alert{alert="new_errors"} == 1
@@ -93,7 +116,7 @@ groups:
           summary: "{{ $labels.instance }} has a failing report"
           runbook: runbook.md#report_failing
 
-  # Every node reports these alike, so they fire once for the job.
+  # Every node reports the same value for these, so each rule fires once for the whole job.
   - name: feedkeeper-shared
     rules:
       - alert: FeedkeeperNodeDown
@@ -108,7 +131,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: "No push has come for unusually long"
+          summary: "No push has arrived for an unusually long time"
           runbook: runbook.md#feed_silent
       - alert: FeedkeeperStatisticsFailing
         expr: max by (job) (feedkeeper_alert{alert="statistics_failing"}) == 1
@@ -122,19 +145,19 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "The push rate is far from its norm"
+          summary: "The push rate is unusually high or low"
           runbook: runbook.md#rate_unusual
       - alert: FeedkeeperNewDrift
         expr: max by (job) (feedkeeper_alert{alert="new_drift"}) == 1
         for: 1m
         labels: { severity: advisory }
         annotations:
-          summary: "The feed sends something new that no column holds"
+          summary: "The feed sends a new attribute or record type that the tables lack"
           runbook: runbook.md#new_drift
       - alert: FeedkeeperSubscriptionGap
         expr: max by (job) (feedkeeper_alert{alert="subscription_gap"}) == 1
         for: 1m
         labels: { severity: advisory }
         annotations:
-          summary: "A subscription's updates leave a gap"
+          summary: "A push may be missing: a subscription's updates have a gap"
           runbook: runbook.md#subscription_gap

@@ -1,6 +1,6 @@
-//! What is holding the daemon up right now, for the status to show.
+//! The daemon's current problems and heartbeats, for the status and the watchdog.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -11,23 +11,25 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Default)]
 pub struct Health {
     problems: Mutex<BTreeMap<Part, Problem>>,
-    pulses: Mutex<Vec<Weak<LastBeat>>>,
+    heartbeats: Mutex<Vec<Weak<LastBeat>>>,
+    /// The names of the inbox files that are set aside. They are not backlog.
+    set_aside: Mutex<HashSet<String>>,
 }
 
 /// `None` while there is nothing to do.
 type LastBeat = Mutex<Option<Instant>>;
 
-/// The signs of life of some work that only a stuck thread or disk can hold up.
+/// Shows that a piece of work is making progress. Only a stuck thread or disk stops the beats.
 #[derive(Debug, Clone, Default)]
-pub struct Pulse(Arc<LastBeat>);
+pub struct Heartbeat(Arc<LastBeat>);
 
-impl Pulse {
+impl Heartbeat {
     pub fn beat(&self) {
         *self.0.lock() = Some(Instant::now());
     }
 
-    /// The work waits for something else, and owes no sign until its next beat.
-    pub fn rest(&self) {
+    /// Marks the work as idle. It does not count as stalled until after its next beat.
+    pub fn idle(&self) {
         *self.0.lock() = None;
     }
 }
@@ -38,7 +40,21 @@ pub enum Part {
     /// Files wait, because they cannot be read or written to the database.
     Loading,
     /// Finished files cannot be moved out of the inbox.
-    Filing,
+    #[serde(rename = "filing")]
+    Archiving,
+    /// Some files keep failing, and wait in the inbox while the others load.
+    SetAside,
+    /// A row keeps refusing later records, because its `n` is too high.
+    FrozenRows,
+    /// Rows cannot be copied to the backup, or its triggers cannot be replaced.
+    Backup,
+}
+
+impl Part {
+    /// Whether a problem here explains a backlog.
+    pub fn blocks_loading(self) -> bool {
+        matches!(self, Self::Loading | Self::Archiving)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,7 +65,7 @@ pub struct Problem {
 }
 
 impl Health {
-    /// Logs a problem when it is new or has changed, not each time that it is met.
+    /// Records a problem. It is logged only when it is new or its message has changed.
     pub fn fail(&self, part: Part, message: String) {
         let mut problems = self.problems.lock();
         let before = problems.get(&part);
@@ -63,7 +79,13 @@ impl Health {
     pub fn recover(&self, part: Part) {
         if let Some(problem) = self.problems.lock().remove(&part) {
             let seconds = Timestamp::now().duration_since(problem.since).as_secs();
-            tracing::info!(seconds, "{part:?} works again");
+            match part {
+                Part::Loading | Part::Archiving | Part::Backup => {
+                    tracing::info!(seconds, "{part:?} works again")
+                }
+                Part::SetAside => tracing::info!(seconds, "no file is set aside any more"),
+                Part::FrozenRows => tracing::info!(seconds, "no row is known to be frozen"),
+            }
         }
     }
 
@@ -71,20 +93,41 @@ impl Health {
         self.problems.lock().values().cloned().collect()
     }
 
-    /// Watches some work from now until the pulse is dropped.
-    pub fn pulse(&self) -> Pulse {
-        let (pulse, mut pulses) = (Pulse::default(), self.pulses.lock());
-        pulse.beat();
-        pulses.retain(|pulse| pulse.strong_count() > 0);
-        pulses.push(Arc::downgrade(&pulse.0));
-        pulse
+    /// Whether there is a problem that holds up the whole feed.
+    pub fn is_blocked(&self) -> bool {
+        self.problems.lock().keys().any(|part| part.blocks_loading())
     }
 
-    /// The time since the worker last showed a sign of life: up to a second or so, unless a thread
-    /// or a disk is stuck. Waiting for the database, however long, counts as alive.
+    pub fn set_aside(&self, name: &str) {
+        self.set_aside.lock().insert(name.to_owned());
+    }
+
+    pub fn release(&self, name: &str) {
+        self.set_aside.lock().remove(name);
+    }
+
+    pub fn is_set_aside(&self, name: &str) -> bool {
+        self.set_aside.lock().contains(name)
+    }
+
+    pub fn set_aside_count(&self) -> usize {
+        self.set_aside.lock().len()
+    }
+
+    /// Watches a piece of work until the heartbeat is dropped.
+    pub fn heartbeat(&self) -> Heartbeat {
+        let (heartbeat, mut heartbeats) = (Heartbeat::default(), self.heartbeats.lock());
+        heartbeat.beat();
+        heartbeats.retain(|heartbeat| heartbeat.strong_count() > 0);
+        heartbeats.push(Arc::downgrade(&heartbeat.0));
+        heartbeat
+    }
+
+    /// The age of the oldest heartbeat: about a second at most, unless a thread or a disk is stuck.
+    /// Waiting for the database does not count as a stall.
     pub fn stalled_for(&self) -> Duration {
-        let pulses = self.pulses.lock();
-        let beats = pulses.iter().filter_map(|pulse| *pulse.upgrade()?.lock());
+        let heartbeats = self.heartbeats.lock();
+        let beats = heartbeats.iter().filter_map(|heartbeat| *heartbeat.upgrade()?.lock());
         beats.min().map_or(Duration::ZERO, |oldest| oldest.elapsed())
     }
 }
@@ -94,14 +137,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn one_stuck_part_is_a_stall_until_it_rests_or_ends() {
+    fn a_missed_heartbeat_is_a_stall_until_the_work_is_idle_or_ends() {
         let (health, moment) = (Health::default(), Duration::from_millis(20));
-        let (stuck, lively) = (health.pulse(), health.pulse());
+        let (stuck, active) = (health.heartbeat(), health.heartbeat());
         std::thread::sleep(moment);
-        lively.beat();
+        active.beat();
         assert!(health.stalled_for() >= moment);
-        stuck.rest();
-        drop(lively);
+        stuck.idle();
+        drop(active);
         assert_eq!(health.stalled_for(), Duration::ZERO);
     }
 }

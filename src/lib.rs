@@ -1,31 +1,46 @@
 //! feedkeeper receives SpoCoSy pushes, keeps them safe and loads them into a database.
 //!
-//! The program is the interface; `docs/architecture.md` is the map of these modules.
+//! The modules are listed in levels, with a blank line between two. A module imports only from
+//! the levels before its own, and `tests/it/layout.rs` checks that. See `docs/architecture.md`.
 
-mod admin;
-mod alert_kinds;
-mod app;
 mod catalog;
-mod cli;
-mod config;
-mod daemon;
-mod db;
-mod feed;
 mod health;
-mod loader;
 mod metrics;
-mod monitoring;
-mod ops;
-mod queue;
-mod receiver;
-mod recovery;
-mod reports;
-mod retention;
+mod util;
+
+mod config;
+mod feed;
+
+mod auth;
+mod db;
 mod simulator;
 mod spool;
+
+mod app;
+mod receiver;
+
+mod store;
+
+mod backup;
+
+mod ingest;
+
+mod archive;
+mod matches;
+mod reports;
+mod schema;
 mod statistics;
-mod text;
-mod tokens;
+mod takeover;
+
+mod status;
 mod worker;
+
+mod check;
+
+mod admin;
+
+mod daemon;
+
+mod cli;
 
 pub use cli::main;

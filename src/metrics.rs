@@ -1,4 +1,4 @@
-//! What this process has done since it started.
+//! Counters of what this process has done since it started.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -51,7 +51,7 @@ impl Lag {
         self.worst_ms.fetch_max((seconds * 1000.0).ceil() as u64, Ordering::Relaxed);
     }
 
-    /// The worst lag since this was last asked.
+    /// Returns the highest lag since the last call.
     pub fn take_worst_ms(&self) -> u64 {
         self.worst_ms.swap(0, Ordering::Relaxed)
     }

@@ -1,11 +1,11 @@
--- A league table with form, from the final results of finished matches. A run costs what has
--- changed, not what is stored. Run league_table_setup.sql once, and set:
+-- A league table with each team's form, from the final results of finished matches. Each run
+-- recomputes only the matches that changed. Run league_table_setup.sql once, and set:
 --
 --   [statistics]
 --   script = "league_table.sql"
 --   track = ["event", "event_participants", "result"]
 
--- The matches that a changed row belongs to now, or was last counted in.
+-- 1. Find the stale matches: those that a changed row belongs to now, or belonged to before.
 REPLACE INTO league_stale_match
 SELECT record_id FROM feedkeeper_changes WHERE table_name = 'event'
 UNION
@@ -26,7 +26,7 @@ SELECT m.eventFK FROM feedkeeper_changes c
 JOIN league_match m ON m.resultFK = c.record_id
 WHERE c.table_name = 'result';
 
--- Count those matches anew, noting the teams that they counted for before and after.
+-- 2. Recount those matches. Mark their teams as stale before and after, since teams can change.
 REPLACE INTO league_stale_team
 SELECT tournament_stageFK, participantFK FROM league_match
 WHERE eventFK IN (SELECT eventFK FROM league_stale_match);
@@ -45,7 +45,7 @@ WITH sides AS (
   JOIN result r ON r.event_participantsFK = side.id AND r.del = 'no'
   WHERE e.del = 'no' AND e.status_type = 'finished' AND r.result_code = 'finalresult'
     AND e.tournament_stageFK IS NOT NULL AND side.participantFK IS NOT NULL
-    -- One to three digits: other sports send times and remarks as results.
+    -- Accept only one to three digits, because some sports send times or remarks as results.
     AND LENGTH(r.value) BETWEEN 1 AND 3
     AND INSTR('0123456789', SUBSTR(r.value, 1, 1)) > 0
     AND INSTR('0123456789', SUBSTR(r.value, 2, 1)) > 0
@@ -61,7 +61,7 @@ REPLACE INTO league_stale_team
 SELECT tournament_stageFK, participantFK FROM league_match
 WHERE eventFK IN (SELECT eventFK FROM league_stale_match);
 
--- Add up those teams' matches.
+-- 3. Recompute the stale teams' rows from their matches.
 DELETE FROM league_table
 WHERE (tournament_stageFK, participantFK) IN
       (SELECT tournament_stageFK, participantFK FROM league_stale_team);

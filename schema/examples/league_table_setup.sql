@@ -1,6 +1,6 @@
 -- The tables that league_table.sql fills. Run this once, after feedkeeper has created its own.
 
--- One row for each team in each stage. Order by points, goal difference and goals to rank them.
+-- One row for each team in each stage. To rank, order by points, goal difference and goals.
 CREATE TABLE IF NOT EXISTS league_table (
   tournament_stageFK BIGINT NOT NULL,
   participantFK BIGINT NOT NULL,
@@ -15,8 +15,8 @@ CREATE TABLE IF NOT EXISTS league_table (
   PRIMARY KEY (tournament_stageFK, participantFK)
 );
 
--- One row for each side of each counted match. It remembers what was counted, so that a match
--- which is corrected, moved or deleted can be taken out of the right rows.
+-- One row for each side of each counted match. When a match is corrected, moved or deleted, these
+-- rows tell the script which teams to recompute.
 CREATE TABLE IF NOT EXISTS league_match (
   event_participantsFK BIGINT NOT NULL PRIMARY KEY,
   eventFK BIGINT NOT NULL,
@@ -31,7 +31,7 @@ CREATE TABLE IF NOT EXISTS league_match (
   UNIQUE (tournament_stageFK, participantFK, event_participantsFK)
 );
 
--- Work lists, empty between runs.
+-- The matches and teams to recompute. Both tables are empty between runs.
 CREATE TABLE IF NOT EXISTS league_stale_match (eventFK BIGINT NOT NULL PRIMARY KEY);
 
 CREATE TABLE IF NOT EXISTS league_stale_team (
@@ -40,5 +40,5 @@ CREATE TABLE IF NOT EXISTS league_stale_team (
   PRIMARY KEY (tournament_stageFK, participantFK)
 );
 
--- The first run also counts the matches that are stored already.
+-- Make the first run count the matches that are already stored.
 REPLACE INTO league_stale_match SELECT id FROM event WHERE status_type = 'finished';

@@ -1,4 +1,4 @@
--- The running score of the matches that are under way or have finished, the latest changed first.
+-- The running score of the 20 live or finished matches that changed most recently.
 SELECT e.id,
        CONCAT(home.name, ' ', home_score.value, '-', away_score.value, ' ', away.name) AS title,
        e.status_type

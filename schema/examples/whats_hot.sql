@@ -1,5 +1,5 @@
--- What's hot: the 12 events with the most feed activity in the last 60 minutes, or of all time
--- when two or fewer had any. Activity is the number of an event's rows that the feed has touched.
+-- What's hot: the 12 events with the most feed activity in the last 60 minutes. If two or fewer
+-- events had any, rank by all-time activity. Activity is the number of an event's updated rows.
 WITH recent AS (
   SELECT e.id, COUNT(*) AS activity, MAX(touched.ut) AS last_change
   FROM (
@@ -17,7 +17,7 @@ WITH recent AS (
   JOIN event e ON e.id = touched.eventFK AND e.del = 'no'
   GROUP BY e.id
 ),
--- Without odds: years of them are too many to count, and most customers purge the old ones.
+-- Odds are left out here: years of them are too many to count, and most customers purge old ones.
 all_time AS (
   SELECT e.id, COUNT(*) AS activity, MAX(touched.ut) AS last_change
   FROM (

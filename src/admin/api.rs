@@ -1,4 +1,4 @@
-//! What programs ask for: readiness, the metrics and `/api/`.
+//! The routes for programs: readiness, the metrics and `/api/`.
 
 use actix_web::body::SizedStream;
 use actix_web::http::StatusCode;
@@ -14,42 +14,42 @@ use tokio::io::AsyncReadExt;
 
 use super::refusal::Refusal;
 use super::selection::Selection;
-use super::{Console, get, post, scores};
-use crate::app::blocking;
-use crate::monitoring::{self, Span};
-use crate::ops::errors::{self, Action};
+use super::{Console, get, post};
+use crate::ingest::errors::{self, Action};
 use crate::spool::SpoolError;
-use crate::{ops, receiver};
+use crate::status::{self, Span};
+use crate::util::task::blocking;
+use crate::{backup, receiver};
 
-/// A download of any size holds this much memory.
-const CHUNK: usize = 64 * 1024;
+/// A download is streamed in chunks of this size, so that a large file needs little memory.
+const CHUNK_BYTES: usize = 64 * 1024;
 
 type Reply = Result<HttpResponse, Refusal>;
 
 #[derive(Deserialize)]
-struct AsOf {
+struct HistoryQuery {
     as_of: Option<String>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Charted {
+pub(super) struct ChartQuery {
     #[serde(default)]
-    pub span: Stretch,
+    pub span: ChartSpan,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Stretch {
+pub(super) enum ChartSpan {
     #[default]
     Hour,
     Day,
 }
 
-impl From<Stretch> for Span {
-    fn from(stretch: Stretch) -> Self {
-        match stretch {
-            Stretch::Hour => Self::Hour,
-            Stretch::Day => Self::Day,
+impl From<ChartSpan> for Span {
+    fn from(span: ChartSpan) -> Self {
+        match span {
+            ChartSpan::Hour => Self::Hour,
+            ChartSpan::Day => Self::Day,
         }
     }
 }
@@ -68,7 +68,7 @@ pub(super) fn routes(api: &mut ServiceConfig) {
         .service(get("/api/errors/{name}/download", download));
 }
 
-/// Anyone may learn whether we are ready. Why not names paths, and so is for those admitted.
+/// Anyone may ask whether the daemon is ready. The reason names paths, so it needs authorization.
 pub(super) async fn readiness(console: Data<Console>, request: HttpRequest) -> HttpResponse {
     let app = console.app.clone();
     let (status, text) =
@@ -85,25 +85,29 @@ pub(super) async fn readiness(console: Data<Console>, request: HttpRequest) -> H
 pub(super) async fn metrics(console: Data<Console>) -> HttpResponse {
     HttpResponse::Ok()
         .content_type("text/plain; version=0.0.4; charset=utf-8")
-        .body(monitoring::prometheus(&console.app).await)
+        .body(status::prometheus(&console.monitor).await)
 }
 
 async fn status(console: Data<Console>) -> Reply {
-    ok(ops::status::status(&console.app).await)
+    ok(status::snapshot(&console.monitor).await)
 }
 
-async fn series(console: Data<Console>, query: Query<Charted>) -> Reply {
-    ok(monitoring::series(&console.app, query.span.into()).await)
+async fn series(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
+    ok(status::series(&console.monitor, query.span.into()).await)
 }
 
 async fn scoreboard(console: Data<Console>) -> Reply {
-    let status = ops::status::status(&console.app).await;
-    let scores = scores::current(&console, &status).await;
+    let status = status::snapshot(&console.monitor).await;
+    let scores = console.scores(&status).await;
     ok(json!({ "at": scores.at, "matches": scores.matches.as_ref().map_err(Clone::clone)? }))
 }
 
-async fn history(console: Data<Console>, row: Path<(String, i64)>, query: Query<AsOf>) -> Reply {
-    let found = ops::backup::history(&console.app, &row.0, row.1, query.as_of.as_deref()).await?;
+async fn history(
+    console: Data<Console>,
+    row: Path<(String, i64)>,
+    query: Query<HistoryQuery>,
+) -> Reply {
+    let found = backup::history(&console.app, &row.0, row.1, query.as_of.as_deref()).await?;
     let named = |row| found.columns.iter().zip(row).collect::<IndexMap<_, _>>();
     ok(found.rows.iter().map(named).collect::<Vec<_>>())
 }
@@ -120,7 +124,7 @@ async fn list_errors(console: Data<Console>) -> Reply {
 
 async fn show_error(console: Data<Console>, name: Path<String>) -> Reply {
     let spool = console.app.spool.clone();
-    ok(blocking(move || errors::show(&spool, &name, errors::USUAL_CONTEXT)).await?)
+    ok(blocking(move || errors::show(&spool, &name, errors::DEFAULT_CONTEXT_LINES)).await?)
 }
 
 async fn act(console: Data<Console>, files: Selection, action: Action) -> Reply {
@@ -130,7 +134,7 @@ async fn act(console: Data<Console>, files: Selection, action: Action) -> Reply 
     Ok(HttpResponse::build(status).json(outcome))
 }
 
-/// Never as XML, which a browser would render with whatever script it holds.
+/// The file is never served as XML, because a browser would run any script in it.
 async fn download(console: Data<Console>, name: Path<String>) -> Reply {
     let spool = console.app.spool.clone();
     let found = blocking(move || spool.error_file(&name)).await?;
@@ -138,7 +142,7 @@ async fn download(console: Data<Console>, name: Path<String>) -> Reply {
     let file =
         file.map_err(|source| SpoolError::Io { action: "read", path: found.path, source })?;
     let chunks = try_unfold(file.take(found.size), async |mut file| {
-        let mut chunk = BytesMut::with_capacity(CHUNK);
+        let mut chunk = BytesMut::with_capacity(CHUNK_BYTES);
         let length = file.read_buf(&mut chunk).await?;
         std::io::Result::Ok((length > 0).then(|| (chunk.freeze(), file)))
     });

@@ -1,8 +1,8 @@
-//! What a request must pass before any route but the probes sees it.
+//! Checks the host, the origin and the token of a request. Probes and assets are exempt.
 //!
-//! The listener may have no token, and a browser sends a remembered one by itself. So a page on
-//! another site must be kept from reading through a name of its own that resolves to this
-//! address, and from acting through a form or a script.
+//! The listener may have no token, and a browser sends a remembered token by itself. So a token is
+//! not enough. The host check stops another site from reading through DNS rebinding, and the origin
+//! check stops it from acting through a form or a script.
 
 use actix_web::body::MessageBody;
 use actix_web::dev::{RequestHead, ServiceRequest, ServiceResponse};
@@ -14,8 +14,8 @@ use url::Host;
 
 use super::refusal::Refusal;
 use super::{Console, pages};
+use crate::auth::Tokens;
 use crate::config::Admin;
-use crate::tokens::Tokens;
 
 pub(super) struct Guard {
     tokens: Tokens,
@@ -32,7 +32,7 @@ impl Guard {
             Err(Refusal::ForeignHost)
         } else if !head.method.is_safe() && is_cross_site(head) {
             Err(Refusal::CrossSite)
-        } else if !self.tokens.admit(head) {
+        } else if !self.tokens.accepts(head) {
             Err(Refusal::Token)
         } else {
             Ok(())
@@ -49,7 +49,7 @@ impl Guard {
     }
 }
 
-pub(super) async fn screen(
+pub(super) async fn middleware(
     console: web::Data<Console>,
     request: ServiceRequest,
     next: Next<impl MessageBody + 'static>,
@@ -66,7 +66,7 @@ pub(super) async fn screen(
     })
 }
 
-/// A page's relative links hold only directly under `/`.
+/// Whether to show an error as a page. A page's relative links only work directly under `/`.
 fn wants_page(head: &RequestHead) -> bool {
     head.uri.path().rfind('/') == Some(0)
         && header(head, ACCEPT.as_str()).is_some_and(|types| types.starts_with(b"text/html"))

@@ -9,10 +9,8 @@
 mod api;
 mod guard;
 mod pages;
-mod recent;
 mod refusal;
 mod reports;
-mod scores;
 mod selection;
 
 use std::io;
@@ -25,15 +23,18 @@ use actix_web::http::header;
 use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::{FromRequest, Handler, HttpServer, Resource, Responder, web};
 
-use crate::app::{App, blocking};
+use self::guard::Guard;
+use self::refusal::Refusal;
+use crate::app::App;
 use crate::config::ConfigError;
-use crate::ops::errors::{self, Group};
-use crate::ops::pause;
-use guard::Guard;
-use recent::Recent;
-use refusal::Refusal;
+use crate::ingest::errors::{self, Group};
+use crate::ingest::pause;
+use crate::matches::{DatabaseState, Scoreboard, Scores};
+use crate::status::{Monitor, Status};
+use crate::util::cache::{Limits, SharedCache};
+use crate::util::task::blocking;
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; form-action 'self'; base-uri 'none'; \
                       frame-ancestors 'none'";
 
@@ -55,9 +56,10 @@ pub struct Admin {
 /// What the handlers share.
 struct Console {
     app: App,
+    monitor: Arc<Monitor>,
     guard: Guard,
-    causes: Recent<Causes>,
-    scores: Recent<scores::Scores>,
+    causes: SharedCache<Causes>,
+    scoreboard: Scoreboard,
 }
 
 /// `Error/` by cause, or why it cannot be listed.
@@ -70,7 +72,11 @@ impl Console {
         self.causes.get(blocking(list)).await
     }
 
-    /// Returns once the writes in hand are done, and says whether the feed was paused before.
+    async fn scores(&self, status: &Status) -> Arc<Scores> {
+        self.scoreboard.scores(&self.app, database_state(status)).await
+    }
+
+    /// Waits for the running writes to finish. Returns whether the feed was paused before.
     async fn set_paused(&self, paused: bool) -> Result<bool, Refusal> {
         let was_paused = pause::set_paused(&self.app.database, paused).await?;
         tracing::info!("an operator {} the feed", if paused { "paused" } else { "resumed" });
@@ -78,14 +84,24 @@ impl Console {
     }
 }
 
-pub fn start(app: &App) -> Result<Admin, AdminError> {
+fn database_state(status: &Status) -> DatabaseState {
+    DatabaseState {
+        reachable: status.database.reachable,
+        set_up: status.database.set_up,
+        paused: status.paused == Some(true),
+        waiting_files: status.waiting_files(),
+    }
+}
+
+pub fn start(app: &App, monitor: Arc<Monitor>) -> Result<Admin, AdminError> {
     let settings = &app.config.admin;
     settings.check_exposure()?;
     let console = web::Data::new(Console {
         app: app.clone(),
+        monitor,
         guard: Guard::new(settings),
-        causes: Recent::default(),
-        scores: Recent::default(),
+        causes: SharedCache::new(Limits::CONSOLE),
+        scoreboard: Scoreboard::default(),
     });
     let service =
         move || actix_web::App::new().app_data(console.clone()).wrap(headers()).configure(routes);
@@ -98,7 +114,7 @@ pub fn start(app: &App) -> Result<Admin, AdminError> {
 
 fn routes(root: &mut web::ServiceConfig) {
     let guarded = web::scope("")
-        .wrap(from_fn(guard::screen))
+        .wrap(from_fn(guard::middleware))
         .service(get("/metrics", api::metrics))
         .service(get("/reports/{file}", reports::serve))
         .configure(api::routes)
@@ -119,7 +135,7 @@ fn routes(root: &mut web::ServiceConfig) {
 
 fn headers() -> DefaultHeaders {
     DefaultHeaders::new()
-        .add((header::CONTENT_SECURITY_POLICY, POLICY))
+        .add((header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
         .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
         // Under no-referrer, a browser would blank the Origin of our own forms.
         .add((header::REFERRER_POLICY, "same-origin"))

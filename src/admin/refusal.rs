@@ -5,8 +5,8 @@ use actix_web::http::header::{HeaderValue, WWW_AUTHENTICATE};
 use actix_web::{HttpResponse, ResponseError};
 use serde_json::json;
 
+use crate::backup::BackupError;
 use crate::db::DbError;
-use crate::ops::backup::BackupError;
 use crate::spool::SpoolError;
 
 #[derive(Debug, thiserror::Error)]

@@ -1,10 +1,5 @@
 //! `/reports/<name>.xml` and `.json`: the files that the reports last wrote.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
-use std::path::Path;
-use std::time::Duration;
-
 use actix_web::http::StatusCode;
 use actix_web::http::header::{CACHE_CONTROL, ETag, EntityTag, IfNoneMatch};
 use actix_web::{HttpResponse, web};
@@ -13,8 +8,8 @@ use sha2::{Digest, Sha256};
 
 use super::Console;
 use super::refusal::Refusal;
-use crate::app::blocking;
-use crate::spool::SpoolError;
+use crate::reports::{self, Published};
+use crate::util::task::blocking;
 
 const FORMATS: [(&str, &str); 2] =
     [(".xml", "application/rss+xml; charset=utf-8"), (".json", "application/json")];
@@ -35,15 +30,11 @@ pub(super) async fn serve(
         Refusal::NotFound(problem.into())
     })?;
     let path = config.reports_dir().join(&*file);
-    let (content, age) = match blocking(move || read(&path).map_err(|error| (error, path))).await {
-        Ok(found) => found,
-        Err((error, _)) if error.kind() == ErrorKind::NotFound => {
-            return Err(Refusal::NotFound(format!(
-                "report {} has not finished a run yet. `feedkeeper status` shows whether it fails",
-                report.name
-            )));
-        }
-        Err((source, path)) => return Err(SpoolError::Io { action: "read", path, source }.into()),
+    let Some(Published { content, age }) = blocking(|| reports::read_published(path)).await? else {
+        return Err(Refusal::NotFound(format!(
+            "report {} has not finished a run yet. `feedkeeper status` shows whether it fails",
+            report.name
+        )));
     };
 
     let tag = EntityTag::new_strong(BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&content)));
@@ -61,10 +52,4 @@ pub(super) async fn serve(
     } else {
         response.content_type(content_type).body(content)
     })
-}
-
-fn read(path: &Path) -> io::Result<(Vec<u8>, Duration)> {
-    let (mut file, mut content) = (File::open(path)?, Vec::new());
-    file.read_to_end(&mut content)?;
-    Ok((content, file.metadata()?.modified()?.elapsed().unwrap_or_default()))
 }

@@ -1,6 +1,5 @@
-//! The files in `Error/` that a request means, from its query and its form.
+//! The files in `Error/` that a request selects, in its query or its form.
 
-use std::future::Future;
 use std::pin::Pin;
 
 use actix_web::dev::Payload;
@@ -11,15 +10,15 @@ use url::form_urlencoded;
 
 use super::Console;
 use super::refusal::Refusal;
-use crate::app::blocking;
-use crate::ops::errors::{self, Action, Entry, Outcome};
+use crate::ingest::errors::{self, Action, Entry, Outcome};
+use crate::util::task::blocking;
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Selection {
     pub names: IndexSet<String>,
     pub cause: Option<String>,
     pub all: bool,
-    /// Spares the files that came after the operator looked.
+    /// Excludes the files that failed after the operator loaded the page.
     pub until: Option<Timestamp>,
 }
 
@@ -39,7 +38,7 @@ impl Selection {
                 "all" => selection.all = value.parse().map_err(|_| usage())?,
                 "until" => selection.until = Some(value.parse().map_err(|_| usage())?),
                 "token" => {}
-                // A misspelt limit would otherwise widen a discard.
+                // Ignoring a mistyped `until` would discard more files than intended.
                 _ => return Err(usage()),
             }
         }
@@ -47,7 +46,7 @@ impl Selection {
         if ways.iter().filter(|used| **used).count() == 1 { Ok(selection) } else { Err(usage()) }
     }
 
-    /// Fails on any name that is not there, so that a slip of the hand does nothing at all.
+    /// Fails if any name does not exist, so that a typo changes nothing.
     pub async fn resolve(&self, console: &Console) -> Result<Vec<Entry>, Refusal> {
         let (selection, spool) = (self.clone(), console.app.spool.clone());
         let mut entries = blocking(move || match selection.cause {
@@ -59,7 +58,7 @@ impl Selection {
         if self.cause.is_some() && entries.is_empty() {
             return Err(no_such_cause());
         }
-        entries.retain(|entry| self.until.is_none_or(|until| entry.filed <= until));
+        entries.retain(|entry| self.until.is_none_or(|until| entry.rejected_at <= until));
         Ok(entries)
     }
 
@@ -67,7 +66,7 @@ impl Selection {
         let names = self.resolve(console).await?.into_iter().map(|entry| entry.name);
         let spool = console.app.spool.clone();
         let outcome = blocking(move || errors::act(&spool, action, names)).await;
-        console.causes.forget().await;
+        console.causes.invalidate().await;
         let (done, failed) = (outcome.done.len(), outcome.failed.len());
         tracing::info!(?action, done, failed, "an operator acted on files in Error/");
         Ok(outcome)

@@ -1,3 +1,5 @@
+//! A column: its type, and the values that it can hold unchanged.
+
 use super::Value;
 
 #[derive(Debug, Clone, PartialEq)]

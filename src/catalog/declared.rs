@@ -72,9 +72,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn all_ninety_tables_are_declared_and_index_only_their_own_columns() {
+    fn all_tables_are_declared_and_index_only_their_own_columns() {
         let catalog = Catalog::built_in();
-        assert_eq!(catalog.tables().len(), 90);
+        assert_eq!(catalog.tables().len(), 108);
         for table in catalog.tables() {
             for column in table.indexes.iter().flatten() {
                 assert!(table.position(column).is_some(), "{}.{column}", table.name);

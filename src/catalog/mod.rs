@@ -1,6 +1,6 @@
 //! Which tables and columns the feed may write, and what each can hold.
 //!
-//! [`Catalog::built_in`] is the provider's schema. `db` derives the catalog in force from it and
+//! [`Catalog::built_in`] is the provider's schema. `db` derives the effective catalog from it and
 //! from the live database, which may be narrower (a kit's tables) or wider (accepted drift).
 
 mod column;
@@ -37,11 +37,14 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The indexes that the table is created with.
     pub indexes: Vec<Vec<String>>,
-    /// An upsert could overwrite another record's row by a second unique key, or show a CHECK or a
-    /// BEFORE INSERT trigger a row that is not the stored one.
+    /// Set if an upsert is unsafe. With a second unique key, it could overwrite another record's
+    /// row.
+    /// A CHECK or a BEFORE INSERT trigger would see a row that is not the stored one.
     pub rules_out_upserts: bool,
-    /// A trigger keeps history, or is the customer's: either must see every version of a row.
+    /// Set if a history trigger or a customer's trigger must see every version of a row.
     pub needs_every_version: bool,
+    /// ON UPDATE CURRENT_TIMESTAMP or a trigger can change `ut`, which is then not the provider's.
+    pub server_sets_ut: bool,
     /// Differs whenever a live column's type or a trigger does, even if nothing above shows it.
     pub live_digest: u64,
 }
@@ -88,14 +91,15 @@ impl Table {
             indexes: vec![vec!["ut".to_owned()]],
             rules_out_upserts: false,
             needs_every_version: false,
+            server_sets_ut: false,
             live_digest: 0,
         }
     }
 
     /// Whether a setting's list of tables names this one.
     pub fn is_among(&self, names: &[String]) -> bool {
-        let mut spellings = self.element.iter().chain([&self.name]);
-        spellings.any(|ours| names.iter().any(|name| name.eq_ignore_ascii_case(ours)))
+        let mut aliases = self.element.iter().chain([&self.name]);
+        aliases.any(|ours| names.iter().any(|name| name.eq_ignore_ascii_case(ours)))
     }
 
     /// Finds a column in any letter case.

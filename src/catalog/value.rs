@@ -1,3 +1,5 @@
+//! The value of one column of a record.
+
 use std::fmt;
 
 use serde::Serialize;

@@ -1,3 +1,5 @@
+//! `feedkeeper backup`: verify, repair, restore, prune or claim the backup.
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -5,15 +7,16 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use super::CliError;
-use super::output::{self, counted, say};
+use super::output::{self, say};
 use crate::app::App;
+use crate::backup::prune::Archive;
+use crate::backup::repair::Repair;
+use crate::backup::restore::{self, Restore};
+use crate::backup::verify::{self, Finding};
+use crate::backup::{self, BackupError, parse_time};
 use crate::config::Config;
-use crate::ops::backup::prune::Archive;
-use crate::ops::backup::repair::Repair;
-use crate::ops::backup::restore::{self, Restore};
-use crate::ops::backup::verify::{self, Finding};
-use crate::ops::backup::{BackupError, instant};
-use crate::text::printable;
+use crate::util::text::printable;
+use crate::util::wording::counted;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,6 +70,12 @@ enum Action {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Take the backup schema over from another database, after the feed database was renamed
+    Claim {
+        /// Do not ask before taking it over
+        #[arg(long, short)]
+        yes: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -96,16 +105,17 @@ pub async fn run(Args { action, json }: Args, config: Config) -> Result<ExitCode
         Action::Restore { only, deleted_since, yes } => {
             restore(app, &only.tables, deleted_since.as_deref(), yes, json).await?;
         }
+        Action::Claim { yes } => claim(app, yes, json).await?,
         Action::Prune { only, before, archive: path, yes } => {
-            let before = instant(app, &before)?;
-            let archive = Archive::write(app, &only.tables, before, &path, &counter()).await?;
+            let before = parse_time(app, &before)?;
+            let archive = Archive::write(app, &only.tables, before, &path, &row_spinner()).await?;
             let (versions, path) = (counted(archive.rows, "version"), path.display());
             if archive.rows > 0 {
                 output::confirm(
                     &format!("{path} now holds {versions}. Delete them from history?"),
                     yes,
                 )?;
-                archive.prune(app, &counter()).await?;
+                archive.prune(app, &row_spinner()).await?;
             }
             match archive.rows {
                 rows if json => output::json(&json!({ "pruned": rows }))?,
@@ -123,14 +133,14 @@ async fn verify(
     max_ids: usize,
     json: bool,
 ) -> Result<ExitCode, CliError> {
-    let verdict = verify::verify(app, tables, max_ids, &counter()).await?;
+    let verdict = verify::verify(app, tables, max_ids, &row_spinner()).await?;
     if json {
         output::json(&verdict)?;
         return Ok(output::exit_status(verdict.equal));
     }
     for finding in &verdict.findings {
-        for remark in remarks(finding) {
-            say!("{}", printable(&format!("{}: {remark}", finding.table)))?;
+        for difference in describe_differences(finding) {
+            say!("{}", printable(&format!("{}: {difference}", finding.table)))?;
         }
     }
     let (rows, tables) = (counted(verdict.rows, "row"), counted(verdict.tables, "table"));
@@ -145,7 +155,7 @@ async fn verify(
     Ok(output::exit_status(verdict.equal))
 }
 
-fn remarks(finding: &Finding) -> Vec<String> {
+fn describe_differences(finding: &Finding) -> Vec<String> {
     let kinds = [
         (&finding.only_in_feed, "missing from the backup"),
         (&finding.only_in_backup, "only in the backup"),
@@ -176,7 +186,7 @@ fn remarks(finding: &Finding) -> Vec<String> {
 }
 
 async fn repair(app: &App, tables: &[String], yes: bool, json: bool) -> Result<(), CliError> {
-    let repair = Repair::prepare(app, tables, &counter()).await?;
+    let repair = Repair::prepare(app, tables, &row_spinner()).await?;
     let deletions = repair.deletions();
     if !deletions.is_empty() {
         let question = format!(
@@ -186,13 +196,32 @@ async fn repair(app: &App, tables: &[String], yes: bool, json: bool) -> Result<(
         );
         output::confirm(&question, yes)?;
     }
-    let repaired = repair.run(app, &counter()).await?;
+    let repaired = repair.run(app, &row_spinner()).await?;
     if json {
         return Ok(output::json(&repaired)?);
     }
     let [added, corrected, deleted] =
         [repaired.added, repaired.corrected, repaired.deleted].map(|rows| counted(rows, "row"));
     Ok(say!("Repaired the backup: {added} added, {corrected} corrected, {deleted} deleted.")?)
+}
+
+async fn claim(app: &App, yes: bool, json: bool) -> Result<(), CliError> {
+    let foreign = backup::other_owner(app).await?;
+    if let Some(foreign) = &foreign {
+        let question = format!(
+            "{} is the backup of {}. Overwrite it with this database's rows from now on?",
+            foreign.schema,
+            foreign.database.as_deref().unwrap_or("another database")
+        );
+        output::confirm(&printable(&question), yes)?;
+        backup::claim(app).await?;
+    }
+    match foreign {
+        _ if json => output::json(&json!({ "claimed": foreign.is_some() }))?,
+        Some(_) => say!("The backup is now this database's. Run `feedkeeper backup repair`.")?,
+        None => say!("The backup is this database's already.")?,
+    }
+    Ok(())
 }
 
 async fn restore(
@@ -203,16 +232,16 @@ async fn restore(
     json: bool,
 ) -> Result<(), CliError> {
     let restored = if let Some(since) = deleted_since {
-        restore::undelete(app, tables, instant(app, since)?, &counter()).await?
+        restore::undelete(app, tables, parse_time(app, since)?, &row_spinner()).await?
     } else {
-        let restore = Restore::prepare(app, tables, &counter()).await?;
+        let restore = Restore::prepare(app, tables, &row_spinner()).await?;
         if !restore.overwrites.is_empty() {
             let rows = by_table(restore.overwrites.iter().map(|(table, rows)| (&**table, *rows)));
             let stale = "The backup is off, so the feed's rows may well be the newer ones. ";
             let warning = if restore.may_be_stale { stale } else { "" };
             output::confirm(&format!("{warning}Overwrite {rows} with the backup's values?"), yes)?;
         }
-        restore.run(app, &counter()).await?
+        restore.run(app, &row_spinner()).await?
     };
     if json {
         return Ok(output::json(&restored)?);
@@ -246,8 +275,8 @@ fn by_table<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>) -> String {
     parts.collect::<Vec<_>>().join(", ")
 }
 
-/// Progress towards a total that only a slow count could tell.
-fn counter() -> ProgressBar {
+/// Shows progress without a total, because counting the rows first would be slow.
+fn row_spinner() -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos} rows");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
     ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear)

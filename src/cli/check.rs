@@ -1,13 +1,16 @@
+//! `feedkeeper check`: tests the installation.
+
 use std::process::ExitCode;
 
 use serde_json::json;
 
 use super::CliError;
-use super::output::{self, counted, say};
+use super::output::{self, say};
+use crate::check::{self, Status};
 use crate::config::Config;
 use crate::db::Database;
-use crate::ops::check::{self, Status};
-use crate::text::printable;
+use crate::util::text::printable;
+use crate::util::wording::counted;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,13 +20,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
-    let findings = check::run(&config, &Database::new(&config)?).await;
-    let [warnings, failures] = [Status::Warning, Status::Failure].map(|it| findings.count(it));
+    let results = check::run(&config, &Database::new(&config)?).await;
+    let [warnings, failures] = [Status::Warning, Status::Failure].map(|it| results.count(it));
     if args.json {
-        output::json(&json!({ "ok": failures == 0, "findings": findings.0 }))?;
+        output::json(&json!({ "ok": failures == 0, "findings": results.0 }))?;
         return Ok(output::exit_status(failures == 0));
     }
-    for finding in &findings.0 {
+    for finding in &results.0 {
         let status = match finding.status {
             Status::Ok => "ok",
             Status::Warning => "warning",

@@ -1,14 +1,17 @@
+//! `feedkeeper compare`: compares the feed tables with those of another database.
+
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::output::{self, counted, say};
+use super::output::{self, say};
 use super::{CliError, Failure};
 use crate::catalog::Value;
 use crate::config::{Config, ConfigError, Secret};
 use crate::db::Database;
-use crate::ops::compare::{self, CompareError, Difference, Options, Report, TableReport};
-use crate::text::printable;
+use crate::takeover::compare::{self, CompareError, Difference, Options, Report, TableReport};
+use crate::util::text::printable;
+use crate::util::wording::counted;
 
 impl Failure for CompareError {}
 
@@ -23,17 +26,17 @@ pub struct Args {
     /// Compare only this table; may be repeated
     #[arg(long = "table", value_name = "TABLE")]
     tables: Vec<String>,
-    /// This database holds only a part of the feed: pass over rows and values that it lacks
+    /// This database holds only a part of the feed: ignore rows and values that it lacks
     #[arg(long)]
     partial: bool,
-    /// The other database deletes old rows: pass over rows that it lacks
+    /// The other database deletes old rows: ignore rows that it lacks
     #[arg(long)]
     purged: bool,
-    /// Pass over rows whose ut is before this time on both sides
-    #[arg(long, value_name = "TIME", value_parser = stored_time)]
+    /// Ignore rows whose ut is before this time on both sides
+    #[arg(long, value_name = "TIME", value_parser = parse_ut)]
     since: Option<String>,
-    /// Pass over rows whose ut is this time or later on either side
-    #[arg(long, value_name = "TIME", value_parser = stored_time)]
+    /// Ignore rows whose ut is this time or later on either side
+    #[arg(long, value_name = "TIME", value_parser = parse_ut)]
     until: Option<String>,
     /// How many differences to name for each table
     #[arg(long, value_name = "COUNT", default_value_t = 10)]
@@ -44,7 +47,7 @@ pub struct Args {
 }
 
 /// `ut` has no zone, so a time with an offset would be misread.
-fn stored_time(text: &str) -> Result<String, &'static str> {
+fn parse_ut(text: &str) -> Result<String, &'static str> {
     let time = text.parse::<jiff::civil::DateTime>().ok();
     let time = time.filter(|_| text.parse::<jiff::Timestamp>().is_err());
     let time = time.ok_or("write it as ut is stored: 2026-03-20 or \"2026-03-20 17:00:00\"")?;

@@ -1,4 +1,4 @@
-//! How a command's error is shown, and which exit status it earns.
+//! How a command's error is shown, and its exit status.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -21,12 +21,12 @@ pub enum CliError {
     Failed(Box<dyn std::error::Error + Send + Sync>),
 }
 
-/// An error whose own message says all, and which ends a command with status 1.
+/// An error that is printed as it is, and ends the command with status 1.
 pub trait Failure: std::error::Error + Send + Sync + 'static {}
 
 impl Failure for crate::daemon::DaemonError {}
 impl Failure for crate::db::DbError {}
-impl Failure for crate::loader::LoadError {}
+impl Failure for crate::ingest::loader::LoadError {}
 impl Failure for crate::simulator::SimulateError {}
 impl Failure for crate::spool::SpoolError {}
 

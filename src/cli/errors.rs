@@ -9,11 +9,12 @@ use indexmap::IndexSet;
 use indicatif::ProgressIterator;
 
 use super::CliError;
-use super::output::{self, counted, say};
+use super::output::{self, say};
 use crate::config::Config;
-use crate::ops::errors::{self, Action, Detail, Entry, Group};
+use crate::ingest::errors::{self, Action, Detail, Entry, Group};
 use crate::spool::Spool;
-use crate::text::printable;
+use crate::util::text::printable;
+use crate::util::wording::counted;
 
 /// Several causes then fit on one screen.
 const FILES_PER_CAUSE: usize = 5;
@@ -43,7 +44,7 @@ enum Command {
         #[command(flatten)]
         files: Selection,
         /// Lines to show on each side of the faulty one
-        #[arg(long, short = 'C', value_name = "LINES", default_value_t = errors::USUAL_CONTEXT)]
+        #[arg(long, short = 'C', value_name = "LINES", default_value_t = errors::DEFAULT_CONTEXT_LINES)]
         context: usize,
     },
     /// Move files back into the inbox, to be loaded again
@@ -90,7 +91,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
         }
         Command::Discard { files, yes } => {
             let names = files.resolve(&spool, &config)?;
-            // As rm does, this takes a script at its word.
+            // Like rm, this asks only on a terminal.
             if !names.is_empty() && io::stdin().is_terminal() {
                 let question = format!("Delete {} for good?", counted(names.len(), "file"));
                 output::confirm(&question, yes)?;
@@ -101,7 +102,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
 }
 
 impl Selection {
-    /// Fails on any name that is not there, so that a slip of the hand does nothing at all.
+    /// Fails if any name does not exist, so that a typo changes nothing.
     fn resolve(&self, spool: &Spool, config: &Config) -> Result<Vec<String>, CliError> {
         if self.names.is_empty() {
             let entries = with_cause(spool, self.cause.as_deref())?;
@@ -116,8 +117,8 @@ impl Selection {
     }
 }
 
-/// A reason stands for its file, so that `Error/*` can be given. A path into any other folder
-/// stays whole, and so names no file.
+/// A `.reason.txt` selects its file, so that `Error/*` works. A path in any other folder is
+/// returned whole, and so matches no file.
 fn name_in(folder: &Path, path: &Path) -> String {
     let inside = path.parent().and_then(|it| it.canonicalize().ok()).is_some_and(|it| it == folder);
     let name = path.file_name().filter(|_| inside).unwrap_or(path.as_os_str()).to_string_lossy();
@@ -153,17 +154,17 @@ fn list(entries: Vec<Entry>, whole: bool, as_json: bool) -> Result<ExitCode, Cli
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_group(group: &Group, most: usize) -> io::Result<()> {
+fn print_group(group: &Group, max: usize) -> io::Result<()> {
     let Group { id, cause, advice, files } = group;
     say!("Cause {id}, {}: {}", counted(files.len(), "file"), printable(cause))?;
     say!("  {}", printable(advice))?;
-    let (earlier, latest) = files.split_at(files.len().saturating_sub(most));
+    let (earlier, latest) = files.split_at(files.len().saturating_sub(max));
     if !earlier.is_empty() {
         let earlier = counted(earlier.len(), "earlier file");
         say!("  ({earlier}: `feedkeeper errors list --cause {id}`)")?;
     }
     for file in latest {
-        let line = format!("{:.0}  {}  {}", file.filed, file.name, file.place());
+        let line = format!("{:.0}  {}  {}", file.rejected_at, file.name, file.location());
         say!("  {}", printable(line.trim_end()))?;
     }
     say!()
@@ -199,8 +200,8 @@ fn print_detail(detail: &Detail, first: bool) -> io::Result<()> {
     if !first {
         say!()?;
     }
-    let Entry { size, filed, .. } = detail.entry;
-    say!("File: {} ({}, filed {filed:.0})", printable(&detail.path), ByteSize(size))?;
+    let Entry { size, rejected_at, .. } = detail.entry;
+    say!("File: {} ({}, filed {rejected_at:.0})", printable(&detail.path), ByteSize(size))?;
     for line in detail.reason.lines() {
         say!("{}", printable(line))?;
     }

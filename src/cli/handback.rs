@@ -1,13 +1,16 @@
+//! `feedkeeper handback`: leaves the waiting files for the provider's kit.
+
 use std::process::ExitCode;
 
-use super::output::{self, counted, say};
+use super::output::{self, say};
 use super::{CliError, Failure};
 use crate::app::App;
 use crate::config::Config;
-use crate::ops::handback;
-use crate::queue::QueueError;
+use crate::ingest::queue::QueueError;
 use crate::spool::SpoolError;
-use crate::text::printable;
+use crate::takeover::handback;
+use crate::util::text::printable;
+use crate::util::wording::counted;
 
 impl Failure for QueueError {}
 

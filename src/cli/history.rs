@@ -1,3 +1,5 @@
+//! `feedkeeper history`: prints a row's versions.
+
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -6,12 +8,13 @@ use indexmap::IndexMap;
 use super::CliError;
 use super::output::{self, say};
 use crate::app::App;
+use crate::backup::History;
+use crate::backup::history;
 use crate::catalog::Value;
 use crate::config::Config;
-use crate::ops::backup::{History, history};
-use crate::text::printable;
+use crate::util::text::printable;
 
-/// These head each version's line, or are known already, so they are not listed as changes.
+/// These columns are in each line's heading or known already, so they are not listed as changes.
 const HEADING: [&str; 6] = ["history_id", "history_op", "history_at", "id", "n", "ut"];
 
 #[derive(clap::Args)]
@@ -59,7 +62,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     Ok(output::exit_status(!versions.is_empty()))
 }
 
-/// One line: the whole row if it is the first or comes anew, and otherwise what changed.
+/// One line: the whole row for the first version or an insert, and otherwise what changed.
 fn describe(version: &IndexMap<&str, &Value>, before: Option<&IndexMap<&str, &Value>>) -> String {
     let cell = |column: &str| version.get(column).map(ToString::to_string).unwrap_or_default();
     let op = cell("history_op");

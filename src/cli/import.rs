@@ -1,18 +1,25 @@
+//! `feedkeeper import`: loads files from anywhere, and leaves them in place.
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::output::{self, counted, say};
+use super::output::{self, say};
 use super::{CliError, signals};
 use crate::app::App;
 use crate::config::Config;
-use crate::ops::import::{Import, Tally, size};
-use crate::spool::feed_files_in;
-use crate::text::printable;
+use crate::ingest::import::{Import, Inputs, Tally};
+use crate::ingest::loader::Purpose;
+use crate::util::text::printable;
+use crate::util::wording::counted;
+
+const NOTHING_FOUND: &str = "found no .xml, .xml.gz or .tar.gz file there. Check the path";
+/// Enough to see what kind of files they are.
+const MAX_LISTED: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Feed files of any size, plain or gzip, or folders to search for them
+    /// Feed files of any size, plain or gzip, .tar.gz archives of them, or folders to search for them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// For an initial dump: check it first, then commit it in pieces between live batches.
@@ -25,23 +32,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
-    let mut files = Vec::new();
+    let mut inputs = Inputs::default();
     for path in &args.paths {
-        files.extend(feed_files_in(path)?);
+        inputs.add(path)?;
     }
-    if files.is_empty() {
-        return Err(CliError::Failed("found no .xml or .xml.gz file there. Check the path".into()));
+    if inputs.found.is_empty() {
+        report_left_out(&inputs.left_out)?;
+        return Err(CliError::Failed(NOTHING_FOUND.into()));
     }
-    let passes = if args.chunked { 2 } else { 1 };
-    let progress = output::bytes_bar(passes * files.iter().map(|file| size(file)).sum::<u64>());
-    let mut import = Import::start(&App::open(config)?, progress, signals::stop_token()?).await?;
-    if args.chunked {
-        for file in &files {
-            import.load_in_chunks(file).await?;
-        }
-    } else {
-        import.load(&files).await?;
-    }
+    let progress = output::bytes_bar(0);
+    let mut import =
+        Import::start(&App::open(config)?, Purpose::Import, progress, signals::stop_token()?)
+            .await?;
+    import.load_inputs(inputs, args.chunked).await?;
     import.progress.finish_and_clear();
     report("Imported", &import.tally, args.json)
 }
@@ -55,6 +58,7 @@ pub fn report(verb: &str, tally: &Tally, as_json: bool) -> Result<ExitCode, CliE
     for failed in &tally.failed {
         writeln!(io::stderr(), "{} failed:\n{}", printable(&failed.path), failed.fault.reason())?;
     }
+    report_left_out(&tally.left_out)?;
     let (files, records) = (counted(tally.files, "file"), counted(tally.records, "record"));
     say!("{verb} {files}: {records}, {} changed.", counted(tally.changed, "row"))?;
     if tally.skipped_records > 0 {
@@ -70,4 +74,23 @@ pub fn report(verb: &str, tally: &Tally, as_json: bool) -> Result<ExitCode, CliE
         say!("Stopped early. Run the same command again to do the rest.")?;
     }
     Ok(status)
+}
+
+fn report_left_out(paths: &[String]) -> io::Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let mut out = io::stderr();
+    let count = counted(paths.len(), "file");
+    writeln!(
+        out,
+        "Left out {count}, since only .xml, .xml.gz and .tar.gz files are searched for:"
+    )?;
+    for path in paths.iter().take(MAX_LISTED) {
+        writeln!(out, "  {}", printable(path))?;
+    }
+    if paths.len() > MAX_LISTED {
+        writeln!(out, "  and {} more, which --json lists", paths.len() - MAX_LISTED)?;
+    }
+    writeln!(out, "If one holds a feed, unpack it or name it on the command line.")
 }

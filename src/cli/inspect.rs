@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -11,12 +12,15 @@ use serde::ser::{SerializeMap, Serializer};
 use super::CliError;
 use crate::catalog::Catalog;
 use crate::config::Config;
-use crate::feed::{DriftKind, Findings, Item, Options, ReadError, Reader, Record};
-use crate::text::{printable, printable_json};
+use crate::feed::{
+    DriftKind, FileMetadata, Item, Options, ReadError, Reader, Record, peek_for_tar,
+};
+use crate::ingest::import::for_each_member;
+use crate::util::text::{printable, printable_json};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The feed file, plain or gzip, or - for standard input
+    /// The feed file, plain or gzip, a .tar.gz archive of them, or - for standard input
     file: PathBuf,
     /// Add the line on which each record starts
     #[arg(long)]
@@ -25,38 +29,73 @@ pub struct Args {
 
 pub fn run(args: Args, config: &Config) -> Result<ExitCode, CliError> {
     let unreadable = |source| CliError::Unreadable { path: args.file.clone(), source };
-    let source: Box<dyn Read + Send> = match args.file.to_str() {
+    let source: Box<dyn Read> = match args.file.to_str() {
         Some("-") => Box::new(io::stdin()),
         _ => Box::new(File::open(&args.file).map_err(unreadable)?),
     };
-    let catalog = Catalog::built_in();
-    let options = Options { time_zone: config.feed.time_zone.clone(), max_size: None };
-    let mut reader = Reader::new(source, Arc::clone(&catalog), &options);
-
-    let mut out = BufWriter::new(io::stdout().lock());
-    let mut status = ExitCode::SUCCESS;
-    let mut written = Ok(());
-    while written.is_ok()
-        && let Some(item) = reader.next()
-    {
-        let fault = match item {
-            Ok(Item::Record(record)) => {
-                written = write_record(&mut out, &record, &catalog, args.lines);
-                continue;
-            }
-            Ok(Item::Bad(bad)) => bad.fault,
-            Err(ReadError::Fault(fault)) => fault,
-            Err(ReadError::Io(source)) => return Err(unreadable(source)),
-        };
-        status = ExitCode::FAILURE;
-        // Flushed first, so that a terminal shows the fault in its place among the records.
-        written = out.flush().and(writeln!(io::stderr(), "fault: {fault}"));
-    }
-    let written = written.and_then(|()| out.flush());
-    match written.and_then(|()| write_drift(&mut io::stderr(), reader.findings())) {
+    let (is_tar, source) = peek_for_tar(source).map_err(unreadable)?;
+    let mut printer = Printer {
+        args: &args,
+        options: Options { time_zone: config.feed.time_zone.clone(), max_size: None },
+        out: BufWriter::new(io::stdout().lock()),
+        status: ExitCode::SUCCESS,
+    };
+    match if is_tar { printer.archive(source) } else { printer.file(source, "") } {
         // Whoever reads the output, such as `head`, has seen enough.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(status),
+        Err(CliError::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(printer.status),
+        printed => printed.map(|()| printer.status),
+    }
+}
+
+struct Printer<'a> {
+    args: &'a Args,
+    options: Options,
+    out: BufWriter<io::StdoutLock<'static>>,
+    status: ExitCode,
+}
+
+impl Printer<'_> {
+    fn archive(&mut self, source: impl Read) -> Result<(), CliError> {
+        let mut printed = Ok(());
+        let read = for_each_member(source, |member, content| {
+            let prefix = format!("{}: ", printable(&member.name));
+            printed = match member.feed_file {
+                Some(_) => self.file(content, &prefix),
+                None => writeln!(io::stderr(), "{prefix}left out").map_err(CliError::from),
+            };
+            if printed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        printed?;
+        read.or_else(|error| self.error(error, ""))
+    }
+
+    /// `prefix` starts each line about faults and drift.
+    fn file(&mut self, source: impl Read, prefix: &str) -> Result<(), CliError> {
+        let catalog = Catalog::built_in();
+        let mut reader = Reader::unboxed(source, Arc::clone(&catalog), &self.options);
+        for item in reader.by_ref() {
+            match item {
+                Ok(Item::Record(record)) => {
+                    write_record(&mut self.out, &record, &catalog, self.args.lines)?;
+                }
+                Ok(Item::Bad(bad)) => self.error(bad.fault.into(), prefix)?,
+                Err(error) => self.error(error, prefix)?,
+            }
+        }
+        self.out.flush()?;
+        Ok(write_drift(&mut io::stderr(), reader.metadata(), prefix)?)
+    }
+
+    fn error(&mut self, error: ReadError, prefix: &str) -> Result<(), CliError> {
+        let fault = match error {
+            ReadError::Fault(fault) => fault,
+            ReadError::Io(source) => {
+                return Err(CliError::Unreadable { path: self.args.file.clone(), source });
+            }
+        };
+        self.status = ExitCode::FAILURE;
+        // Flushed first, so that a terminal shows the fault in its place among the records.
+        Ok(self.out.flush().and(writeln!(io::stderr(), "{prefix}fault: {fault}"))?)
     }
 }
 
@@ -82,8 +121,8 @@ fn write_record(
     writeln!(out, "{}", printable_json(&String::from_utf8_lossy(&json.into_inner())))
 }
 
-fn write_drift(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
-    for sighting in &findings.drift {
+fn write_drift(out: &mut impl Write, metadata: &FileMetadata, prefix: &str) -> io::Result<()> {
+    for sighting in &metadata.drift {
         let table = &sighting.table;
         let what = match sighting.kind {
             DriftKind::Attribute => format!("unknown attribute {table}.{}", sighting.name),
@@ -91,10 +130,10 @@ fn write_drift(out: &mut impl Write, findings: &Findings) -> io::Result<()> {
             DriftKind::Text => format!("unread content in {table}"),
         };
         let note = format!("{what} (seen {}), such as: {}", sighting.count, sighting.sample);
-        writeln!(out, "drift: {}", printable(&note))?;
+        writeln!(out, "{prefix}drift: {}", printable(&note))?;
     }
-    if findings.drift_overflow > 0 {
-        writeln!(out, "drift: {} more sightings are not listed", findings.drift_overflow)?;
+    if metadata.drift_overflow > 0 {
+        writeln!(out, "{prefix}drift: {} more sightings are not listed", metadata.drift_overflow)?;
     }
     Ok(())
 }

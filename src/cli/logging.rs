@@ -1,11 +1,12 @@
+//! Sets up the log.
+
 use std::io::{self, IsTerminal};
 
 use tracing_subscriber::EnvFilter;
 
 use crate::config::{Log, LogFormat};
 
-/// Libraries speak only when something is wrong, and actix-http not at all: it would log every
-/// stranger's malformed request.
+/// Libraries log only warnings. actix-http is off, because it would log every malformed request.
 const DEFAULT_FILTER: &str = "warn,feedkeeper=info,actix_http=off";
 
 /// Logs to standard error, at the levels that `RUST_LOG` names.

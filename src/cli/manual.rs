@@ -69,7 +69,7 @@ pub fn completions(args: CompletionsArgs) -> Result<ExitCode, CliError> {
         .version(env!("CARGO_PKG_VERSION"))
         .args(all.get_arguments())
         .subcommands(visible(&all));
-    // They panic on a closed pipe.
+    // The generators panic on a closed pipe, so they write to a buffer.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut shown, "feedkeeper", &mut script);
     io::stdout().write_all(&script)?;

@@ -28,8 +28,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-pub use error::{CliError, Failure};
-
+use self::error::{CliError, Failure};
 use crate::config::{self, Config};
 
 /// Receives SpoCoSy sports data pushes, keeps them safe and loads them into a database.
@@ -58,7 +57,7 @@ enum Command {
     Check(check::Args),
     /// Stop writing the feed to the database; pushes are still accepted and queued
     Pause,
-    /// Go on after a pause
+    /// Resume loading after a pause
     Resume,
     /// List, read, retry or discard the files in Error/
     Errors(errors::Args),
@@ -78,7 +77,7 @@ enum Command {
     Compare(compare::Args),
     /// Leave the waiting files as the provider's kit expects them, to go back to it
     Handback(handback::Args),
-    /// Look after the receivers that share the database
+    /// Manage the receivers that share the database
     Nodes(nodes::Args),
     /// Push a seeded, simulated match day to a receiver
     Simulate(simulate::Args),
@@ -86,7 +85,7 @@ enum Command {
     Completions(manual::CompletionsArgs),
     /// Print the man page
     Man(manual::ManArgs),
-    /// Read one file in a process of its own, for a daemon that suspects it
+    /// Parse files in a separate process, to find one that crashed the daemon
     #[command(hide = true)]
     Probe(probe::Args),
 }
@@ -101,9 +100,9 @@ fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
         Config::load(file.as_deref()).inspect(|config| logging::start(&config.log))
     };
     let config = || load(named.clone().or_else(config::default_file));
-    // For commands that would otherwise succeed on a new, empty installation of their own making.
+    // Without this check, these commands would create an empty installation and report success.
     let installed = || match config()? {
-        config if config.is_untouched() => Err(CliError::Usage(
+        config if config.is_unconfigured() => Err(CliError::Usage(
             "there are no settings here, and no ./data folder. Name the daemon's settings with \
              --config, or run this where the daemon runs"
                 .into(),
@@ -112,7 +111,8 @@ fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
     };
     match command {
         Command::Run => in_runtime(run::run(config()?)),
-        // Settings that merely lie around may be production's, which must get no invented matches.
+        // The demo ignores the default settings files. They may be production's, which must not get
+        // invented matches.
         Command::Demo(args) => in_runtime(demo::run(args, load(named)?)),
         Command::Status(args) => in_runtime(status::run(args, config()?)),
         Command::Check(args) => in_runtime(check::run(args, config()?)),
@@ -138,11 +138,11 @@ fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
 fn in_runtime(
     command: impl Future<Output = Result<ExitCode, CliError>>,
 ) -> Result<ExitCode, CliError> {
-    // Two threads only pass messages: parsing and file work have threads of their own.
+    // Two threads are enough, because parsing and file work run on their own threads.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let outcome = runtime.block_on(command);
-    // What may still be running only reads ahead, and is not worth waiting for.
+    // Any task that is still running only reads ahead, so there is no need to wait for it.
     runtime.shutdown_background();
     outcome
 }

@@ -1,11 +1,14 @@
+//! `feedkeeper nodes`: removes a retired node.
+
 use std::process::ExitCode;
 
-use super::output::{self, counted, say};
+use super::output::{self, say};
 use super::{CliError, Failure};
 use crate::config::Config;
 use crate::db::Database;
-use crate::ops::nodes::{self, NodeError, Retired};
-use crate::text::printable;
+use crate::status::nodes::{self, NodeError, Retired};
+use crate::util::text::printable;
+use crate::util::wording::counted;
 
 impl Failure for NodeError {}
 

@@ -1,4 +1,4 @@
-//! What the commands share in talking to a terminal or a script.
+//! Output that the commands share: text, JSON, progress bars and confirmation.
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -7,9 +7,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::CliError;
-use crate::text::printable_json;
+use crate::util::text::printable_json;
 
-/// `println!` that does not panic. A reader that has left, as `head` does, changes no exit status.
+/// Like `println!`, but returns errors. A closed pipe, as after `head`, is not an error.
 macro_rules! say {
     ($($text:tt)*) => {{
         use std::io::Write as _;
@@ -25,17 +25,11 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
     say!("{}", printable_json(&serde_json::to_string_pretty(value)?))
 }
 
-pub fn exit_status(all_is_well: bool) -> ExitCode {
-    if all_is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+pub fn exit_status(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// `1 file`, `2 files`.
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
-}
-
-/// A bar on a terminal, and nothing elsewhere.
+/// A progress bar. It is drawn only on a terminal.
 pub fn bytes_bar(total: u64) -> ProgressBar {
     bar(total, "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left")
 }

@@ -1,10 +1,12 @@
+//! `feedkeeper pause` and `feedkeeper resume`.
+
 use std::process::ExitCode;
 
 use super::CliError;
 use super::output::say;
 use crate::app::App;
 use crate::config::Config;
-use crate::ops::pause::set_paused;
+use crate::ingest::pause::set_paused;
 
 pub async fn run(config: Config, paused: bool) -> Result<ExitCode, CliError> {
     let database = App::open(config)?.database;

@@ -1,16 +1,21 @@
+//! `feedkeeper replay`: loads `Parsed/` again.
+
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::output::{self, counted, say};
+use super::output::{self, say};
 use super::{CliError, signals};
 use crate::app::App;
+use crate::archive::replay::forecast;
+use crate::archive::replay::{Forecast, Replay, ReplayError, Rows, is_complete};
 use crate::config::Config;
-use crate::ops::import::Tally;
-use crate::ops::replay::{Forecast, Moment, Period, Replay, ReplayError, Rows, forecast, is_whole};
-use crate::text::printable;
+use crate::ingest::import::Tally;
+use crate::spool::period::{Moment, Period};
+use crate::util::text::printable;
+use crate::util::wording::counted;
 
 #[derive(clap::Args)]
 #[command(after_help = "TIME is when a file arrived: 2026-03-20T17:00:00Z, or in feed.time_zone \
@@ -84,7 +89,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     } else {
         outcome.show(&app.config)?
     }
-    Ok(output::exit_status(is_whole(&outcome.tally, &app.config)))
+    Ok(output::exit_status(is_complete(&outcome.tally, &app.config)))
 }
 
 impl Outcome {

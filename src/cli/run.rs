@@ -1,3 +1,5 @@
+//! `feedkeeper run`: runs the daemon.
+
 use std::process::ExitCode;
 
 use super::{CliError, signals};

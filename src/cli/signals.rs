@@ -1,3 +1,5 @@
+//! Turns SIGTERM and Ctrl-C into a request to stop.
+
 use std::io;
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -19,7 +21,7 @@ pub fn stop_token() -> io::Result<CancellationToken> {
             if stop.is_cancelled() {
                 std::process::exit(1);
             }
-            tracing::info!("finishing the work in hand; a second signal stops at once");
+            tracing::info!("finishing the current work; a second signal stops at once");
             stop.cancel();
         }
     });

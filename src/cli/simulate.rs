@@ -1,8 +1,7 @@
 //! `feedkeeper simulate`: plays a seeded match day to a receiver, or into a folder.
 
-use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use bytesize::ByteSize;
@@ -15,7 +14,7 @@ use super::CliError;
 use crate::simulator::{self, MatchDay, Pace, Plan, Push, SimulateError};
 
 /// Each connection is a thread, and this is far more than the provider opens.
-const MOST_CONNECTIONS: u64 = 1024;
+const MAX_CONNECTIONS: u64 = 1024;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +26,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
     /// How many matches are played. Each makes about 350 pushes
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = up_to(Plan::MOST_MATCHES as u64))]
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = up_to(Plan::MAX_MATCHES as u64))]
     matches: usize,
     /// The time of the first push, a minute before the first kick-off
     #[arg(long, value_name = "TIME", default_value = "2026-03-21 14:59:00")]
@@ -36,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = speed)]
     speed: Option<f64>,
     /// How many pushes may be under way at once
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = up_to(MOST_CONNECTIONS))]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = up_to(MAX_CONNECTIONS))]
     connections: usize,
     /// Stop after N pushes [default: at the end of the day]
     #[arg(long, value_name = "N")]
@@ -46,8 +45,8 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-fn up_to(most: u64) -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=most)
+fn up_to(max: u64) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=max)
 }
 
 fn speed(text: &str) -> Result<f64, &'static str> {
@@ -61,7 +60,8 @@ pub fn run(args: Args) -> Result<ExitCode, CliError> {
     let progress =
         ProgressBar::new_spinner().with_style(style.unwrap_or(ProgressStyle::default_spinner()));
     let done = match &args.output {
-        Some(folder) => save(folder, pushes, &progress),
+        Some(folder) => simulator::save(folder, pushes, || progress.inc(1))
+            .map(|count| (count, format!("Wrote {count} pushes to {}.", folder.display()))),
         None => {
             let pace = Pace { speed: args.speed, connections: args.connections };
             send(args.url.as_deref().unwrap_or_default(), pushes, &pace, &progress)
@@ -95,24 +95,4 @@ fn send(
             "Sent {pushes} pushes ({size}) in {seconds:.1} s. All were acknowledged, after {resent} resends."
         ),
     ))
-}
-
-fn save(
-    folder: &Path,
-    pushes: impl Iterator<Item = Push>,
-    progress: &ProgressBar,
-) -> Result<(u64, String), SimulateError> {
-    let failed = |path: &Path, source| SimulateError::Unwritable { path: path.to_owned(), source };
-    fs::create_dir_all(folder).map_err(|source| failed(folder, source))?;
-    let mut count = 0;
-    for push in pushes {
-        count += 1;
-        // Not digits alone, which is how the provider's kit names its files.
-        let path = folder.join(format!("simulated-{count:06}.xml"));
-        let written =
-            File::create_new(&path).and_then(|mut file| file.write_all(push.xml.as_bytes()));
-        written.map_err(|source| failed(&path, source))?;
-        progress.inc(1);
-    }
-    Ok((count, format!("Wrote {count} pushes to {}.", folder.display())))
 }

@@ -1,3 +1,5 @@
+//! `feedkeeper status`: prints the status.
+
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -6,12 +8,12 @@ use indicatif::HumanCount;
 use jiff::Timestamp;
 
 use super::CliError;
-use super::output::{self, counted, say};
+use super::output::{self, say};
 use crate::app::App;
 use crate::config::Config;
-use crate::monitoring::{age, roughly};
-use crate::ops::status::{Node, Status, status};
-use crate::text::printable;
+use crate::status::{Monitor, Node, Status, snapshot};
+use crate::util::text::printable;
+use crate::util::wording::{age, counted, roughly};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 if the database answers, whatever else is shown; 1 if not.")]
@@ -28,7 +30,7 @@ pub struct Args {
 type Line = (&'static str, String);
 
 pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
-    let status = status(&App::open(config)?).await;
+    let status = snapshot(&Monitor::new(&App::open(config)?)).await;
     if args.json {
         output::json(&status)?;
     } else {
@@ -53,12 +55,13 @@ fn show(status: &Status) -> std::io::Result<()> {
     }
     say!()?;
     let lines = feed_lines(status).into_iter().chain(feature_lines(status));
-    let has_company = status.nodes.iter().any(|node| !node.local);
-    let nodes = status.nodes.iter().filter(|_| has_company).map(|it| ("Node", node(it, status)));
+    let has_other_nodes = status.nodes.iter().any(|node| !node.local);
+    let nodes =
+        status.nodes.iter().filter(|_| has_other_nodes).map(|it| ("Node", node(it, status)));
     lines.chain(nodes).try_for_each(|(label, text)| line(label, &text))
 }
 
-/// What every installation has.
+/// The lines that every installation has.
 fn feed_lines(status: &Status) -> Vec<Line> {
     let Status { feed, backlog, errors, database, .. } = status;
     let daemon = status.daemon.as_ref().map_or("not running".into(), |daemon| {
@@ -80,6 +83,9 @@ fn feed_lines(status: &Status) -> Vec<Line> {
             format!("{}, the oldest waiting for {oldest}", counted(files, "file"))
         }
     });
+    if backlog.set_aside > 0 {
+        waiting += &format!("; {} set aside", counted(backlog.set_aside, "file"));
+    }
     if status.paused == Some(true) {
         waiting += "; paused until `feedkeeper resume`";
     }
@@ -109,7 +115,7 @@ fn feed_lines(status: &Status) -> Vec<Line> {
     ]
 }
 
-/// What is there only if it is in use, and known.
+/// The lines of optional features, where they are in use and their state is known.
 fn feature_lines(status: &Status) -> Vec<Line> {
     let drift = status.drift.iter().map(|drift| match &drift.newest {
         None => "none".into(),
@@ -142,12 +148,15 @@ fn feature_lines(status: &Status) -> Vec<Line> {
         let why = webhook.error.as_ref().map_or(String::new(), |error| format!("; {error}"));
         format!("{} waiting{why}", counted(webhook.waiting, "post"))
     });
-    let mut lines: Vec<Line> = drift.map(|text| ("Drift", text)).collect();
+    let strays = status.strays.sentences().into_iter();
+    let mut lines: Vec<Line> = strays.map(|text| ("Not loaded", text)).collect();
+    lines.extend(drift.map(|text| ("Drift", text)));
     lines.extend(statistics.map(|text| ("Statistics", text)));
     lines.extend(status.backup.iter().map(|backup| ("Backup", backup.to_string())));
     lines.extend(status.backup_error.iter().map(|error| ("Backup", format!("unknown: {error}"))));
     lines.extend(reports.map(|text| ("Report", text)));
     lines.extend(imports.map(|text| ("Import", text)));
+    lines.extend(status.kit_rows_advice().map(|text| ("Kit", text)));
     lines.extend(webhook.map(|text| ("Webhook", text)));
     lines
 }
@@ -160,7 +169,7 @@ fn node(node: &Node, status: &Status) -> String {
         if node.local { " (this one)" } else { "" },
         if node.alive { "alive" } else { "DOWN" },
         ago(node.seen_at, status),
-        counted(node.waiting, "file"),
+        counted(node.waiting.max(node.stranded), "file"),
         if node.stranded > 0 { "stranded" } else { "waiting" },
         node.inbox,
         node.version,

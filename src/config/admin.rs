@@ -1,3 +1,5 @@
+//! `[admin]`: the console's listener.
+
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
@@ -46,7 +48,7 @@ impl Admin {
         Err(ConfigError::invalid("admin.listen", problem))
     }
 
-    pub(super) fn finish(&mut self, base: &Path) -> Result<(), ConfigError> {
+    pub(super) fn resolve(&mut self, base: &Path) -> Result<(), ConfigError> {
         if let Some(file) = &self.token_file {
             self.token.extend(Secret::read_lines("admin.token_file", &base.join(file))?);
         }
@@ -58,7 +60,7 @@ impl Admin {
     }
 }
 
-/// Accepts one name or a list, and spells each as a browser does in its `Host` header.
+/// Accepts one name or a list, and normalizes each as a browser does in its `Host` header.
 fn host_names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
     let name = |text: &str| match url::Host::parse(text.trim_end_matches('.')) {
         Ok(host) if !text.contains('*') => Ok(host.to_string()),
@@ -85,7 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn host_names_are_spelled_as_browsers_send_them() {
+    fn host_names_are_normalized_as_browsers_send_them() {
         let hosts = |text| toml::from_str::<Admin>(&format!("hosts = {text}")).map(|it| it.hosts);
         assert_eq!(
             hosts("['Feed.Example.', 'må.test']").unwrap(),

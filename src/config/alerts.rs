@@ -1,3 +1,5 @@
+//! `[alerts]`: limits and the webhook.
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -5,18 +7,18 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 use url::Url;
 
+use super::alert_kinds::Kind;
 use super::{ConfigError, Secret};
-use crate::alert_kinds::Kind;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Alerts {
     pub webhook: Option<Secret>,
     pub webhook_file: Option<PathBuf>,
-    /// How long an alert must last before it is posted, and be over before its recovery is.
+    /// How long an alert or its recovery must last before it is posted.
     #[serde(with = "humantime_serde")]
     pub delay: Duration,
-    /// Unset, it is learnt from the quiet spells of earlier days.
+    /// If unset, it is learnt from the silences of earlier days.
     #[serde(with = "humantime_serde")]
     pub silent_after: Option<Duration>,
     #[serde(with = "humantime_serde")]
@@ -46,11 +48,11 @@ impl Default for Alerts {
 impl Alerts {
     /// The free bytes under which a disk is low, well before pushes are refused at `reserve`.
     pub fn disk_low_of(&self, total: u64, reserve: u64) -> u64 {
-        let usual = ByteSize::gib(5).as_u64().min(total / 10).max(reserve.saturating_mul(2));
-        self.disk_low.map_or(usual, |chosen| chosen.as_u64())
+        let default = ByteSize::gib(5).as_u64().min(total / 10).max(reserve.saturating_mul(2));
+        self.disk_low.map_or(default, |chosen| chosen.as_u64())
     }
 
-    pub(super) fn finish(&mut self, base: &Path) -> Result<(), ConfigError> {
+    pub(super) fn resolve(&mut self, base: &Path) -> Result<(), ConfigError> {
         self.webhook_file = self.webhook_file.take().map(|file| base.join(file));
         Secret::read_into(&mut self.webhook, "alerts.webhook_file", self.webhook_file.as_deref())?;
         let is_web = |url: Url| ["http", "https"].contains(&url.scheme());

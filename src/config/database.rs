@@ -1,3 +1,5 @@
+//! `[database]`: the connection.
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -24,7 +26,7 @@ impl Default for Database {
 }
 
 impl Database {
-    pub(super) fn finish(&mut self) -> Result<(), ConfigError> {
+    pub(super) fn resolve(&mut self) -> Result<(), ConfigError> {
         Secret::read_into(&mut self.url, "database.url_file", self.url_file.as_deref())?;
         if self.require_url && self.url.is_none() {
             let problem = "is not set. Give it as mysql://user:password@host/database, \

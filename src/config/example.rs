@@ -1,11 +1,11 @@
-//! Holds `deploy/feedkeeper.toml` to the settings that the program really has.
+//! Tests that `deploy/feedkeeper.toml` matches the real settings.
 
 use super::{Backup, Config, Report, Statistics};
 
 const FILE: &str = include_str!("../../deploy/feedkeeper.toml");
 
 /// The file with the `#` taken from its headings, and from the keys that `wanted` picks.
-fn switched_on(wanted: impl Fn(&str) -> bool) -> String {
+fn uncommented(wanted: impl Fn(&str) -> bool) -> String {
     let lines = FILE.lines().map(|line| match line.strip_prefix('#') {
         Some(heading) if heading.starts_with('[') => heading,
         Some(key) if key.starts_with(char::is_alphabetic) && wanted(key) => key,
@@ -14,7 +14,7 @@ fn switched_on(wanted: impl Fn(&str) -> bool) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// The keys of a section, which the refusal of an unknown one lists.
+/// The keys of a section, taken from the error message for an unknown key.
 fn keys_under(heading: &str) -> Vec<String> {
     let refusal = toml::from_str::<Config>(&format!("{heading}\nunknown = 1")).unwrap_err();
     let (_, expected) = refusal.message().split_once("expected").unwrap();
@@ -22,13 +22,13 @@ fn keys_under(heading: &str) -> Vec<String> {
 }
 
 #[test]
-fn as_shipped_it_changes_nothing() {
+fn the_shipped_file_changes_no_setting() {
     assert_eq!(toml::from_str::<Config>(FILE).unwrap(), Config::default());
 }
 
 #[test]
-fn every_default_that_it_shows_is_true() {
-    let shown = switched_on(|line| !line.ends_with("# example"));
+fn the_documented_defaults_are_the_real_ones() {
+    let shown = uncommented(|line| !line.ends_with("# example"));
     let defaults = Config {
         backup: Some(Backup::default()),
         statistics: Some(Statistics::default()),
@@ -39,8 +39,8 @@ fn every_default_that_it_shows_is_true() {
 }
 
 #[test]
-fn it_names_every_key_with_a_value_that_is_taken() {
-    let all = switched_on(|_| true);
+fn the_file_has_every_key_with_a_valid_value() {
+    let all = uncommented(|_| true);
     toml::from_str::<Config>(&all).unwrap();
     let named: toml::Table = all.parse().unwrap();
     for key in keys_under("") {

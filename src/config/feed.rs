@@ -1,3 +1,5 @@
+//! `[feed]`: how records are read.
+
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 

@@ -1,4 +1,4 @@
-//! Reads the settings file, lays the environment over it, and resolves paths and secrets.
+//! Reads the settings file, applies environment overrides, and resolves paths and secrets.
 
 use std::path::{Path, PathBuf};
 
@@ -6,27 +6,9 @@ use figment::Figment;
 use figment::error::{Actual, Kind};
 use figment::providers::{Env, Serialized};
 
-use super::{Config, Secret};
+use super::{Config, ConfigError, Secret};
 
 const PREFIX: &str = "FEEDKEEPER_";
-
-#[derive(Debug, thiserror::Error)]
-pub enum ConfigError {
-    #[error("cannot read the settings file {}: {source}. Check its path and permissions", path.display())]
-    Unreadable { path: PathBuf, source: std::io::Error },
-    #[error("{} is not valid TOML at line {line}: {problem}. Correct that line", path.display())]
-    Syntax { path: PathBuf, line: usize, problem: String },
-    #[error("setting {key}: {problem}. Correct it in the settings file or the environment")]
-    Rejected { key: String, problem: String },
-    #[error("setting {key} {problem}")]
-    Invalid { key: &'static str, problem: String },
-}
-
-impl ConfigError {
-    pub fn invalid(key: &'static str, problem: impl Into<String>) -> Self {
-        Self::Invalid { key, problem: problem.into() }
-    }
-}
 
 /// The settings file to use when none is named.
 pub fn default_file() -> Option<PathBuf> {
@@ -46,13 +28,14 @@ impl Config {
     ) -> Result<Self, ConfigError> {
         let (mut settings, mut layers) = (file.map(read_toml).transpose()?, Figment::new());
         for (key, text) in environment {
-            // Every setting but one lies in a section; other variables with our prefix are not ours.
+            // Only `data_dir` is outside a section. Other variables with our prefix are ignored.
             let Some((section, name)) = key.split_once('.') else {
-                check_not_misspelt(&key)?;
+                check_double_underscore(&key)?;
                 layers = if key == "data_dir" { layers.merge((key, text)) } else { layers };
                 continue;
             };
-            // Or a rehearsal's URL would lose to the packaged service's file.
+            // A URL in the environment must override a `url_file` or `webhook_file` in the
+            // settings. Otherwise a test run would use the production URL.
             if ["url", "webhook"].contains(&name)
                 && let Some(toml::Value::Table(section)) =
                     settings.as_mut().and_then(|settings| settings.get_mut(section))
@@ -76,13 +59,13 @@ impl Config {
             },
         })?;
         config.file = file.map(Path::to_owned);
-        // Nothing belongs beside /dev/null or a pipe.
+        // Paths are relative to the settings file, unless that is a device or a pipe.
         let folder = file.filter(|file| file.is_file()).and_then(Path::parent);
-        config.finish(folder.unwrap_or(Path::new("")))?;
+        config.resolve(folder.unwrap_or(Path::new("")))?;
         Ok(config)
     }
 
-    fn finish(&mut self, base: &Path) -> Result<(), ConfigError> {
+    fn resolve(&mut self, base: &Path) -> Result<(), ConfigError> {
         let folders = &mut self.folders;
         let paths = [&mut folders.inbox, &mut folders.parsed, &mut folders.error]
             .into_iter()
@@ -94,7 +77,7 @@ impl Config {
         for path in paths {
             *path = base.join(&*path);
         }
-        self.database.finish()?;
+        self.database.resolve()?;
         if let Some(url) = &mut self.database.url
             && let Some(path) = url.expose().strip_prefix("sqlite:")
         {
@@ -102,22 +85,25 @@ impl Config {
             *url = Secret::new(format!("sqlite://{}", path.display()));
         }
         self.backup.iter().try_for_each(|backup| backup.check(&self.database))?;
-        self.push.finish(base)?;
-        self.alerts.finish(base)?;
+        self.push.resolve(base)?;
+        self.alerts.resolve(base)?;
         super::reports::check(&self.reports)?;
-        self.admin.finish(base)
+        self.admin.resolve(base)
     }
 }
 
 /// Fails if `variable` would be a setting with one more underscore.
-fn check_not_misspelt(variable: &str) -> Result<(), ConfigError> {
+fn check_double_underscore(variable: &str) -> Result<(), ConfigError> {
     let Some((section, name)) = variable.split_once('_') else { return Ok(()) };
     let key = format!("{section}.{name}");
     match Figment::from((&key, "")).extract::<Config>().map_err(|error| error.kind) {
         Err(figment::error::Kind::UnknownField(..)) => Ok(()),
         _ => {
             let right = format!("{PREFIX}{section}__{name}").to_uppercase();
-            Err(ConfigError::Rejected { key, problem: format!("its variable is spelt {right}") })
+            Err(ConfigError::Rejected {
+                key,
+                problem: format!("its variable must be written {right}"),
+            })
         }
     }
 }
@@ -172,7 +158,7 @@ mod tests {
     }
 
     #[test]
-    fn a_variable_with_one_underscore_too_few_is_named_and_a_stranger_is_ignored() {
+    fn a_missing_underscore_is_reported_and_unrelated_variables_are_ignored() {
         let error = load("", &[("database_url", "mysql://db/sports")]).unwrap_err().to_string();
         assert!(error.contains("FEEDKEEPER_DATABASE__URL"), "{error}");
         let strangers =

@@ -1,3 +1,5 @@
+//! `[log]`: the log format.
+
 use serde::Deserialize;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

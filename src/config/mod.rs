@@ -1,9 +1,11 @@
 //! Settings: one struct per concern. `deploy/feedkeeper.toml` explains every key.
 
 mod admin;
+pub mod alert_kinds;
 mod alerts;
 mod backup;
 mod database;
+mod error;
 #[cfg(test)]
 mod example;
 mod feed;
@@ -21,10 +23,11 @@ use serde::Deserialize;
 
 pub use admin::Admin;
 pub use alerts::Alerts;
-pub use backup::{Backup, DaemonStart};
+pub use backup::Backup;
 pub use database::Database;
+pub use error::ConfigError;
 pub use feed::{Feed, OnBadRecord};
-pub use load::{ConfigError, default_file};
+pub use load::default_file;
 pub use log::{Log, LogFormat};
 pub use push::Push;
 pub use reports::Report;
@@ -50,8 +53,6 @@ pub struct Config {
     /// The file that the settings came from.
     #[serde(skip)]
     pub file: Option<PathBuf>,
-    #[serde(skip)]
-    pub daemon_start: DaemonStart,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -78,17 +79,16 @@ impl Default for Config {
             alerts: Alerts::default(),
             log: Log::default(),
             file: None,
-            daemon_start: DaemonStart::default(),
         }
     }
 }
 
 impl Config {
-    /// Whether nothing says where the data is, and none is where it would be by default.
-    pub fn is_untouched(&self) -> bool {
-        let usual = Self::default();
+    /// Whether no setting locates the data, and the default data folder does not exist.
+    pub fn is_unconfigured(&self) -> bool {
+        let default = Self::default();
         (&self.file, &self.database.url, &self.data_dir, &self.folders)
-            == (&None, &None, &usual.data_dir, &usual.folders)
+            == (&None, &None, &default.data_dir, &default.folders)
             && !self.data_dir.exists()
     }
 

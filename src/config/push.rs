@@ -1,3 +1,5 @@
+//! `[push]`: the listener for pushes.
+
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -52,7 +54,7 @@ impl Default for Push {
 }
 
 impl Push {
-    pub(super) fn finish(&mut self, base: &Path) -> Result<(), ConfigError> {
+    pub(super) fn resolve(&mut self, base: &Path) -> Result<(), ConfigError> {
         if let Some(file) = &self.token_file {
             self.token.extend(Secret::read_lines("push.token_file", &base.join(file))?);
         }
@@ -114,7 +116,7 @@ mod tests {
 
     fn read(text: &str) -> Result<Push, String> {
         let mut push: Push = toml::from_str(text).map_err(|error| error.to_string())?;
-        push.finish(Path::new("/etc")).map_err(|error| error.to_string())?;
+        push.resolve(Path::new("/etc")).map_err(|error| error.to_string())?;
         Ok(push)
     }
 

@@ -1,3 +1,5 @@
+//! `[[reports]]`: scheduled queries.
+
 use std::path::PathBuf;
 use std::time::Duration;
 

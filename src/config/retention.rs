@@ -1,13 +1,15 @@
+//! `[retention]`: when `Parsed/` is compressed and deleted.
+
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-/// Retention counts whole days, so anything shorter is a slip, such as `6m` meant as months.
-const SHORTEST_AGE: Duration = Duration::from_hours(24);
-/// Anything smaller is a number that has lost its unit.
-const SMALLEST_SIZE: ByteSize = ByteSize::mb(1);
+/// Retention counts whole days, so anything shorter is a mistake, such as `6m` meant as months.
+const MIN_AGE: Duration = Duration::from_hours(24);
+/// A smaller size is probably a number without its unit.
+const MIN_SIZE: ByteSize = ByteSize::mb(1);
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,14 +24,14 @@ pub struct Retention {
 
 fn age<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
     match humantime_serde::deserialize(input)? {
-        age if age >= SHORTEST_AGE => Ok(Some(age)),
+        age if age >= MIN_AGE => Ok(Some(age)),
         _ => Err(D::Error::custom("expected a day or more, such as \"90d\" or \"6months\"")),
     }
 }
 
 fn size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<ByteSize>, D::Error> {
     match ByteSize::deserialize(input)? {
-        size if size >= SMALLEST_SIZE => Ok(Some(size)),
+        size if size >= MIN_SIZE => Ok(Some(size)),
         _ => Err(D::Error::custom("expected 1MB or more, with its unit, such as \"200GiB\"")),
     }
 }

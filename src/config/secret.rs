@@ -1,3 +1,5 @@
+//! Passwords, tokens and secret URLs.
+
 use std::fmt;
 use std::path::Path;
 

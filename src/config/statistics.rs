@@ -1,3 +1,5 @@
+//! `[statistics]`: the customer's script and when it runs.
+
 use std::path::PathBuf;
 use std::time::Duration;
 

@@ -1,6 +1,6 @@
-//! Wires the parts together, and takes them down in order.
+//! Starts the daemon's listeners and tasks, and stops them together.
 
-mod claim;
+mod lock;
 mod systemd;
 
 use std::net::SocketAddr;
@@ -11,10 +11,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::admin::{self, Admin, AdminError};
 use crate::app::App;
+use crate::archive::retention;
 use crate::db::nodes::Node;
 use crate::receiver::{self, Receiver, ReceiverError};
 use crate::spool::{SpoolError, SpoolLock, Watch};
-use crate::{monitoring, ops, reports, retention, worker};
+use crate::status::{self, Monitor};
+use crate::{backup, reports, worker};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DaemonError {
@@ -36,31 +38,33 @@ pub struct Addresses {
 
 pub struct Daemon {
     app: App,
+    monitor: Arc<Monitor>,
     node: Node,
     watch: Watch,
     receiver: Receiver,
     admin: Admin,
-    _only_daemon: SpoolLock,
+    _folder_lock: SpoolLock,
 }
 
 impl Daemon {
-    /// Claims the inbox and both addresses. The database is not needed for that.
+    /// Locks the inbox and binds both addresses. This needs no database.
     pub fn bind(app: App) -> Result<Self, DaemonError> {
-        let only_daemon = claim::folders(&app)?;
+        let folder_lock = lock::acquire(&app)?;
         let node = Node {
             id: app.spool.node_id()?,
             host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
             inbox: app.spool.inbox_path("").display().to_string(),
         };
-        app.config.daemon_start.begin(&node.id);
         let (spool, metrics) = (Arc::clone(&app.spool), Arc::clone(&app.metrics));
+        let monitor = Monitor::new(&app);
         Ok(Self {
             watch: Watch::start(Arc::clone(&spool))?,
             receiver: receiver::start(&app.config.push, spool, metrics)?,
-            admin: admin::start(&app)?,
+            admin: admin::start(&app, Arc::clone(&monitor))?,
             app,
+            monitor,
             node,
-            _only_daemon: only_daemon,
+            _folder_lock: folder_lock,
         })
     }
 
@@ -68,33 +72,35 @@ impl Daemon {
         Addresses { push: self.receiver.address, admin: self.admin.address }
     }
 
-    /// Returns once `stop` is cancelled and the uploads and the batch in hand are finished.
-    /// A part that fails stops the rest: a daemon that half works would hide it.
+    /// Returns once `stop` is cancelled and the running uploads and batch have finished. A task
+    /// that fails stops the others, because a half-working daemon would hide the failure.
     pub async fn run(self, stop: CancellationToken) -> Result<(), DaemonError> {
         let addresses = self.addresses();
-        let Self { app, node, watch, receiver, admin, _only_daemon } = self;
+        let Self { app, monitor, node, watch, receiver, admin, _folder_lock } = self;
         tracing::info!(push = %addresses.push, admin = %addresses.admin, node = %node.id, "listening");
 
-        let mut parts = JoinSet::new();
+        let mut tasks = JoinSet::new();
         macro_rules! spawn {
-            (|$app:ident, $stop:ident| $part:expr) => {{
+            (|$app:ident, $stop:ident| $task:expr) => {{
                 let ($app, $stop) = (app.clone(), stop.clone());
-                parts.spawn(async move {
-                    $part.await;
+                tasks.spawn(async move {
+                    $task.await;
                     Ok(())
                 });
             }};
         }
         spawn!(|app, stop| worker::run(&app, &node, watch, &stop));
-        spawn!(|app, stop| ops::backup::run(&app, &stop));
+        spawn!(|app, stop| backup::run(&app, &stop));
         spawn!(|app, stop| reports::run(&app, &stop));
-        spawn!(|app, stop| monitoring::run(&app, &stop));
+        // The original stays here, so that `status` sees a running daemon until every part has ended.
+        let shared = Arc::clone(&monitor);
+        spawn!(|_app, stop| status::run(&shared, &stop));
         spawn!(|app, stop| retention::run(&app, &stop));
         spawn!(|app, stop| systemd::run(&app, addresses, &stop));
         for server in [receiver.server, admin.server] {
             let (handle, stop) = (server.handle(), stop.clone());
-            parts.spawn(server);
-            parts.spawn(async move {
+            tasks.spawn(server);
+            tasks.spawn(async move {
                 stop.cancelled().await;
                 handle.stop(true).await;
                 Ok(())
@@ -102,7 +108,7 @@ impl Daemon {
         }
 
         let mut outcome = Ok(());
-        while let Some(ended) = parts.join_next().await {
+        while let Some(ended) = tasks.join_next().await {
             if let Err(error) = ended.unwrap_or_else(|panic| Err(panic.into())) {
                 stop.cancel();
                 outcome = outcome.and(Err(DaemonError::Failed(error.to_string())));

@@ -1,10 +1,11 @@
 //! Tells systemd that the daemon is ready, how it is doing, that it is alive, and that it stops.
 //!
-//! Alive means that a restart would mend nothing. The database has no part in that: pushes are
-//! accepted without it, and a restart would only interrupt them.
+//! Alive means that a restart would fix nothing. The database is not checked: pushes are accepted
+//! without it, and a restart would only interrupt them.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Once;
 use std::time::Duration;
 
 use sd_notify::NotifyState;
@@ -14,15 +15,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::Addresses;
 use crate::app::App;
-use crate::text::printable;
+use crate::util::text::printable;
 
-/// Often enough that `systemctl status` shows the present.
+/// Keeps `systemctl status` up to date.
 const STATUS_INTERVAL: Duration = Duration::from_secs(5);
-/// Within one watchdog period, so that a few slow answers on a busy machine are forgiven.
+/// Several checks fit in one watchdog period, so that a few slow ones cause no restart.
 const CHECKS_PER_PERIOD: u32 = 4;
-/// A healthy worker shows a sign of life about every second, however short the period is.
-const LONGEST_HICCUP: Duration = Duration::from_secs(3);
-/// The listener deals connections to its threads in turn, and any one of them may be stuck.
+/// A healthy worker beats about once a second, so a short period must not lower the limit.
+const MAX_STALL: Duration = Duration::from_secs(3);
+/// The listener hands connections to its threads round-robin, and any thread may be stuck.
 const PROBES: usize = 2;
 
 pub async fn run(app: &App, addresses: Addresses, stop: &CancellationToken) {
@@ -31,9 +32,9 @@ pub async fn run(app: &App, addresses: Addresses, stop: &CancellationToken) {
     }
     notify(&[NotifyState::Ready, NotifyState::Status(&status(app, addresses))]);
     let reports =
-        async { tokio::join!(show_status(app, addresses), feed_watchdog(app, addresses)) };
+        async { tokio::join!(show_status(app, addresses), ping_watchdog(app, addresses)) };
     stop.run_until_cancelled(reports).await;
-    notify(&[NotifyState::Stopping, NotifyState::Status("Finishing the work in hand")]);
+    notify(&[NotifyState::Stopping, NotifyState::Status("Finishing the current work")]);
 }
 
 async fn show_status(app: &App, addresses: Addresses) {
@@ -47,13 +48,13 @@ fn status(app: &App, addresses: Addresses) -> String {
     let receiving =
         format!("Receiving on {}, {} pushes so far", addresses.push, app.metrics.pushes.get());
     match app.health.problems().first() {
-        // A line break in a message would start an order of its own.
+        // systemd would read the text after a line break as another command.
         Some(problem) => format!("{receiving}; {}", printable(&problem.message)),
         None => receiving,
     }
 }
 
-async fn feed_watchdog(app: &App, addresses: Addresses) {
+async fn ping_watchdog(app: &App, addresses: Addresses) {
     let Some(period) = sd_notify::watchdog_enabled() else { return };
     loop {
         match check(app, addresses.push, period).await {
@@ -66,7 +67,7 @@ async fn feed_watchdog(app: &App, addresses: Addresses) {
 
 async fn check(app: &App, listener: SocketAddr, period: Duration) -> Result<(), String> {
     let stalled = app.health.stalled_for();
-    if stalled > (period / 2).max(LONGEST_HICCUP) {
+    if stalled > (period / 2).max(MAX_STALL) {
         return Err(format!("the worker has been stuck for {} s", stalled.as_secs()));
     }
     probe(listener, period / CHECKS_PER_PERIOD)
@@ -74,10 +75,10 @@ async fn check(app: &App, listener: SocketAddr, period: Duration) -> Result<(), 
         .map_err(|error| format!("the push listener does not answer: {error}"))
 }
 
-/// Connects, hangs up, and waits for the listener to hang up too. The kernel completes a connection
-/// by itself, but only a serving thread can close it. Since no request is made, it is the same with
-/// TLS or an allow list, and there is no refusal to log or count.
-async fn probe(mut listener: SocketAddr, patience: Duration) -> io::Result<()> {
+/// Connects, closes, and waits for the listener to close too. The kernel accepts a connection by
+/// itself, but only a working thread closes it. No request is sent, so this also works with TLS or
+/// an allow list, and no refusal is logged or counted.
+async fn probe(mut listener: SocketAddr, timeout: Duration) -> io::Result<()> {
     match &mut listener {
         SocketAddr::V4(any) if any.ip().is_unspecified() => any.set_ip(Ipv4Addr::LOCALHOST),
         SocketAddr::V6(any) if any.ip().is_unspecified() => any.set_ip(Ipv6Addr::LOCALHOST),
@@ -91,12 +92,13 @@ async fn probe(mut listener: SocketAddr, patience: Duration) -> io::Result<()> {
         }
         Ok(())
     };
-    tokio::time::timeout(patience, probes).await?
+    tokio::time::timeout(timeout, probes).await?
 }
 
 fn notify(states: &[NotifyState]) {
     if let Err(error) = sd_notify::notify(states) {
-        tracing::debug!(%error, "systemd is not listening");
+        static LOGGED: Once = Once::new();
+        LOGGED.call_once(|| tracing::warn!("cannot notify systemd: {error}. Check NOTIFY_SOCKET"));
     }
 }
 

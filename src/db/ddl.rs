@@ -1,18 +1,8 @@
 //! CREATE statements for feed tables, derived from the catalog.
 
-use super::dialect::{list, name};
-use super::{Connection, Engine, migrations, saved_xml};
-use crate::catalog::{Catalog, Column, DEL, ID, Kind, Limit, Table};
-
-pub(super) const MYSQL_TABLE_OPTIONS: &str =
-    " ENGINE=InnoDB ROW_FORMAT=DYNAMIC DEFAULT CHARSET=utf8mb4";
-
-/// Everything that `run` would create in an empty database, as one script.
-pub fn script(engine: Engine, catalog: &Catalog) -> String {
-    let feed = catalog.tables().iter().flat_map(|table| create_table(engine, table));
-    let statements = feed.chain(saved_xml::create(engine)).chain(migrations::all(engine));
-    statements.map(|statement| statement + ";\n").collect::<Vec<_>>().join("\n")
-}
+use super::dialect::{MYSQL_TABLE_OPTIONS, list, name};
+use super::{Connection, Engine};
+use crate::catalog::{Column, DEL, ID, Kind, Limit, Table};
 
 pub fn column_type(engine: Engine, column: &Column) -> String {
     match (column.kind, &column.limit) {
@@ -20,13 +10,13 @@ pub fn column_type(engine: Engine, column: &Column) -> String {
         (Kind::Decimal, _) => "DOUBLE".into(),
         (Kind::DateTime, _) => "DATETIME".into(),
         (Kind::Date, _) => "DATE".into(),
-        (Kind::Text, Limit::Characters(most)) => format!("VARCHAR({most})"),
+        (Kind::Text, Limit::Characters(max)) => format!("VARCHAR({max})"),
         (Kind::Text, _) => engine.either("MEDIUMTEXT", "TEXT").into(),
     }
 }
 
-/// The table and its indexes. SQLite needs a statement for each.
-pub(super) fn create_table(engine: Engine, table: &Table) -> Vec<String> {
+/// The statements that create the table and its indexes. SQLite needs one for each index.
+pub fn create_table(engine: Engine, table: &Table) -> Vec<String> {
     let columns = table.columns.iter().enumerate().map(|(at, column)| {
         let rule = match at {
             ID => " NOT NULL PRIMARY KEY",
@@ -53,7 +43,7 @@ pub(super) fn create_table(engine: Engine, table: &Table) -> Vec<String> {
 }
 
 /// A nullable column. Text is utf8mb4 even in a kit's table, whose default is narrower.
-pub(super) fn add_column(engine: Engine, table: &str, column: &Column) -> String {
+pub fn add_column(engine: Engine, table: &str, column: &Column) -> String {
     let is_mysql_text = engine == Engine::MySql && column.kind == Kind::Text;
     format!(
         "ALTER TABLE {} ADD COLUMN {} {}{}",
@@ -64,7 +54,7 @@ pub(super) fn add_column(engine: Engine, table: &str, column: &Column) -> String
     )
 }
 
-pub(super) fn add_index(engine: Engine, table: &str, index: &[String]) -> String {
+pub fn add_index(engine: Engine, table: &str, index: &[String]) -> String {
     match engine {
         // CREATE INDEX would need a privilege of its own.
         Engine::MySql => format!("ALTER TABLE {} ADD KEY {}", name(table), mysql_key(index)),
@@ -82,9 +72,9 @@ fn mysql_key(index: &[String]) -> String {
     format!("{} ({columns})", name(&format!("by_{}", index.join("_"))))
 }
 
-/// Lets DDL wait a second for its table on MariaDB, as it does on MySQL. Otherwise it does not
-/// wait at all, and so never gets a table that is always in use by someone.
-pub(super) fn waiting_briefly(connection: &Connection, sql: &str) -> String {
+/// Lets DDL wait a second for its table on MariaDB, as it does on MySQL. Without a wait, it would
+/// never get a table that is in constant use.
+pub fn with_short_lock_wait(connection: &Connection, sql: &str) -> String {
     let setting =
         if connection.is_mariadb() { "SET STATEMENT lock_wait_timeout = 1 FOR " } else { "" };
     format!("{setting}{sql}")

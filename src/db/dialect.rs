@@ -1,4 +1,4 @@
-//! How each engine spells names, values and the few expressions that differ.
+//! How each engine quotes names and values, and the few expressions that differ between them.
 //!
 //! Values travel as literals, not placeholders: a batch has more of them than any engine binds,
 //! and each batch size would be a prepared statement of its own. [`Engine::push_text`] is the one
@@ -8,6 +8,8 @@ use std::fmt::{Display, Write};
 
 use crate::catalog::Value;
 
+pub const MYSQL_TABLE_OPTIONS: &str = " ENGINE=InnoDB ROW_FORMAT=DYNAMIC DEFAULT CHARSET=utf8mb4";
+
 /// MariaDB speaks MySQL's dialect; [`super::Connection::is_mariadb`] tells them apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Engine {
@@ -15,8 +17,9 @@ pub enum Engine {
     Sqlite,
 }
 
-/// MySQL: the setting under which our own SQL runs. Strict, nothing is cut. Zero dates are allowed,
-/// since the kit's tables have them as defaults, and an id of 0 must not draw from AUTO_INCREMENT.
+/// MySQL: the `sql_mode` for our own SQL. Strict mode refuses a value instead of truncating it.
+/// Zero dates are allowed, since the kit's tables have them as defaults. An id of 0 is stored as 0,
+/// not replaced by AUTO_INCREMENT.
 pub fn sql_mode(is_strict: bool) -> String {
     let strict = if is_strict { "STRICT_ALL_TABLES," } else { "" };
     format!("SESSION sql_mode = '{strict}NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'")
@@ -37,19 +40,19 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 impl Engine {
-    pub(super) fn text(self, text: &str) -> String {
+    pub fn text(self, text: &str) -> String {
         let mut sql = String::new();
         self.push_text(&mut sql, text);
         sql
     }
 
-    pub(super) fn literal(self, value: &Value) -> String {
+    pub fn literal(self, value: &Value) -> String {
         let mut sql = String::new();
         self.push_literal(&mut sql, value);
         sql
     }
 
-    pub(super) fn push_literal(self, sql: &mut String, value: &Value) {
+    pub fn push_literal(self, sql: &mut String, value: &Value) {
         match value {
             Value::Null => sql.push_str("NULL"),
             Value::Integer(number) => _ = write!(sql, "{number}"),
@@ -77,23 +80,23 @@ impl Engine {
     }
 
     /// The database's clock in milliseconds since 1970, the one clock that all nodes share.
-    pub(super) fn now(self) -> &'static str {
+    pub fn now(self) -> &'static str {
         self.either(
             "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)",
             "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
         )
     }
 
-    pub(super) fn insert_ignore(self) -> &'static str {
+    pub fn insert_ignore(self) -> &'static str {
         self.either("INSERT IGNORE", "INSERT OR IGNORE")
     }
 
-    pub(super) fn for_update(self) -> &'static str {
+    pub fn for_update(self) -> &'static str {
         self.either(" FOR UPDATE", "")
     }
 
     /// Ends an INSERT so that a row whose `key` exists has `columns` overwritten.
-    pub(super) fn or_update<'a>(self, key: &str, columns: impl Iterator<Item = &'a str>) -> String {
+    pub fn or_update<'a>(self, key: &str, columns: impl Iterator<Item = &'a str>) -> String {
         let columns = columns.map(name);
         match self {
             Self::MySql => {
@@ -107,7 +110,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn either<T>(self, mysql: T, sqlite: T) -> T {
+    pub fn either<T>(self, mysql: T, sqlite: T) -> T {
         match self {
             Self::MySql => mysql,
             Self::Sqlite => sqlite,

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use sqlx::mysql::MySqlDatabaseError;
 
-use crate::text::printable;
+use crate::util::text::printable;
 
 /// A deadlock, which is also how Galera reports a conflict, and Group Replication's conflict.
 const CONFLICTS: [u32; 2] = [1213, 3101];
-/// Not synced, shutting down, failed to replicate (twice), interrupted, read-only, killed, refused
-/// by Group Replication, and its four ways of failing to catch up.
+/// Error codes of a server that cannot take writes: not synced, shutting down, failed to replicate
+/// (two), interrupted, read-only, killed, refused by Group Replication, and behind its group
+/// (four).
 const NOT_READY: [u32; 12] =
     [1047, 1053, 1180, 1181, 1317, 1836, 1927, 3100, 3795, 3796, 3797, 3798];
 
@@ -22,15 +23,15 @@ pub enum DbError {
          or raise database.timeout",
         humantime::format_duration(*.0)
     )]
-    Silent(Duration),
-    /// A deadlock, a lock wait or a cluster's certification conflict: trying again will do.
+    Timeout(Duration),
+    /// A deadlock, a lock wait timeout or a cluster's certification conflict. Retry it.
     #[error("the database is busy: {0}. If this lasts, look for a long transaction on the server")]
-    Contended(String),
+    Conflict(String),
     #[error(
         "the cluster's primary is now {to}. The daemon follows by itself; a command can be run again"
     )]
     PrimaryMoved { to: String },
-    /// The server will never take these values.
+    /// Usually caused by a bad value. A broken trigger can cause it too.
     #[error("the database refused a value: {0}")]
     Refused(String),
     /// The server will never take this much in one transaction.
@@ -43,6 +44,8 @@ pub enum DbError {
          {known}). Upgrade this program"
     )]
     NewerFormat { found: i64, known: i64 },
+    #[error("a table was altered while it was being written. Try again")]
+    SchemaChanged,
     #[error("{0}")]
     Unusable(String),
 }
@@ -51,19 +54,29 @@ impl DbError {
     pub(super) const GROUP_LIMIT: Self =
         Self::TooLarge { setting: "group_replication_transaction_size_limit" };
 
-    pub fn is_contended(&self) -> bool {
-        matches!(self, Self::Contended(_))
+    pub fn is_conflict(&self) -> bool {
+        matches!(self, Self::Conflict(_))
     }
 
-    /// Whether the server could take no write just then, whatever it had been asked.
+    /// Whether the server was refusing all writes, whatever the statement.
     pub fn is_outage(&self) -> bool {
         match self {
             Self::PrimaryMoved { .. } => true,
-            // The same code refuses a statement under any other option, such as secure_file_priv.
+            // Other options, such as secure_file_priv, refuse statements with this code too.
             Self::Server { code: 1290, message } => message.contains("read-only"),
             Self::Server { code, .. } => NOT_READY.contains(code),
             _ => false,
         }
+    }
+
+    /// Whether the connection or the whole server failed, as opposed to one statement.
+    pub fn ends_connection(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Timeout(_)) || self.is_outage()
+    }
+
+    /// Whether the account lacks a privilege on a database, a table or a column.
+    pub(super) fn is_denial(&self) -> bool {
+        self.has_code(&[1044, 1142, 1143])
     }
 
     /// Whether the server, or this account, has no connection to spare.
@@ -71,14 +84,14 @@ impl DbError {
         self.has_code(&[1040, 1203, 1226])
     }
 
-    pub(super) fn has_code(&self, codes: &[u32]) -> bool {
+    pub fn has_code(&self, codes: &[u32]) -> bool {
         matches!(self, Self::Server { code, .. } if codes.contains(code))
     }
 
-    /// The server's own words, without our advice.
+    /// The server's message, without our advice.
     pub fn server_message(&self) -> String {
         match self {
-            Self::Contended(message) | Self::Refused(message) => message.clone(),
+            Self::Conflict(message) | Self::Refused(message) => message.clone(),
             Self::Server { code, message } => format!("{message} (error {code})"),
             other => other.to_string(),
         }
@@ -108,7 +121,7 @@ impl From<sqlx::Error> for DbError {
 }
 
 /// Whether the server has rolled the whole transaction back in favour of another.
-pub(super) fn is_conflict(error: &sqlx::Error) -> bool {
+pub(super) fn is_rolled_back_by_conflict(error: &sqlx::Error) -> bool {
     let reply =
         error.as_database_error().and_then(|it| it.try_downcast_ref::<MySqlDatabaseError>());
     reply.is_some_and(|reply| CONFLICTS.contains(&reply.number().into()))
@@ -116,8 +129,10 @@ pub(super) fn is_conflict(error: &sqlx::Error) -> bool {
 
 fn from_mysql(code: u32, state: &str, message: String) -> DbError {
     match code {
-        // The first is a wait for a lock.
-        _ if code == 1205 || CONFLICTS.contains(&code) => DbError::Contended(message),
+        // 1205 is a lock wait timeout, and 3572 a lock that NOWAIT met.
+        _ if [1205, 3572].contains(&code) || CONFLICTS.contains(&code) => {
+            DbError::Conflict(message)
+        }
         // Galera reports its limits under codes that also stand for any other failure.
         1180 if message.contains("wsrep_max_ws_rows") => {
             DbError::TooLarge { setting: "wsrep_max_ws_rows" }
@@ -130,6 +145,8 @@ fn from_mysql(code: u32, state: &str, message: String) -> DbError {
         // Row too large, value truncated, wrong characters (twice), no partition for the value,
         // a trigger's SIGNAL, CHECK.
         1118 | 1265 | 1366 | 3988 | 1526 | 1644 | 3819 => DbError::Refused(message),
+        // An ambiguous column name is a fault of the SQL, though its class is that of bad data.
+        1052 => DbError::Server { code, message },
         // The standard's classes for bad data and for broken constraints.
         _ if state.starts_with("22") || state.starts_with("23") => DbError::Refused(message),
         _ => DbError::Server { code, message },
@@ -139,7 +156,7 @@ fn from_mysql(code: u32, state: &str, message: String) -> DbError {
 fn from_sqlite(extended_code: u32, message: String) -> DbError {
     match extended_code & 0xff {
         // BUSY, LOCKED
-        5 | 6 => DbError::Contended(message),
+        5 | 6 => DbError::Conflict(message),
         // TOOBIG, CONSTRAINT, MISMATCH
         18..=20 => DbError::Refused(message),
         code => DbError::Server { code, message },

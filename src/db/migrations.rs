@@ -1,9 +1,9 @@
 //! Our own tables, built by numbered steps that are never edited once released.
 //!
-//! MySQL commits each DDL statement, and two nodes may start at once. So instead of relying on a
-//! lock, every statement may run twice: "already there" counts as done.
+//! MySQL commits each DDL statement, and two nodes may start at once. So there is no lock. Instead,
+//! every statement may run twice, and "already exists" counts as success.
 
-use super::ddl::MYSQL_TABLE_OPTIONS;
+use super::dialect::MYSQL_TABLE_OPTIONS;
 use super::{Connection, DbError, Engine, live_schema};
 
 /// Written in the SQL that MySQL and SQLite share, with a semicolon only at a statement's end.
@@ -11,6 +11,7 @@ const STEPS: &[&str] = &[
     include_str!("../../schema/migrations/001_core.sql"),
     include_str!("../../schema/migrations/002_backup.sql"),
     include_str!("../../schema/migrations/003_monitoring.sql"),
+    include_str!("../../schema/migrations/004_versions.sql"),
 ];
 
 const CREATE_LOG: &str =
@@ -41,7 +42,7 @@ pub async fn apply(connection: &mut Connection) -> Result<(), DbError> {
 }
 
 /// Runs DDL that another process, or an interrupted start, may have run already.
-pub(super) async fn execute_once(connection: &mut Connection, sql: &str) -> Result<(), DbError> {
+pub async fn execute_once(connection: &mut Connection, sql: &str) -> Result<(), DbError> {
     match connection.execute_ddl(sql).await {
         // The table, column or index exists.
         Err(error) if error.has_code(&[1050, 1060, 1061]) => Ok(()),
@@ -55,7 +56,7 @@ fn statements(engine: Engine, version: usize) -> Vec<String> {
     let log = format!("INSERT INTO feedkeeper_migrations (version) VALUES ({version})");
     let script = (version == 1).then_some(CREATE_LOG).into_iter().chain(step.split(";\n"));
     let script = script.chain([log.as_str()]).map(str::trim).filter(|sql| !sql.is_empty());
-    let spelt = script.map(|sql| {
+    let adapted = script.map(|sql| {
         if engine == Engine::MySql && sql.contains("CREATE TABLE") {
             // Binary, because file names and keys differ by letter case.
             format!("{sql}{MYSQL_TABLE_OPTIONS} COLLATE=utf8mb4_bin")
@@ -63,5 +64,5 @@ fn statements(engine: Engine, version: usize) -> Vec<String> {
             sql.replace("INSERT INTO", &format!("{} INTO", engine.insert_ignore()))
         }
     });
-    spelt.collect()
+    adapted.collect()
 }

@@ -1,46 +1,27 @@
-//! All SQL. The engines differ only here.
+//! What every feature needs of the database: connections, transactions, the writer lock, SQL
+//! dialects and the schema. A feature's own SQL is in its folder.
 
-pub mod accept;
-pub mod backup;
-pub mod batches;
-pub mod changes;
-pub mod checkpoint;
-pub mod checks;
-pub mod compare;
 mod connection;
 pub mod ddl;
-pub mod demo;
-mod dialect;
-pub mod drift;
+pub mod dialect;
 mod error;
-pub mod findings;
-mod fold;
-pub mod handback;
-pub mod imports;
 pub mod live_schema;
 pub mod migrations;
-pub mod monitoring;
 pub mod nodes;
-pub mod preview;
-pub mod reports;
+pub mod overdue_run;
 mod row;
 pub mod saved_xml;
-pub mod scoreboard;
 pub mod script;
 pub mod setup;
-pub mod statistics;
 mod target;
 mod tokens;
-pub mod turn;
-mod upsert;
-pub mod widen;
-mod write;
+mod transaction;
+pub mod triggers;
+pub mod writer_lock;
 
-pub use connection::Connection;
+pub use connection::{Connection, Reply};
 pub use dialect::Engine;
 pub use error::DbError;
-pub use fold::Ties;
 pub use row::Row;
 pub use target::Database;
 pub use tokens::Syntax;
-pub use write::{WriteRules, Written, try_write, write};

@@ -1,15 +1,18 @@
 //! `feedkeeper_nodes`: the daemons that share this database, and when each was last alive.
 
 use std::os::unix::fs::MetadataExt;
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::{Connection, DbError, saved_xml, turn};
-use crate::config::Config;
-use crate::text::printable;
+use jiff::Timestamp;
 
-/// A daemon reports at least this often.
+use super::{Connection, DbError, saved_xml, writer_lock};
+use crate::config::Config;
+use crate::util::text::printable;
+
+/// A daemon sends a heartbeat at least this often.
 pub const HEARTBEAT: Duration = Duration::from_secs(5);
-/// Three missed reports, so that one slow commit does not declare a node dead.
+/// Three missed heartbeats, so that one slow commit does not make a node look dead.
 pub const DEAD_AFTER: Duration = Duration::from_secs(15);
 
 pub struct Node {
@@ -18,35 +21,40 @@ pub struct Node {
     pub inbox: String,
 }
 
-/// What tells a daemon from one that runs on a copy of its data folder.
+/// Distinguishes a daemon from one that runs on a copy of its data folder.
 ///
-/// Only one daemon can lock an inbox, so the same inbox since the same boot means a restart, which
-/// need not wait for its former self to count as dead. Names alone will not do: a cloned machine
-/// keeps them, and a new container changes them.
-struct Seat {
+/// Only one daemon can lock an inbox. So the same inbox in the same boot means a restart, which
+/// need not wait for the old process to count as dead. Host names are not enough: a cloned machine
+/// keeps its name, and a new container changes it.
+struct InstanceId {
     boot_id: String,
     inbox_id: String,
 }
 
-impl Seat {
+impl InstanceId {
     fn of(node: &Node) -> Self {
-        let boot_id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id");
+        // Read once. A later read could fail for lack of descriptors, and we would look like
+        // another machine.
+        static BOOT_ID: LazyLock<std::io::Result<String>> =
+            LazyLock::new(|| std::fs::read_to_string("/proc/sys/kernel/random/boot_id"));
         let inbox = std::fs::metadata(&node.inbox);
         Self {
-            boot_id: boot_id.as_deref().unwrap_or(&node.host).trim().to_owned(),
-            inbox_id: inbox.map(|it| format!("{}:{}", it.dev(), it.ino())).unwrap_or_default(),
+            boot_id: BOOT_ID.as_deref().unwrap_or(&node.host).trim().to_owned(),
+            inbox_id: inbox
+                .map(|folder| format!("{}:{}", folder.dev(), folder.ino()))
+                .unwrap_or_default(),
         }
     }
 }
 
-/// Fails if another live daemon has this node's id, or if the connection should move to a new
-/// primary. So it comes before a daemon touches its rows, and again with every heartbeat.
+/// Records a heartbeat. Fails if another live daemon has this node's id, or if the primary has
+/// moved. A daemon therefore calls it before it touches its rows.
 pub async fn report_alive(connection: &mut Connection, node: &Node) -> Result<(), DbError> {
     connection.follow_primary()?;
-    let (engine, seat) = (connection.engine(), Seat::of(node));
+    let (engine, instance) = (connection.engine(), InstanceId::of(node));
     let version = env!("CARGO_PKG_VERSION");
     let [id, host, inbox, version, boot_id, inbox_id] =
-        [&node.id, &node.host, &node.inbox, version, &seat.boot_id, &seat.inbox_id]
+        [&node.id, &node.host, &node.inbox, version, &instance.boot_id, &instance.inbox_id]
             .map(|it| engine.text(it));
     let (now, dead_after) = (engine.now(), DEAD_AFTER.as_millis());
     let sql = format!(
@@ -55,25 +63,25 @@ pub async fn report_alive(connection: &mut Connection, node: &Node) -> Result<()
          UPDATE feedkeeper_nodes SET host = {host}, inbox = {inbox}, version = {version}, \
          alive_since = CASE WHEN seen_at > {now} - {dead_after} THEN alive_since ELSE {now} END, \
          boot_id = {boot_id}, inbox_id = {inbox_id}, seen_at = {now} \
-         WHERE node = {id} AND (seen_at <= {now} - {dead_after} OR boot_id = {boot_id} \
+         WHERE node = {id} AND (ABS({now} - seen_at) >= {dead_after} OR boot_id = {boot_id} \
          AND (inbox_id = {inbox_id} OR host = {host} AND inbox = {inbox})); \
          SELECT host, inbox FROM feedkeeper_nodes \
          WHERE node = {id} AND NOT (boot_id = {boot_id} AND inbox_id = {inbox_id})",
         engine.or_update("node", std::iter::once("node"))
     );
-    let Some(twin) = connection.transact(&sql).await?.pop() else { return Ok(()) };
+    let Some(duplicate) = connection.transact(&sql).await?.pop() else { return Ok(()) };
     Err(DbError::Unusable(format!(
         "node id {} is in use by the daemon on {} with inbox {}, so files wait here. If that one \
          has just stopped, this ends within {}. If this data folder is a copy of that one's, \
          delete the file node-id in it and restart",
         node.id,
-        printable(twin.text(0)),
-        printable(twin.text(1)),
+        printable(duplicate.text(0)),
+        printable(duplicate.text(1)),
         humantime::format_duration(DEAD_AFTER)
     )))
 }
 
-/// Records the settings of `node` that bind every writer, whatever its own settings say.
+/// Records the settings of `node` that every writer must obey, whatever its own settings say.
 pub async fn declare(
     connection: &mut Connection,
     node: &str,
@@ -88,7 +96,7 @@ pub async fn declare(
         connection.text(&tracked)
     );
     if before.text(0) != tracked {
-        turn::announce_schema_change_with(connection, &update).await?;
+        writer_lock::announce_schema_change_with(connection, &update).await?;
     } else if before.integer(1) != wants_backup {
         connection.transact(&update).await?;
     }
@@ -96,26 +104,16 @@ pub async fn declare(
 }
 
 /// The tables that any node's statistics script tracks.
-pub(super) async fn tracked_tables(connection: &mut Connection) -> Result<Vec<String>, DbError> {
+pub async fn tracked_tables(connection: &mut Connection) -> Result<Vec<String>, DbError> {
     let rows = connection.query("SELECT tracked FROM feedkeeper_nodes").await?;
     Ok(rows.iter().flat_map(|row| row.text(0).lines()).map(str::to_owned).collect())
 }
 
-/// The host of a node other than `node` whose settings have `[backup]`.
-pub(super) async fn other_that_wants_backup(
-    connection: &mut Connection,
-    node: &str,
-) -> Result<Option<String>, DbError> {
-    let node = connection.text(node);
-    let sql =
-        format!("SELECT host FROM feedkeeper_nodes WHERE wants_backup = 1 AND node <> {node}");
-    Ok(connection.query(&sql).await?.first().map(|row| row.text(0).to_owned()))
-}
-
-/// Should the node return, it lists its inbox anew. Its checkpoint stays, or it would take the
-/// database for a restored one.
+/// Removes a node and its queue. If the node returns, it queues its inbox again. Its checkpoint is
+/// kept, or it would conclude that the database had been restored.
 pub async fn forget(connection: &mut Connection, node: &str) -> Result<(), DbError> {
-    // These may be too many for one transaction. The node goes last, so that a rerun finds it.
+    // The rows may be too many for one transaction. The node is deleted last, so that a rerun finds
+    // it.
     let rows: Vec<_> = saved_xml::of_node(connection, node).await?.iter().map(|it| it.id).collect();
     saved_xml::remove(connection, node, &rows).await?;
     let sql = format!(
@@ -126,20 +124,49 @@ pub async fn forget(connection: &mut Connection, node: &str) -> Result<(), DbErr
     connection.transact(&sql).await.map(drop)
 }
 
-/// How many files wait on the other live nodes, counting no further than `most`.
+/// How many files wait on the other live nodes, counting no further than `limit`.
 pub async fn waiting_elsewhere(
     connection: &mut Connection,
     node: &str,
-    most: u64,
+    limit: u64,
 ) -> Result<u64, DbError> {
     let (node, now) = (connection.text(node), connection.engine().now());
     let others = format!(
-        "SELECT node FROM feedkeeper_nodes WHERE node <> {node} AND seen_at > {now} - {}",
+        "SELECT node FROM feedkeeper_nodes WHERE node <> {node} AND ABS({now} - seen_at) < {}",
         DEAD_AFTER.as_millis()
     );
     let sql = format!(
         "SELECT COUNT(*) FROM (SELECT 1 FROM saved_xml WHERE EXISTS ({others}) \
-         AND node IN ({others}) LIMIT {most}) AS waiting"
+         AND node IN ({others}) LIMIT {limit}) AS waiting"
     );
     Ok(connection.query_row(&sql).await?.count(0))
+}
+
+#[derive(Debug, Clone)]
+pub struct KnownNode {
+    pub id: String,
+    pub host: String,
+    pub inbox: String,
+    pub version: String,
+    pub seen_at: Option<Timestamp>,
+    pub is_alive: bool,
+    /// When its current unbroken series of heartbeats began.
+    pub alive_since: Option<Timestamp>,
+}
+
+pub async fn all(connection: &mut Connection) -> Result<Vec<KnownNode>, DbError> {
+    let sql = format!(
+        "SELECT node, host, inbox, version, seen_at, \
+         ABS({now} - seen_at) < {}, alive_since \
+         FROM feedkeeper_nodes ORDER BY host, node",
+        DEAD_AFTER.as_millis(),
+        now = connection.engine().now()
+    );
+    let rows = connection.query(&sql).await?;
+    let nodes = rows.iter().map(|row| {
+        let [id, host, inbox, version] = [0, 1, 2, 3].map(|at| row.text(at).to_owned());
+        let (seen_at, alive_since) = (row.time(4), row.time(6));
+        KnownNode { id, host, inbox, version, seen_at, is_alive: row.integer(5) != 0, alive_since }
+    });
+    Ok(nodes.collect())
 }

@@ -39,7 +39,7 @@ impl Row {
         Timestamp::from_millisecond(self.value(at).as_integer()?).ok()
     }
 
-    /// Reads the text protocol, in which every value is its own digits or characters.
+    /// Decodes the text protocol, which sends every value as text.
     pub(super) fn from_mysql(row: &MySqlRow) -> Result<Self, sqlx::Error> {
         let cells = row.columns().iter().map(|column| {
             let Some(bytes) = row.try_get_unchecked::<Option<&[u8]>, _>(column.ordinal())? else {

@@ -1,7 +1,8 @@
 //! `saved_xml`: one row for each waiting file. The kit's table gains two nullable columns.
+//!
+//! `node` holds the id of the node that has the file, with `:aside` added while it is set aside.
 
-use super::ddl::MYSQL_TABLE_OPTIONS;
-use super::dialect::list;
+use super::dialect::{MYSQL_TABLE_OPTIONS, list};
 use super::{Connection, DbError, Engine, live_schema, migrations};
 
 const OUR_COLUMNS: [(&str, &str); 2] = [("file_name", "VARCHAR(255)"), ("node", "VARCHAR(64)")];
@@ -12,9 +13,10 @@ pub const ROWS_PER_STATEMENT: usize = 999;
 pub struct Listed {
     pub id: i64,
     pub file_name: String,
+    pub is_set_aside: bool,
 }
 
-pub(super) fn create(engine: Engine) -> Vec<String> {
+pub fn create(engine: Engine) -> Vec<String> {
     let id = engine
         .either("BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY", "INTEGER PRIMARY KEY AUTOINCREMENT");
     let ours = OUR_COLUMNS.map(|column| definition(engine, column)).join(",\n  ");
@@ -30,7 +32,7 @@ fn definition(engine: Engine, (name, sql_type): (&str, &str)) -> String {
 }
 
 /// Creates the table, or adds our columns to the kit's.
-pub(super) async fn adopt(connection: &mut Connection) -> Result<(), DbError> {
+pub async fn adopt(connection: &mut Connection) -> Result<(), DbError> {
     let engine = connection.engine();
     let existing = live_schema::column_names(connection, "saved_xml").await?;
     let missing = OUR_COLUMNS.into_iter().filter(|(name, _)| !existing.iter().any(|it| it == name));
@@ -44,8 +46,11 @@ pub(super) async fn adopt(connection: &mut Connection) -> Result<(), DbError> {
 
 /// This node's rows, oldest first.
 pub async fn of_node(connection: &mut Connection, node: &str) -> Result<Vec<Listed>, DbError> {
-    let node = connection.text(node);
-    let sql = format!("SELECT id, file_name FROM saved_xml WHERE node = {node} ORDER BY id");
+    let sql = format!(
+        "SELECT id, file_name, node <> {} FROM saved_xml WHERE {} ORDER BY id",
+        connection.text(node),
+        belongs_to(connection, node)
+    );
     Ok(listed(connection.query(&sql).await?))
 }
 
@@ -96,30 +101,64 @@ pub async fn remove(connection: &mut Connection, node: &str, ids: &[i64]) -> Res
     Ok(())
 }
 
-/// Removes rows of the kit whose files are not here. A node that has them lists them anew.
-pub async fn remove_of_kit(connection: &mut Connection, ids: &[i64]) -> Result<(), DbError> {
-    for ids in ids.chunks(ROWS_PER_STATEMENT) {
-        let sql = format!("DELETE FROM saved_xml WHERE node IS NULL AND id IN ({})", list(ids));
+/// Removes the kit's rows for files that have turned up under their names, and are listed anew.
+pub async fn remove_of_kit(connection: &mut Connection, names: &[&str]) -> Result<(), DbError> {
+    let ids = list(names.iter().filter_map(|name| name.strip_suffix(".xml")?.parse::<i64>().ok()));
+    if !ids.is_empty() {
+        let sql = format!("DELETE FROM saved_xml WHERE node IS NULL AND id IN ({ids})");
         connection.transact(&sql).await?;
     }
     Ok(())
 }
 
+/// Within a transaction that holds the writer lock, takes rows out of the node's backlog.
+pub async fn set_aside(
+    connection: &mut Connection,
+    node: &str,
+    ids: &[i64],
+) -> Result<(), DbError> {
+    let sql = format!(
+        "UPDATE saved_xml SET node = {}, ut = ut WHERE node = {} AND id IN ({})",
+        connection.text(&aside_of(node)),
+        connection.text(node),
+        list(ids)
+    );
+    connection.execute(&sql).await.map(drop)
+}
+
 pub async fn count_of_node(connection: &mut Connection, node: &str) -> Result<u64, DbError> {
-    let sql = format!("SELECT COUNT(*) FROM saved_xml WHERE node = {}", connection.text(node));
+    let sql = format!("SELECT COUNT(*) FROM saved_xml WHERE {}", belongs_to(connection, node));
     Ok(connection.query_row(&sql).await?.count(0))
 }
 
-pub(super) fn delete(connection: &Connection, node: &str, ids: &[i64]) -> String {
+pub fn delete(connection: &Connection, node: &str, ids: &[i64]) -> String {
     format!(
-        "DELETE FROM saved_xml WHERE node = {} AND id IN ({})",
-        connection.text(node),
+        "DELETE FROM saved_xml WHERE {} AND id IN ({})",
+        belongs_to(connection, node),
         list(ids)
     )
 }
 
+/// A condition for the rows of `node`, set aside or not.
+pub fn belongs_to(connection: &Connection, node: &str) -> String {
+    format!("node IN ({},{})", connection.text(node), connection.text(&aside_of(node)))
+}
+
 fn listed(rows: Vec<super::Row>) -> Vec<Listed> {
-    rows.iter()
-        .map(|row| Listed { id: row.integer(0), file_name: row.text(1).to_owned() })
-        .collect()
+    let rows = rows.iter().map(|row| Listed {
+        id: row.integer(0),
+        file_name: row.text(1).to_owned(),
+        is_set_aside: row.integer(2) != 0,
+    });
+    rows.collect()
+}
+
+/// Removes the rows that an interrupted handback gave up. Their files are listed anew.
+pub async fn remove_half_handed_back(connection: &mut Connection) -> Result<u64, DbError> {
+    connection.execute("DELETE FROM saved_xml WHERE node IS NULL AND file_name IS NOT NULL").await
+}
+
+/// What `saved_xml.node` holds for the files that `node` has set aside.
+pub fn aside_of(node: &str) -> String {
+    format!("{node}:aside")
 }

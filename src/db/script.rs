@@ -22,7 +22,7 @@ pub struct Statement {
 }
 
 /// Enough to read `CREATE OR REPLACE TEMPORARY`.
-const TELLING_WORDS: usize = 4;
+const LEADING_WORDS: usize = 4;
 
 /// The statements of a file, whatever they do.
 pub fn read(path: &Path, syntax: Syntax) -> Result<Vec<Statement>, ScriptError> {
@@ -34,8 +34,9 @@ pub fn read(path: &Path, syntax: Syntax) -> Result<Vec<Statement>, ScriptError> 
 /// The statements of a file that must run as one transaction.
 pub fn read_transactional(path: &Path, syntax: Syntax) -> Result<Vec<Statement>, ScriptError> {
     let statements = read(path, syntax)?;
-    let objection = statements.iter().find_map(|it| Some((it.line, it.objection()?)));
-    match objection {
+    let refusal =
+        statements.iter().find_map(|statement| Some((statement.line, statement.refusal()?)));
+    match refusal {
         Some((line, problem)) => {
             Err(ScriptError::Unsuitable { path: path.to_owned(), line, problem })
         }
@@ -52,12 +53,31 @@ impl Statement {
         self.words.first().map_or("", String::as_str)
     }
 
-    /// Whether it runs code that we cannot see.
+    /// Whether the statement runs code that we cannot inspect.
     pub fn may_commit(&self) -> bool {
         ["CALL", "EXECUTE"].contains(&self.first_word())
     }
 
-    fn objection(&self) -> Option<String> {
+    /// Whether the statement changes only session state, which later statements may rely on.
+    pub fn changes_session(&self) -> bool {
+        let words: Vec<_> = self.words.iter().map(String::as_str).collect();
+        matches!(
+            words[..],
+            ["USE", ..]
+                | ["CREATE" | "DROP", "TEMPORARY" | "TEMP", ..]
+                | ["CREATE", "OR", "REPLACE", "TEMPORARY"]
+                | ["SET", "SQL_MODE", ..]
+                | ["SET", "SESSION", "SQL_MODE", ..]
+        )
+    }
+
+    /// The name after CALL, as it is written.
+    pub fn procedure(&self) -> Option<&str> {
+        let (call, rest) = self.sql.split_at_checked("CALL".len())?;
+        rest.split('(').next().filter(|_| call.eq_ignore_ascii_case("CALL"))
+    }
+
+    fn refusal(&self) -> Option<String> {
         let has = |word: &str| self.words.iter().any(|it| it == word);
         let second = self.words.get(1).map_or("", String::as_str);
         let advice = match self.first_word() {
@@ -81,7 +101,7 @@ impl Statement {
                 "Put the block into a procedure, and write CALL name(); here"
             }
             "BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "XA" | "LOCK" | "UNLOCK" => {
-                "Remove it: the script already runs as one transaction, with the feed held still"
+                "Remove it: the script already runs as one transaction, during which the feed waits"
             }
             "SET" if has("AUTOCOMMIT") => "Remove it: the script already runs as one transaction",
             "ANALYZE" | "OPTIMIZE" | "REPAIR" | "CHECK" | "FLUSH" | "RESET" | "GRANT"
@@ -96,7 +116,7 @@ fn split(text: &str, syntax: Syntax) -> Vec<Statement> {
     let statement = |range: Range<usize>| Statement {
         line: 1 + text[..range.start].matches('\n').count(),
         words: tokens::words(&text[range.clone()], syntax)
-            .take(TELLING_WORDS)
+            .take(LEADING_WORDS)
             .map(str::to_ascii_uppercase)
             .collect(),
         sql: text[range].to_owned(),
@@ -112,33 +132,36 @@ mod tests {
     #[test]
     fn a_semicolon_in_quotes_or_comments_ends_nothing() {
         let text = "-- it's; over\r\nSELECT ';', 'a\\';', `;`;;\r\n/* ; */ # don't;\nCALL p(1--1)\n-- the end";
-        let statements = split(text, Syntax::usual(Engine::MySql));
+        let statements = split(text, Syntax::default_for(Engine::MySql));
         let found: Vec<_> = statements.iter().map(|it| (it.line, it.sql.as_str())).collect();
         assert_eq!(found, [(2, "SELECT ';', 'a\\';', `;`"), (4, "CALL p(1--1)\n-- the end")]);
-        assert_eq!(split("SELECT '\\'; --x;\nSELECT 2", Syntax::usual(Engine::Sqlite)).len(), 2);
         assert_eq!(
-            split("--TRUNCATE t;\n--it's off\nDO 1", Syntax::usual(Engine::MySql))[0].sql,
+            split("SELECT '\\'; --x;\nSELECT 2", Syntax::default_for(Engine::Sqlite)).len(),
+            2
+        );
+        assert_eq!(
+            split("--TRUNCATE t;\n--it's off\nDO 1", Syntax::default_for(Engine::MySql))[0].sql,
             "DO 1"
         );
     }
 
     #[test]
     fn what_would_commit_is_refused_with_what_to_write_instead() {
-        let objection =
-            |sql| split(sql, Syntax::usual(Engine::MySql))[0].objection().unwrap_or_default();
-        assert!(objection("/* x */ truncate t").contains("DELETE FROM"));
-        assert!(objection("DELIMITER //\nCREATE PROCEDURE p() BEGIN END //").contains("CALL"));
+        let refusal =
+            |sql| split(sql, Syntax::default_for(Engine::MySql))[0].refusal().unwrap_or_default();
+        assert!(refusal("/* x */ truncate t").contains("DELETE FROM"));
+        assert!(refusal("DELIMITER //\nCREATE PROCEDURE p() BEGIN END //").contains("CALL"));
         for sql in [
             "/*!40000 ALTER TABLE t DISABLE KEYS */",
             "COMMIT",
             "SET @@autocommit=1",
             "DROP TABLE t",
         ] {
-            assert!(objection(sql).contains("transaction"), "{sql}");
+            assert!(refusal(sql).contains("transaction"), "{sql}");
         }
         for sql in ["CREATE TEMPORARY TABLE t (a INT)", "SELECT TRUNCATE(1.5, 0)", "ROLLBACK TO s"]
         {
-            assert_eq!(objection(sql), "", "{sql}");
+            assert_eq!(refusal(sql), "", "{sql}");
         }
     }
 }

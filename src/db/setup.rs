@@ -1,10 +1,9 @@
 //! Brings a database to the state in which the feed can be written.
 
-use super::{Connection, DbError, Engine, backup, ddl, live_schema, migrations, saved_xml};
+use super::{Connection, DbError, Engine, ddl, live_schema, migrations, saved_xml};
 use crate::catalog::Catalog;
-use crate::config::Config;
 
-/// Creates whatever is missing. With nothing missing it runs no DDL and needs no such privilege.
+/// Creates missing tables. If none is missing it runs no DDL, and needs no DDL privilege.
 pub async fn create_missing(connection: &mut Connection) -> Result<(), DbError> {
     migrations::apply(connection).await?;
     saved_xml::adopt(connection).await?;
@@ -13,20 +12,25 @@ pub async fn create_missing(connection: &mut Connection) -> Result<(), DbError> 
     let missing = catalog.tables().iter().filter(|table| !existing.contains(&table.name));
     let statements: Vec<_> = missing.flat_map(|table| ddl::create_table(engine, table)).collect();
     if engine == Engine::Sqlite && !statements.is_empty() {
-        // Together, so that a kill cannot leave a table without its indexes.
+        // One transaction, so that a kill cannot leave a table without its indexes.
         return connection.transact(&statements.join(";")).await.map(drop);
     }
     for statement in statements {
-        migrations::execute_once(connection, &statement).await?;
+        match migrations::execute_once(connection, &statement).await {
+            // The table may exist but be hidden from this account. Only the files that use it have
+            // to wait.
+            Err(error) if error.is_denial() => {
+                tracing::warn!("cannot create a feed table: {error}")
+            }
+            outcome => outcome?,
+        }
     }
     Ok(())
 }
 
-/// The catalog in force, for a process that is about to write feed rows. If the backup is on,
-/// its tables and triggers match this catalog.
-pub async fn catalog_for_writing(
-    connection: &mut Connection,
-    config: &Config,
-) -> Result<Catalog, DbError> {
-    Ok(backup::follow_and_survey(connection, config).await?.catalog)
+/// Everything that `run` would create in an empty database, as one script.
+pub fn script(engine: Engine, catalog: &Catalog) -> String {
+    let feed = catalog.tables().iter().flat_map(|table| ddl::create_table(engine, table));
+    let statements = feed.chain(saved_xml::create(engine)).chain(migrations::all(engine));
+    statements.map(|statement| statement + ";\n").collect::<Vec<_>>().join("\n")
 }

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::Engine;
 
-/// How a session reads SQL.
+/// The lexical rules of a session.
 #[derive(Debug, Clone, Copy)]
 pub struct Syntax {
     engine: Engine,
-    /// The quotes within which a backslash escapes.
+    /// The quote characters inside which a backslash is an escape.
     escaping: &'static str,
 }
 
@@ -24,12 +24,12 @@ impl Syntax {
     }
 
     /// With the engine's default settings.
-    pub fn usual(engine: Engine) -> Self {
+    pub fn default_for(engine: Engine) -> Self {
         Self::of(engine, "")
     }
 }
 
-/// Where each statement stands. They end at a semicolon outside quotes and comments.
+/// The byte range of each statement. A statement ends at a semicolon outside quotes and comments.
 pub(super) fn statements(sql: &str, syntax: Syntax) -> Vec<Range<usize>> {
     let (mut statements, mut start, mut at) = (Vec::new(), None, 0);
     while at <= sql.len() {
@@ -83,14 +83,14 @@ fn next_token(rest: &str, syntax: Syntax, is_first: bool) -> (usize, Token) {
     match rest.chars().next() {
         None | Some(';') => (1, Token::End),
         Some(first) if dashes || (is_mysql && first == '#') => (through("\n", 0), Token::Blank),
-        // MySQL runs what stands in such a comment, so it is read as code.
+        // MySQL executes the text in such a comment, so it is read as code.
         _ if is_mysql && (rest.starts_with("/*!") || rest.starts_with("/*M!")) => (3, Token::Other),
         _ if rest.starts_with("/*") => (through("*/", 2), Token::Blank),
         Some(quote) if syntax.escaping.contains(quote) => {
             let mut escaped = false;
-            let closes = |it: char| {
-                let closes = it == quote && !escaped;
-                escaped = it == '\\' && !escaped;
+            let closes = |character: char| {
+                let closes = character == quote && !escaped;
+                escaped = character == '\\' && !escaped;
                 closes
             };
             (rest[1..].find(closes).map_or(rest.len(), |at| at + 2), Token::Other)
@@ -119,10 +119,10 @@ mod tests {
     #[test]
     fn no_feed_text_or_name_ends_a_statement_or_hides_its_end() {
         let pieces = [";", "'", "\"", "`", "\\", "\0", "-- ", "#", "/*", "*/", "/*!", "\n", "é"];
-        let mut chance = fastrand::Rng::with_seed(1);
+        let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
             let text: String =
-                (0..chance.u8(..6)).map(|_| chance.choice(pieces).unwrap()).collect();
+                (0..random.u8(..6)).map(|_| random.choice(pieces).unwrap()).collect();
             let update = format!("UPDATE t SET {} = {}", name(&text), Engine::MySql.text(&text));
             let sql = format!("START TRANSACTION; {update};; {update}; COMMIT");
             let expected = ["START TRANSACTION", &update, &update, "COMMIT"];

@@ -7,19 +7,21 @@ use std::io::{self, BufRead, BufReader, Chain, Cursor, Read};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use quick_xml::events::Event;
 
-use super::Fault;
 use super::unpack::Unpacked;
+use super::{Fault, ReadError};
 
 /// Holds a usual push whole, and is still cheap to allocate for each file.
 const BUFFER_BYTES: usize = 16 << 10;
 /// How far blank lines may push the declaration from the start of the file.
 const HEAD_BYTES: u64 = 64 << 10;
+/// How far to search for a feed in a file that does not start as one.
+const SEARCHED_BYTES: usize = 8 << 20;
 const REPLACEMENT: &[u8] = "\u{fffd}".as_bytes();
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum BadBytes {
     Refuse,
-    /// For showing a damaged file, never for loading one.
+    /// For showing or examining a file, never for loading one.
     Replace,
 }
 
@@ -31,6 +33,7 @@ pub struct Decoded<R> {
     unread: std::ops::Range<usize>,
     after_carriage_return: bool,
     ended: bool,
+    replaced: u64,
     /// Held back until the text before it has been read.
     fault: Option<Fault>,
 }
@@ -53,8 +56,43 @@ impl<R: Read> Decoded<R> {
             unread: 0..0,
             after_carriage_return: false,
             ended: false,
+            replaced: 0,
             fault: None,
         })
+    }
+
+    /// Overrules the file's own encoding, before anything is read.
+    pub fn in_encoding(self, encoding: &'static Encoding) -> Self {
+        Self { decoder: encoding.new_decoder(), ..self }
+    }
+
+    pub fn encoding(&self) -> &'static Encoding {
+        self.decoder.encoding()
+    }
+
+    /// The bytes up to the end of the first tag.
+    pub fn head(&self) -> &[u8] {
+        self.bytes.get_ref().0.get_ref()
+    }
+
+    /// How many bad byte sequences there have been.
+    pub fn replaced(&self) -> u64 {
+        self.replaced
+    }
+
+    /// Searches the rest for a feed, and says what it is wrapped in. This consumes the text.
+    pub fn find_wrapped_feed(&mut self) -> io::Result<Option<Fault>> {
+        let bytes = self.bytes.get_mut().1.get_mut();
+        let (mut buffer, mut searched) = (vec![0; BUFFER_BYTES], 0);
+        // At least once, so that the head is complete however the bytes arrive.
+        while searched < BUFFER_BYTES || (searched < SEARCHED_BYTES && !bytes.wrapping.holds_feed) {
+            match bytes.read(&mut buffer).map_err(ReadError::from) {
+                Ok(0) | Err(ReadError::Fault(_)) => break,
+                Ok(count) => searched += count,
+                Err(failure) => return Err(io::Error::other(failure)),
+            }
+        }
+        Ok(bytes.wrapping.fault())
     }
 
     /// The text that `fill_buf` last returned, less what has been consumed.
@@ -73,16 +111,17 @@ impl<R: Read> Decoded<R> {
         if let DecoderResult::Malformed(..) = result {
             self.text[written..][..REPLACEMENT.len()].copy_from_slice(REPLACEMENT);
             written += REPLACEMENT.len();
+            self.replaced += 1;
             if self.bad_bytes == BadBytes::Refuse {
                 self.fault = Some(not_in_encoding(self.decoder.encoding(), last));
             }
         }
-        self.unread = 0..self.unify_line_ends(written);
+        self.unread = 0..self.normalize_line_ends(written);
         Ok(())
     }
 
     /// Rewrites CRLF and CR as LF, as XML prescribes, and returns the text's new length.
-    fn unify_line_ends(&mut self, length: usize) -> usize {
+    fn normalize_line_ends(&mut self, length: usize) -> usize {
         if !self.after_carriage_return && memchr::memchr(b'\r', &self.text[..length]).is_none() {
             return length;
         }
@@ -114,6 +153,14 @@ impl<R: Read> Decoded<R> {
 
     pub fn consume(&mut self, count: usize) {
         self.unread.start += count;
+    }
+}
+
+impl<R: Read> Read for Decoded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
     }
 }
 

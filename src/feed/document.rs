@@ -5,9 +5,9 @@ use std::io::Read;
 use quick_xml::events::Event;
 
 use super::decode::{BadBytes, Decoded};
-use super::element::{Element, blame_unfinished_tag};
+use super::element::{Element, locate_in_unfinished_tag};
 use super::metered::Metered;
-use super::outline::Outline;
+use super::nesting::Nesting;
 use super::{Fault, ReadError, malformed};
 
 pub enum Piece<'a> {
@@ -24,7 +24,7 @@ pub enum Piece<'a> {
 pub struct Document<R> {
     xml: quick_xml::Reader<Metered<R>>,
     buffer: Vec<u8>,
-    outline: Outline,
+    nesting: Nesting,
     records: u64,
     /// The line on which the current piece starts.
     line: u64,
@@ -35,23 +35,38 @@ impl<R: Read> Document<R> {
     pub fn open(source: R, max_size: Option<u64>) -> Result<Self, ReadError> {
         let text = Decoded::open(source, max_size, BadBytes::Refuse)?;
         let mut xml = quick_xml::Reader::from_reader(Metered::new(text));
-        // The outline checks end tags instead, in any letter case.
+        // `Nesting` checks end tags instead, in any letter case.
         xml.config_mut().check_end_names = false;
         xml.config_mut().allow_unmatched_ends = true;
-        let outline = Outline::default();
-        Ok(Self { xml, buffer: Vec::new(), outline, records: 0, line: 1, in_text: false })
+        let nesting = Nesting::default();
+        Ok(Self { xml, buffer: Vec::new(), nesting, records: 0, line: 1, in_text: false })
     }
 
     pub fn root(&self) -> Option<&str> {
-        self.outline.root()
+        self.nesting.root()
     }
 
-    /// Shows the next piece to `visit`. `None` is the end of a complete document.
+    /// Passes the next piece to `visit`. `None` is the end of a complete document.
     pub fn next<T>(&mut self, visit: impl FnOnce(Piece<'_>) -> T) -> Result<Option<T>, ReadError> {
         self.read_piece(visit).map_err(|error| match error {
             ReadError::Fault(fault) if fault.line.is_none() => fault.at_line(self.line).into(),
             other => other,
         })
+    }
+
+    /// Call it when a file fails before any sign of a feed. If a feed is wrapped inside the file,
+    /// this returns a fault that says so, and otherwise `fault`.
+    pub fn check_for_wrapped_feed(&mut self, fault: Fault) -> ReadError {
+        // A feed may still follow a closed root element such as `<font>`.
+        let is_past_root = self.root().is_some() && self.nesting.innermost().is_none();
+        if !is_past_root && !malformed::is_not_a_feed(&fault) {
+            return fault.into();
+        }
+        match self.xml.get_mut().text().find_wrapped_feed() {
+            Ok(Some(wrapped)) => Fault { line: fault.line, ..wrapped }.into(),
+            Ok(None) => fault.into(),
+            Err(failure) => failure.into(),
+        }
     }
 
     fn read_piece<T>(
@@ -69,12 +84,12 @@ impl<R: Read> Document<R> {
         self.in_text = matches!(event, Event::Text(_) | Event::CData(_) | Event::GeneralRef(_));
         match &event {
             Event::Start(tag) | Event::Empty(tag) => {
-                let is_root = self.outline.root().is_none();
+                let is_root = self.nesting.root().is_none();
                 let name = tag.name().0;
-                self.outline.enter(name, self.line)?;
+                self.nesting.enter(name, self.line)?;
                 let element = Element::read(tag, self.line)?;
                 if matches!(event, Event::Empty(_)) {
-                    self.outline.leave(name)?;
+                    self.nesting.leave(name)?;
                 }
                 if !element.counts_as_record() {
                     return Ok(Some(visit(Piece::Wrapper(element))));
@@ -83,19 +98,19 @@ impl<R: Read> Document<R> {
                 self.records += 1;
                 return Ok(Some(visit(Piece::Record { element, ordinal, is_root })));
             }
-            Event::Text(text) => return Ok(Some(visit(text_piece(&self.outline, text)?))),
-            Event::CData(text) => return Ok(Some(visit(text_piece(&self.outline, text)?))),
+            Event::Text(text) => return Ok(Some(visit(text_piece(&self.nesting, text)?))),
+            Event::CData(text) => return Ok(Some(visit(text_piece(&self.nesting, text)?))),
             Event::GeneralRef(name) => {
                 let reference = format!("&{};", &**name);
                 let text = quick_xml::escape::unescape(&reference)
                     .map_err(|error| malformed::bad_reference(&error).with_value(&reference))?;
-                return Ok(Some(visit(text_piece(&self.outline, &text)?)));
+                return Ok(Some(visit(text_piece(&self.nesting, &text)?)));
             }
-            Event::End(tag) => self.outline.leave(tag.name().0)?,
-            Event::Decl(_) => self.outline.declaration()?,
-            Event::DocType(content) => self.outline.doctype(content)?,
+            Event::End(tag) => self.nesting.leave(tag.name().0)?,
+            Event::Decl(_) => self.nesting.declaration()?,
+            Event::DocType(content) => self.nesting.doctype(content)?,
             Event::Comment(_) | Event::PI(_) => {}
-            Event::Eof => return Ok(self.outline.end().map(|()| None)?),
+            Event::Eof => return Ok(self.nesting.end().map(|()| None)?),
         }
         Ok(Some(visit(Piece::Markup)))
     }
@@ -104,13 +119,13 @@ impl<R: Read> Document<R> {
     fn begin_piece(&mut self) -> Result<(), ReadError> {
         self.buffer.clear();
         let input = self.xml.get_mut();
-        let outside_root = self.outline.innermost().is_none();
-        let skipped = if self.in_text { Ok(&[][..]) } else { input.skip_blanks() };
-        // Refused on sight, or a large file that is not XML would be blamed for its size.
+        let outside_root = self.nesting.innermost().is_none();
+        let skipped = if self.in_text { Ok(&[][..]) } else { input.skip_whitespace() };
+        // Refuse stray text at once. Otherwise a large non-XML file would fail on the size limit.
         let stray = skipped.map(|next| {
             (outside_root && next.first().is_some_and(|&byte| byte != b'<')).then(|| {
                 let text = String::from_utf8_lossy(next);
-                self.outline.stray_text(text.lines().next().unwrap_or_default())
+                self.nesting.stray_text(text.lines().next().unwrap_or_default())
             })
         });
         self.line = input.line();
@@ -120,20 +135,20 @@ impl<R: Read> Document<R> {
 
     fn explain(&self, error: quick_xml::Error) -> ReadError {
         let input = self.xml.get_ref();
-        // Bad bytes are where reading stopped; bad markup is where its piece began.
+        // Report bad bytes where reading stopped, and bad markup where its piece began.
         let in_bytes = matches!(error, quick_xml::Error::Io(_)) && !input.piece_is_too_large();
         match malformed::from_xml(error) {
             ReadError::Fault(fault) => {
                 let fault = fault.at_line(if in_bytes { input.line() } else { self.line });
-                blame_unfinished_tag(fault, &String::from_utf8_lossy(&self.buffer)).into()
+                locate_in_unfinished_tag(fault, &String::from_utf8_lossy(&self.buffer)).into()
             }
             failure => failure,
         }
     }
 }
 
-fn text_piece<'a>(outline: &'a Outline, text: &'a str) -> Result<Piece<'a>, Fault> {
-    let parent = outline.innermost().ok_or_else(|| outline.stray_text(text))?;
+fn text_piece<'a>(nesting: &'a Nesting, text: &'a str) -> Result<Piece<'a>, Fault> {
+    let parent = nesting.innermost().ok_or_else(|| nesting.stray_text(text))?;
     if malformed::has_control_character(text) {
         return Err(malformed::control_character().with_value(text));
     }

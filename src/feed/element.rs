@@ -1,4 +1,4 @@
-//! One start tag: its name and attributes, with namespaces set aside.
+//! One start tag: its name and attributes, without namespaces.
 
 use std::borrow::Cow;
 
@@ -8,8 +8,8 @@ use quick_xml::events::attributes::{AttrError, Attribute as XmlAttribute, Attrib
 use quick_xml::name::QName;
 
 use super::Fault;
-use super::limits::{ATTRIBUTES, NAME_BYTES};
-use super::malformed::{self, MEND};
+use super::limits::{MAX_ATTRIBUTES, MAX_NAME_BYTES};
+use super::malformed::{self, FIX_ADVICE};
 
 pub const SUBSCRIPTION_UPDATE: &str = "subscription-update";
 const ENVELOPE: [&str; 3] = ["spocosy", SUBSCRIPTION_UPDATE, "query-response"];
@@ -25,7 +25,7 @@ pub struct Element<'a> {
 
 pub struct Attribute<'a> {
     pub name: &'a str,
-    /// What stands between the quotes.
+    /// The text between the quotes, with references unresolved.
     pub raw: Cow<'a, str>,
 }
 
@@ -37,7 +37,7 @@ impl<'a> Element<'a> {
         let mut element = Self { name, attributes: Vec::with_capacity(USUAL_ATTRIBUTES), line };
         match element.read_attributes(tag, prefix) {
             Ok(()) => Ok(element),
-            Err(fault) => Err(element.blame(fault, name)),
+            Err(fault) => Err(element.locate(fault, name)),
         }
     }
 
@@ -46,11 +46,11 @@ impl<'a> Element<'a> {
         for (count, attribute) in tag.attributes().with_checks(false).enumerate() {
             let XmlAttribute { key: QName(name), value: raw } =
                 attribute.map_err(|error| malformed::bad_attribute(&error).with_value(tag))?;
-            if count == ATTRIBUTES {
-                let cause = format!("a tag has more than the limit of {ATTRIBUTES} attributes");
+            if count == MAX_ATTRIBUTES {
+                let cause = format!("a tag has more than the limit of {MAX_ATTRIBUTES} attributes");
                 return Err(malformed::over_limit(cause));
             }
-            if let Some(name) = own_name(name, prefix)? {
+            if let Some(name) = column_name(name, prefix)? {
                 self.attributes.push(Attribute { name, raw });
             }
         }
@@ -61,7 +61,7 @@ impl<'a> Element<'a> {
         ENVELOPE.iter().any(|name| name.eq_ignore_ascii_case(self.name))
     }
 
-    /// Anything else is a wrapper or the envelope. This must not depend on the catalog.
+    /// False for a wrapper or the envelope. It ignores the catalog, so that ordinals stay stable.
     pub fn counts_as_record(&self) -> bool {
         !self.attributes.is_empty() && !self.is_envelope()
     }
@@ -70,8 +70,8 @@ impl<'a> Element<'a> {
         self.attributes.iter().find(|attribute| attribute.name.eq_ignore_ascii_case(name))
     }
 
-    /// Places a fault in this element, as a record of `table`.
-    pub fn blame(&self, fault: Fault, table: &str) -> Fault {
+    /// Adds this element's line, table and id to a fault.
+    pub fn locate(&self, fault: Fault, table: &str) -> Fault {
         let id = self.attribute("id").map(|id| id.raw.trim()).filter(|id| !id.is_empty());
         fault.at_line(self.line).in_record(table, id)
     }
@@ -100,22 +100,24 @@ impl Attribute<'_> {
                 "a value holds a <, or has lost its closing quote",
                 "Write the < as &lt; or add the quote, and retry the file.",
             ),
-            Ok(value) if malformed::has_control_character(&value) => malformed::control_character(),
+            Ok(value) if malformed::has_control_character(&*value) => {
+                malformed::control_character()
+            }
             Ok(value) => return Ok(value),
             Err(quick_xml::Error::Escape(error)) => malformed::bad_reference(&error),
-            Err(_) => Fault::new("a value is not well-formed XML", MEND),
+            Err(_) => Fault::new("a value is not well-formed XML", FIX_ADVICE),
         };
-        Err(self.blame(fault))
+        Err(self.locate(fault))
     }
 
-    pub fn blame(&self, fault: Fault) -> Fault {
+    pub fn locate(&self, fault: Fault) -> Fault {
         fault.in_column(self.name).with_value(&self.raw)
     }
 }
 
 /// An attribute's name as a column's, or `None` if it only concerns namespaces and schemas.
 /// A foreign prefix stays, so that `xml:id` is not taken for `id`.
-fn own_name<'a>(name: &'a str, element_prefix: &str) -> Result<Option<&'a str>, Fault> {
+fn column_name<'a>(name: &'a str, element_prefix: &str) -> Result<Option<&'a str>, Fault> {
     check_name(name)?;
     let is = |name: &str, reserved| name.eq_ignore_ascii_case(reserved);
     Ok(match name.bytes().position(|byte| byte == b':').map(|at| (&name[..at], &name[at + 1..])) {
@@ -127,8 +129,8 @@ fn own_name<'a>(name: &'a str, element_prefix: &str) -> Result<Option<&'a str>, 
 }
 
 fn check_name(name: &str) -> Result<(), Fault> {
-    if name.len() > NAME_BYTES {
-        let cause = format!("a name is longer than the limit of {NAME_BYTES} bytes");
+    if name.len() > MAX_NAME_BYTES {
+        let cause = format!("a name is longer than the limit of {MAX_NAME_BYTES} bytes");
         return Err(malformed::over_limit(cause).with_value(name));
     }
     let is_part = |part: &str| {
@@ -138,17 +140,17 @@ fn check_name(name: &str) -> Result<(), Fault> {
     if is_part(name) || name.split_once(':').is_some_and(|(a, b)| is_part(a) && is_part(b)) {
         return Ok(());
     }
-    Err(Fault::new("a tag or attribute has no valid name, or a < is not escaped", MEND)
+    Err(Fault::new("a tag or attribute has no valid name, or a < is not escaped", FIX_ADVICE)
         .with_value(name))
 }
 
 /// Adds the record, column and value at which reading stopped, given the tag up to that point.
-pub fn blame_unfinished_tag(mut fault: Fault, unfinished: &str) -> Fault {
+pub fn locate_in_unfinished_tag(mut fault: Fault, unfinished: &str) -> Fault {
     let Some(tag) = unfinished.strip_prefix('<') else { return fault };
     let name = tag.split([' ', '\t', '\n']).next().filter(|name| check_name(name).is_ok());
     let Some(name) = name else { return fault };
     fault = fault.in_record(name, None);
-    for attribute in Attributes::new(tag, name.len()).with_checks(false).take(ATTRIBUTES) {
+    for attribute in Attributes::new(tag, name.len()).with_checks(false).take(MAX_ATTRIBUTES) {
         match attribute {
             Ok(id) if id.key.0.eq_ignore_ascii_case("id") => {
                 fault = fault.in_record(name, Some(id.value.trim()));

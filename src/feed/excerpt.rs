@@ -7,18 +7,18 @@ use std::io::{self, Read};
 use super::decode::{BadBytes, Decoded};
 use super::document::{Document, Piece};
 use super::{Fault, Options, ReadError};
-use crate::text::shortened;
+use crate::util::text::shortened;
 
-const OPENING: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<spocosy version=\"1.0\">\n";
-const CLOSING: &str = "</spocosy>\n";
-/// The line of the first record in an extract.
+const HEADER: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<spocosy version=\"1.0\">\n";
+const FOOTER: &str = "</spocosy>\n";
+/// The line number of the first record that [`extract`] writes.
 pub const EXTRACT_FIRST_LINE: u64 = 3;
 
 /// Shows any usual record whole, but not a file that is all on one line.
 const LINE_CHARACTERS: usize = 2000;
 /// One character more than is shown, so that a longer line gets its ellipsis.
 const LINE_BYTES: usize = (LINE_CHARACTERS + 1) * char::MAX.len_utf8();
-/// How much of the faulty line is searched for its record: any push, if not any dump.
+/// How much of the faulty line is searched for its record. This covers a push on one line.
 const SEARCHED_BYTES: usize = 4 << 20;
 
 /// A UTF-8 feed of the records with these ordinals, one to a line, with their attributes as sent.
@@ -28,7 +28,7 @@ pub fn extract(
     ordinals: &BTreeSet<u64>,
 ) -> Result<Vec<u8>, ReadError> {
     let mut document = Document::open(source, options.max_size)?;
-    let mut feed = String::from(OPENING);
+    let mut feed = String::from(HEADER);
     let mut missing = ordinals.len();
     while missing > 0 {
         let step = document.next(|piece| match piece {
@@ -43,7 +43,7 @@ pub fn extract(
             return Err(Fault::new(cause, "Retry the file.").into());
         }
     }
-    feed.push_str(CLOSING);
+    feed.push_str(FOOTER);
     Ok(feed.into_bytes())
 }
 
@@ -94,10 +94,10 @@ pub fn lines_around(
 fn start_of_record(line: &str, fault: &Fault) -> Option<usize> {
     let quoted = [&fault.id, &fault.value].into_iter().flatten();
     let quoted = quoted.flat_map(|text| [format!("\"{text}\""), format!("'{text}'")]);
-    let clues: Vec<_> = quoted.chain(fault.table.clone()).collect();
+    let search_terms: Vec<_> = quoted.chain(fault.table.clone()).collect();
     let tags = line.match_indices('<').map(|(start, _)| {
         let tag = line[start + 1..].split('<').next().unwrap_or_default();
-        (clues.iter().filter(|clue| tag.contains(*clue)).count(), Reverse(start))
+        (search_terms.iter().filter(|term| tag.contains(*term)).count(), Reverse(start))
     });
     tags.max().filter(|(shared, _)| *shared > 0).map(|(_, Reverse(start))| start)
 }

@@ -5,9 +5,9 @@ use std::{fmt, io};
 use serde::Serialize;
 
 use super::limits::SHOWN_CHARACTERS;
-use crate::text::{printable, shortened};
+use crate::util::text::{printable, shortened};
 
-/// Room for a database server's own message.
+/// Long enough to quote a database server's error message.
 const SENTENCE_CHARACTERS: usize = 2000;
 
 #[derive(Debug, thiserror::Error)]
@@ -43,15 +43,15 @@ impl Fault {
     }
 
     pub fn in_record(self, table: &str, id: Option<&str>) -> Self {
-        Self { table: Some(brief(table)), id: id.map(brief), ..self }
+        Self { table: Some(truncated(table)), id: id.map(truncated), ..self }
     }
 
     pub fn in_column(self, column: &str) -> Self {
-        Self { column: Some(brief(column)), ..self }
+        Self { column: Some(truncated(column)), ..self }
     }
 
     pub fn with_value(self, value: &str) -> Self {
-        Self { value: Some(brief(value)), ..self }
+        Self { value: Some(truncated(value)), ..self }
     }
 
     /// The text of a `.reason.txt`: a `Key: value` line for each fact that applies.
@@ -84,19 +84,20 @@ impl Fault {
     }
 
     fn position(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let inert = |text: &Option<String>| text.as_deref().map(|text| printable(&brief(text)));
-        let facts = [
+        let escaped =
+            |text: &Option<String>| text.as_deref().map(|text| printable(&truncated(text)));
+        let fields = [
             ("Line", self.line.map(|line| line.to_string())),
-            ("Table", inert(&self.table)),
-            ("Id", inert(&self.id)),
-            ("Column", inert(&self.column)),
-            ("Value", inert(&self.value)),
+            ("Table", escaped(&self.table)),
+            ("Id", escaped(&self.id)),
+            ("Column", escaped(&self.column)),
+            ("Value", escaped(&self.value)),
         ];
-        facts.into_iter().filter_map(|(key, text)| Some((key, text?)))
+        fields.into_iter().filter_map(|(key, text)| Some((key, text?)))
     }
 }
 
-fn brief(text: &str) -> String {
+fn truncated(text: &str) -> String {
     shortened(text, SHOWN_CHARACTERS)
 }
 
@@ -106,11 +107,11 @@ fn sentence(text: &str) -> String {
 
 impl fmt::Display for Fault {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let facts = self.position().map(|(key, text)| match key {
+        let fields = self.position().map(|(key, text)| match key {
             "Value" => format!("value \"{text}\""),
             _ => format!("{} {text}", key.to_lowercase()),
         });
-        let position = facts.collect::<Vec<_>>().join(", ");
+        let position = fields.collect::<Vec<_>>().join(", ");
         if !position.is_empty() {
             write!(out, "{position}: ")?;
         }

@@ -5,17 +5,20 @@ use quick_xml::errors::{Error, IllFormedError, SyntaxError};
 use quick_xml::escape::EscapeError;
 use quick_xml::events::attributes::AttrError;
 
-use super::limits::PIECE_BYTES;
+use super::limits::MAX_PIECE_BYTES;
+use super::wrapping::starts_with_field;
 use super::{Fault, ReadError};
 
-pub const RESEND: &str = "Ask the provider to send this data again, then discard the file.";
-pub const MEND: &str = "Mend the file and retry it, or ask the provider to send it again.";
-pub const SPLIT: &str = "If several feeds were joined, save each as a file of its own. \
+pub const RESEND_ADVICE: &str = "Ask the provider to send this data again.";
+pub const FIX_ADVICE: &str = "Fix the file and retry it, or ask the provider to send it again.";
+pub const SPLIT_ADVICE: &str = "If several feeds were joined, save each as a file of its own. \
     Otherwise remove what does not belong, and retry the file.";
-const CHECK_SENDER: &str = "Find out what sent it and why, then discard the file.";
+const NOT_A_FEED: &str = "the file is not a feed";
+const FORM_WITHOUT_FEED: &str = "the file is a web form in which no xml field was found";
+const DISCARD_ADVICE: &str = "Find out what sent it and why, then discard the file.";
 
 pub fn cut_short(inside: &str) -> Fault {
-    Fault::new(format!("the file is cut short: it ends inside {inside}"), RESEND)
+    Fault::new(format!("the file is cut short: it ends inside {inside}"), RESEND_ADVICE)
 }
 
 pub fn over_limit(cause: String) -> Fault {
@@ -23,48 +26,46 @@ pub fn over_limit(cause: String) -> Fault {
 }
 
 pub fn piece_too_large() -> Fault {
-    let limit = ByteSize(PIECE_BYTES as u64);
+    let limit = ByteSize(MAX_PIECE_BYTES as u64);
     over_limit(format!("a tag, comment or run of text is larger than the limit of {limit}"))
 }
 
 pub fn not_a_feed(what: &str) -> Fault {
-    Fault::new(format!("the file is not a feed: {what}"), CHECK_SENDER)
+    Fault::new(format!("{NOT_A_FEED}: {what}"), DISCARD_ADVICE)
 }
 
 pub fn web_page() -> Fault {
     not_a_feed("it is an HTML page, probably a server's error page")
 }
 
-/// For a file that has something other than a tag where its root should begin.
-pub fn not_xml(start: &str) -> Fault {
-    let fault = match start.as_bytes() {
-        [b'P', b'K', 3, 4, ..] => {
-            let advice = "Unpack it, and load the XML files inside. Only gzip is read directly.";
-            return Fault::new("the file is a ZIP archive, not XML", advice);
-        }
-        [b'{' | b'[', ..] => not_a_feed("it looks like JSON, not XML"),
-        // Not quoted, since a form's other fields may hold a token.
-        _ if is_form(start) => {
-            let advice = "If a feed is in it, replace the file by that and retry it. Have the \
-                          sender post a well-formed field named xml.";
-            return Fault::new("the file is a web form in which no xml field was found", advice);
-        }
-        _ if has_control_character(start) || start.starts_with(char::REPLACEMENT_CHARACTER) => {
-            return not_a_feed("it is binary data, not XML");
-        }
-        _ => not_a_feed("it starts with plain text, not with an XML tag"),
-    };
-    fault.with_value(start)
+pub fn is_not_a_feed(fault: &Fault) -> bool {
+    fault.cause.starts_with(NOT_A_FEED) || fault.cause == FORM_WITHOUT_FEED
 }
 
-fn is_form(start: &str) -> bool {
-    let after_name = start.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || it == '_');
-    start.starts_with("--") || after_name.len() < start.len() && after_name.starts_with('=')
+/// For a file that has something other than a tag where its root should begin.
+pub fn not_xml(start: &str) -> Fault {
+    // Not quoted, since a form's fields may hold a token.
+    if start.starts_with("--") || starts_with_field(start.as_bytes()) {
+        let advice = "If a feed is in it, replace the file by that and retry it. Have the sender \
+                      post a well-formed field named xml.";
+        return Fault::new(FORM_WITHOUT_FEED, advice);
+    }
+    if has_control_character(start) || start.starts_with(char::REPLACEMENT_CHARACTER) {
+        // Brotli and raw deflate have no signature to tell them from junk.
+        let advice = "Find out what sent it. If it is a compressed feed, unpack it and retry it.";
+        let fault = not_a_feed("it is binary data, not XML").with_value(start);
+        return Fault { advice: advice.to_owned(), ..fault };
+    }
+    let what = match start.starts_with(['{', '[']) {
+        true => "it looks like JSON, not XML",
+        false => "it starts with plain text, not with an XML tag",
+    };
+    not_a_feed(what).with_value(start)
 }
 
 /// XML 1.0 allows no character below the space but these three, not even as a reference.
-pub fn has_control_character(text: &str) -> bool {
-    text.bytes().any(|byte| byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r'))
+pub fn has_control_character(text: impl AsRef<[u8]>) -> bool {
+    text.as_ref().iter().any(|byte| *byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r'))
 }
 
 pub fn control_character() -> Fault {
@@ -80,7 +81,7 @@ pub fn bad_reference(error: &EscapeError) -> Fault {
     match error {
         EscapeError::UnterminatedEntity(_) => bare_ampersand(),
         EscapeError::InvalidCharRef(_) => {
-            Fault::new("a character reference names no valid character", MEND)
+            Fault::new("a character reference names no valid character", FIX_ADVICE)
         }
         _ => Fault::new(
             "an entity is not one of XML's five, and those of HTML or a DOCTYPE are never expanded",
@@ -95,7 +96,7 @@ pub fn bad_attribute(error: &AttrError) -> Fault {
         AttrError::ExpectedQuote(..) => "an attribute's value has no closing quote",
         _ => "an attribute is not written as name=\"value\", or a quote is missing or unescaped",
     };
-    Fault::new(cause, MEND)
+    Fault::new(cause, FIX_ADVICE)
 }
 
 pub fn from_xml(error: Error) -> ReadError {
@@ -105,7 +106,7 @@ pub fn from_xml(error: Error) -> ReadError {
             return error.into();
         }
         Error::Syntax(SyntaxError::InvalidBangMarkup) => {
-            Fault::new("<! does not begin a comment, CDATA or a DOCTYPE", MEND)
+            Fault::new("<! does not begin a comment, CDATA or a DOCTYPE", FIX_ADVICE)
         }
         Error::Syntax(SyntaxError::UnclosedComment) => cut_short("a comment"),
         Error::Syntax(SyntaxError::UnclosedCData) => cut_short("a CDATA section"),
@@ -113,11 +114,13 @@ pub fn from_xml(error: Error) -> ReadError {
         Error::Syntax(
             SyntaxError::UnclosedSingleQuotedAttributeValue
             | SyntaxError::UnclosedDoubleQuotedAttributeValue,
-        ) => Fault::new("the file is cut short inside a value, or a quote is missing", MEND),
+        ) => Fault::new("the file is cut short inside a value, or a quote is missing", FIX_ADVICE),
         Error::Syntax(_) => cut_short("a tag"),
         Error::IllFormed(IllFormedError::UnclosedReference) => bare_ampersand(),
         Error::Escape(error) => bad_reference(&error),
-        other => Fault::new("the XML is not well-formed", MEND).with_value(&other.to_string()),
+        other => {
+            Fault::new("the XML is not well-formed", FIX_ADVICE).with_value(&other.to_string())
+        }
     };
     fault.into()
 }

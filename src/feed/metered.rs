@@ -1,9 +1,9 @@
-//! Stands between the text and quick-xml, which neither counts lines nor bounds what it buffers.
+//! Counts lines and limits the size of a piece for quick-xml, which does neither.
 
 use std::io::{self, BufRead, Read};
 
 use super::decode::Decoded;
-use super::limits::PIECE_BYTES;
+use super::limits::MAX_PIECE_BYTES;
 use super::malformed;
 
 pub struct Metered<R> {
@@ -23,16 +23,20 @@ impl<R: Read> Metered<R> {
         self.line
     }
 
+    pub fn text(&mut self) -> &mut Decoded<R> {
+        &mut self.text
+    }
+
     pub fn begin_piece(&mut self) {
         self.piece = 0;
     }
 
     pub fn piece_is_too_large(&self) -> bool {
-        self.piece > PIECE_BYTES
+        self.piece > MAX_PIECE_BYTES
     }
 
     /// Skips any amount of white space, and returns the start of what follows.
-    pub fn skip_blanks(&mut self) -> io::Result<&[u8]> {
+    pub fn skip_whitespace(&mut self) -> io::Result<&[u8]> {
         loop {
             let text = self.text.fill_buf()?;
             let blanks =

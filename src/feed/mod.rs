@@ -8,31 +8,39 @@
 //! - A file is whole only once [`Reader`] has ended without an error.
 //! - Ordinals depend on the bytes alone, so they hold across a change of the catalog.
 
+mod charset;
 mod decode;
 mod document;
 mod element;
 mod excerpt;
 mod fault;
-mod findings;
+mod gzip;
 mod limits;
 mod malformed;
+mod metadata;
 mod metered;
+mod nesting;
 mod number;
-mod outline;
 mod reader;
 mod record;
-#[cfg(test)]
-mod tests;
 mod time;
 mod unpack;
 mod value;
+mod wrapping;
 
+#[cfg(test)]
+mod tests;
+
+pub use charset::{Charset, resolve_charset};
 pub use excerpt::{EXTRACT_FIRST_LINE, extract, lines_around};
 pub use fault::{Fault, ReadError};
-pub use findings::{DriftKind, Findings};
+pub use gzip::GZIP_MAGIC;
+pub use gzip::skip_padding;
+pub use metadata::{DriftKind, FileMetadata};
 pub use reader::{Item, Reader};
 pub use record::{BadRecord, Record};
-pub use unpack::check_size;
+pub use unpack::{Unpacked, check_size, peek_for_tar};
+pub use wrapping::{UNPACK_ADVICE, is_zlib};
 
 #[derive(Debug, Clone)]
 pub struct Options {

@@ -4,7 +4,7 @@ use std::num::IntErrorKind::{NegOverflow, PosOverflow};
 
 use super::Fault;
 
-const CORRECT: &str = "Correct the value and retry the file.";
+const CORRECT_ADVICE: &str = "Correct the value and retry the file.";
 
 pub fn integer(text: &str) -> Result<i64, Fault> {
     let whole = text.parse().or_else(|error| match text.split_once('.') {
@@ -15,7 +15,9 @@ pub fn integer(text: &str) -> Result<i64, Fault> {
         _ => Err(error),
     });
     whole.map_err(|error: std::num::ParseIntError| match error.kind() {
-        PosOverflow | NegOverflow => Fault::new("the number is out of range for 64 bits", CORRECT),
+        PosOverflow | NegOverflow => {
+            Fault::new("the number is out of range for 64 bits", CORRECT_ADVICE)
+        }
         _ => Fault::new(
             "the value is not a whole number",
             "Write it with digits only, as in 1234, and retry the file.",
@@ -39,7 +41,7 @@ pub fn decimal(text: &str) -> Result<f64, Fault> {
     }
     let mut digits = text.bytes().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
     if digits.any(|digit| matches!(digit, b'1'..=b'9')) {
-        return Err(Fault::new("the number is out of range for a double", CORRECT));
+        return Err(Fault::new("the number is out of range for a double", CORRECT_ADVICE));
     }
     // Engines disagree on whether zero has a sign.
     Ok(0.0)

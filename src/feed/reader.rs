@@ -7,12 +7,10 @@ use jiff::tz::TimeZone;
 
 use super::document::{Document, Piece};
 use super::element::{Element, SUBSCRIPTION_UPDATE};
-use super::findings::{Collector, DriftKind};
 use super::limits::SHOWN_CHARACTERS;
-use super::{BadRecord, Findings, Options, ReadError, Record, malformed, record};
+use super::metadata::{Collector, DriftKind};
+use super::{BadRecord, FileMetadata, Options, ReadError, Record, malformed, record};
 use crate::catalog::Catalog;
-
-type Source = Box<dyn Read + Send>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Item {
@@ -21,10 +19,10 @@ pub enum Item {
 }
 
 /// Streams one file, plain or gzip. It ends after the first error.
-pub struct Reader {
-    /// Until the first call of `next`, so that creating a reader cannot fail or block.
-    unopened: Option<Source>,
-    document: Option<Document<Source>>,
+pub struct Reader<R = Box<dyn Read + Send>> {
+    /// Opened by the first call of `next`, so that creating a reader cannot fail or block.
+    unopened: Option<R>,
+    document: Option<Document<R>>,
     max_size: Option<u64>,
     interpreter: Interpreter,
 }
@@ -35,6 +33,13 @@ impl Reader {
         catalog: Arc<Catalog>,
         options: &Options,
     ) -> Self {
+        Self::unboxed(Box::new(source), catalog, options)
+    }
+}
+
+impl<R: Read> Reader<R> {
+    /// For a source that is borrowed, such as a member of an archive.
+    pub fn unboxed(source: R, catalog: Arc<Catalog>, options: &Options) -> Self {
         let interpreter = Interpreter {
             catalog,
             zone: options.time_zone.clone(),
@@ -42,17 +47,16 @@ impl Reader {
             text: None,
             is_feed: false,
         };
-        let unopened = Some(Box::new(source) as Source);
-        Self { unopened, document: None, max_size: options.max_size, interpreter }
+        Self { unopened: Some(source), document: None, max_size: options.max_size, interpreter }
     }
 
-    /// What has been found so far, or since `take_findings`.
-    pub fn findings(&self) -> &Findings {
-        &self.interpreter.collector.findings
+    /// What has been found so far, or since `take_metadata`.
+    pub fn metadata(&self) -> &FileMetadata {
+        &self.interpreter.collector.metadata
     }
 
-    pub fn take_findings(&mut self) -> Findings {
-        std::mem::take(&mut self.interpreter.collector).findings
+    pub fn take_metadata(&mut self) -> FileMetadata {
+        std::mem::take(&mut self.interpreter.collector).metadata
     }
 
     fn next_item(&mut self) -> Result<Option<Item>, ReadError> {
@@ -74,11 +78,16 @@ impl Reader {
     }
 }
 
-impl Iterator for Reader {
+impl<R: Read> Iterator for Reader<R> {
     type Item = Result<Item, ReadError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let next = self.next_item().transpose();
+        let next = match (self.next_item().transpose(), &mut self.document) {
+            (Some(Err(ReadError::Fault(fault))), Some(document)) if !self.interpreter.is_feed => {
+                Some(Err(document.check_for_wrapped_feed(fault)))
+            }
+            (next, _) => next,
+        };
         if !matches!(next, Some(Ok(_))) {
             self.document = None;
         }
@@ -86,7 +95,7 @@ impl Iterator for Reader {
     }
 }
 
-impl std::iter::FusedIterator for Reader {}
+impl<R: Read> std::iter::FusedIterator for Reader<R> {}
 
 /// Gives the pieces of a document their meaning under a catalog.
 struct Interpreter {
@@ -122,7 +131,7 @@ impl Interpreter {
 
     fn record(&mut self, element: &Element<'_>, ordinal: u64, is_root: bool) -> Option<Item> {
         let bad =
-            |fault, table| Item::Bad(BadRecord { ordinal, fault: element.blame(fault, table) });
+            |fault, table| Item::Bad(BadRecord { ordinal, fault: element.locate(fault, table) });
         let Some(table_id) = self.catalog.find(element.name) else {
             let has = |name| element.attribute(name).is_some();
             // Any XML may have an `id`; a version beside it marks the provider's.
@@ -130,7 +139,7 @@ impl Interpreter {
             if is_root && !has("id") {
                 return None;
             }
-            let fault = record::note_unknown(element, &mut self.collector).err()?;
+            let fault = record::record_unknown(element, &mut self.collector).err()?;
             return Some(bad(fault, element.name));
         };
         self.is_feed = true;
@@ -140,9 +149,14 @@ impl Interpreter {
             return None;
         }
         Some(match record::read_known(element, table, &self.zone, &mut self.collector) {
-            Ok((id, values)) => {
-                Item::Record(Record { table: table_id, id, line: element.line, ordinal, values })
-            }
+            Ok((id, values)) => Item::Record(Record {
+                table: table_id,
+                id,
+                line: element.line,
+                ordinal,
+                values,
+                utc_offset: record::utc_offset(element, &self.zone),
+            }),
             Err(fault) => bad(fault, &table.name),
         })
     }

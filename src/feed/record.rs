@@ -1,10 +1,10 @@
-//! Makes a record of an element, and notes as drift what the catalog has no place for.
+//! Turns an element into a record. Anything that the catalog lacks is recorded as drift.
 
 use jiff::tz::TimeZone;
 
 use super::element::{Attribute, Element};
-use super::findings::{Collector, DriftKind};
-use super::{Fault, value};
+use super::metadata::{Collector, DriftKind};
+use super::{Fault, time, value};
 use crate::catalog::{COMMON_COLUMNS, ID, Table, TableId, Value};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -17,6 +17,9 @@ pub struct Record {
     pub ordinal: u64,
     /// Indexed like the table's columns. `None` was not sent; `Value::Null` was sent empty.
     pub values: Vec<Option<Value>>,
+    /// Seconds from UTC. Set only if `ut` came with an offset and falls in the hour that repeats
+    /// when daylight saving time ends.
+    pub utc_offset: Option<i32>,
 }
 
 /// A record with a wrong value or no id. The rest of its file can still be read.
@@ -40,7 +43,7 @@ pub fn read_known(
     zone: &TimeZone,
     collector: &mut Collector,
 ) -> Result<(i64, Vec<Option<Value>>), Fault> {
-    check_repeats(&element.attributes)?;
+    check_duplicates(&element.attributes)?;
     let mut values = vec![None; table.columns.len()];
     for attribute in &element.attributes {
         let text = attribute.value()?;
@@ -63,13 +66,18 @@ pub fn read_known(
     }
 }
 
-/// Notes an element that has no table. It is a fault only if it is not well-formed.
-pub fn note_unknown(element: &Element<'_>, collector: &mut Collector) -> Result<(), Fault> {
-    check_repeats(&element.attributes)?;
+/// See [`Record::utc_offset`].
+pub fn utc_offset(element: &Element<'_>, zone: &TimeZone) -> Option<i32> {
+    time::offset_in_repeated_hour(element.attribute("ut")?.value().ok()?.trim(), zone)
+}
+
+/// Records an element without a table as drift. It is a fault only if it is not well-formed.
+pub fn record_unknown(element: &Element<'_>, collector: &mut Collector) -> Result<(), Fault> {
+    check_duplicates(&element.attributes)?;
     let values = element.attributes.iter().map(Attribute::value).collect::<Result<Vec<_>, _>>()?;
     let table = element.name.to_lowercase();
     if element.attribute("id").is_none() {
-        // Not a kind of record: given a table, every such element would fail for want of an id.
+        // Not reported as a record: if it got a table, every such element would fail without an id.
         collector.drift(DriftKind::Text, &table, "", &element.to_xml());
         return Ok(());
     }
@@ -82,11 +90,11 @@ pub fn note_unknown(element: &Element<'_>, collector: &mut Collector) -> Result<
     Ok(())
 }
 
-fn check_repeats(attributes: &[Attribute<'_>]) -> Result<(), Fault> {
+fn check_duplicates(attributes: &[Attribute<'_>]) -> Result<(), Fault> {
     for (index, attribute) in attributes.iter().enumerate() {
         if attributes[..index].iter().any(|other| other.name.eq_ignore_ascii_case(attribute.name)) {
             let advice = "Remove one of the two, and retry the file.";
-            return Err(attribute.blame(Fault::new("the record has an attribute twice", advice)));
+            return Err(attribute.locate(Fault::new("the record has an attribute twice", advice)));
         }
     }
     Ok(())

@@ -12,9 +12,10 @@ use super::Fault;
 /// What MySQL's DATETIME promises to hold.
 const YEARS: RangeInclusive<i16> = 1000..=9999;
 /// Seconds from UTC. Beyond it, `18:30-20:00` is a period and no offset.
-const FURTHEST_ZONE: i32 = 14 * 3600;
-const ZERO_DATE: &str = "0000-00-00";
-const REWRITE: &str = "Write it as YYYY-MM-DD or YYYY-MM-DD HH:MM:SS, and retry the file.";
+const MAX_OFFSET_SECONDS: i32 = 14 * 3600;
+/// MySQL's zero date, and the two ways in which PHP prints it.
+const ZERO_DATES: [&str; 3] = ["0000-00-00", "-0001-11-30", "-001-11-30"];
+const FORMAT_ADVICE: &str = "Write it as YYYY-MM-DD or YYYY-MM-DD HH:MM:SS, and retry the file.";
 
 /// As `YYYY-MM-DD HH:MM:SS` in `zone`. A fraction of a second is dropped.
 pub fn date_time(text: &str, zone: &TimeZone) -> Result<Option<String>, Fault> {
@@ -23,6 +24,18 @@ pub fn date_time(text: &str, zone: &TimeZone) -> Result<Option<String>, Fault> {
     }
     let Some((written, offset)) = parse(text)? else { return Ok(None) };
     Ok(Some(in_zone(written, offset, zone)?.strftime("%Y-%m-%d %H:%M:%S").to_string()))
+}
+
+/// The zone's offset in seconds, for a time in the hour that repeats when daylight saving time
+/// ends. `None` unless the text has its own offset, which tells the two hours apart.
+pub fn offset_in_repeated_hour(text: &str, zone: &TimeZone) -> Option<i32> {
+    if is_canonical(text) {
+        return None;
+    }
+    let (written, offset) = parse(text).ok()??;
+    let instant = offset?.to_timestamp(written).ok()?;
+    let is_repeated = zone.to_ambiguous_timestamp(zone.to_datetime(instant)).is_ambiguous();
+    is_repeated.then(|| zone.to_offset(instant).seconds())
 }
 
 /// As `YYYY-MM-DD`. Only midnight, as written or in `zone`, can go without its time of day.
@@ -50,9 +63,18 @@ fn is_canonical(text: &str) -> bool {
         && DateTime::new(year, pair(5), pair(8), pair(11), pair(14), pair(17), 0).is_ok()
 }
 
+/// Allows any offset, because PHP adds that of its own zone.
+fn is_zero_date(text: &str) -> bool {
+    ZERO_DATES.iter().find_map(|date| text.strip_prefix(date)).is_some_and(|rest| {
+        let rest = rest.trim_end_matches("UTC").trim_end_matches("GMT");
+        let (time, offset) = rest.split_once(['+', '-']).unwrap_or((rest, ""));
+        time.bytes().all(|byte| b"0:. TZ".contains(&byte))
+            && offset.bytes().all(|byte| byte.is_ascii_digit() || byte == b':')
+    })
+}
+
 fn parse(text: &str) -> Result<Option<(DateTime, Option<Offset>)>, Fault> {
-    let is_zero_time = |time: &str| time.bytes().all(|byte| b"0:. TZ+".contains(&byte));
-    if text.is_empty() || text.strip_prefix(ZERO_DATE).is_some_and(is_zero_time) {
+    if text.is_empty() || is_zero_date(text) {
         return Ok(None);
     }
     // Databases print a space before the offset, which ISO 8601 does not have.
@@ -63,7 +85,7 @@ fn parse(text: &str) -> Result<Option<(DateTime, Option<Offset>)>, Fault> {
     };
     let pieces = Pieces::parse(&joined).map_err(|_| unreadable(text))?;
     let offset = pieces.to_numeric_offset();
-    let is_zone = |offset: Offset| offset.seconds().abs() <= FURTHEST_ZONE;
+    let is_zone = |offset: Offset| offset.seconds().abs() <= MAX_OFFSET_SECONDS;
     if !offset.map_or(pieces.time_zone_annotation().is_none(), is_zone) {
         return Err(unreadable(text));
     }
@@ -94,5 +116,5 @@ fn unreadable(text: &str) -> Fault {
         }
         _ => "the value is not an ISO 8601 date or time",
     };
-    Fault::new(cause, REWRITE)
+    Fault::new(cause, FORMAT_ADVICE)
 }

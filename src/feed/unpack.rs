@@ -5,64 +5,75 @@ use std::io::{self, Chain, Cursor, Read};
 use std::path::Path;
 
 use bytesize::ByteSize;
-use flate2::read::MultiGzDecoder;
 
-use super::malformed::RESEND;
+use super::gzip::{GZIP_MAGIC, Gzip};
+use super::wrapping::{self, WrappingDetector};
 use super::{Fault, ReadError};
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// Deflate cannot shrink anything by more than this.
-const BEST_COMPRESSION: u64 = 1032;
+const MAX_COMPRESSION_RATIO: u64 = 1032;
+/// Enough compressed bytes to hold the first header of a tar archive.
+const PEEKED_BYTES: u64 = 4096;
 
-/// Fails only if the file is too large. Any other trouble is for the parser to find and place.
+/// Fails only if the file is too large. The parser reports any other fault, with its line.
 pub fn check_size(path: &Path, max_size: u64) -> Result<(), Fault> {
     let is_too_large = || {
         let file = File::open(path)?;
         let stored = file.metadata()?.len();
-        if stored > max_size || stored <= max_size / BEST_COMPRESSION {
+        if stored > max_size || stored <= max_size / MAX_COMPRESSION_RATIO {
             return Ok(stored > max_size);
         }
         let unpacked = Unpacked::open(file, None)?;
-        let is_gzip = matches!(unpacked.packing, Packing::Gzip(_));
+        let is_gzip = matches!(unpacked.compression, Compression::Gzip(_));
         let mut excess = unpacked.take(max_size.saturating_add(1));
         io::Result::Ok(is_gzip && io::copy(&mut excess, &mut io::sink())? > max_size)
     };
     if is_too_large().unwrap_or(false) { Err(too_large(max_size)) } else { Ok(()) }
 }
 
-/// Every error that this returns holds a [`ReadError`].
-pub struct Unpacked<R> {
-    packing: Packing<Chain<Cursor<Vec<u8>>, Source<R>>>,
-    size: u64,
-    max_size: Option<u64>,
+/// Whether the source is a tar archive, plain or gzip, and a reader of the whole source.
+pub fn peek_for_tar<R: Read>(mut source: R) -> io::Result<(bool, impl Read + use<R>)> {
+    let (mut head, mut header) = (Vec::new(), [0; 512]);
+    source.by_ref().take(PEEKED_BYTES).read_to_end(&mut head)?;
+    let has_header = Unpacked::open(&head[..], None)?.read_exact(&mut header).is_ok();
+    Ok((has_header && wrapping::is_tar(&header), Cursor::new(head).chain(source)))
 }
 
-enum Packing<R> {
+/// Every error that this returns holds a [`ReadError`].
+pub struct Unpacked<R> {
+    compression: Compression<Chain<Cursor<Vec<u8>>, TaggedErrors<R>>>,
+    size: u64,
+    max_size: Option<u64>,
+    pub(super) wrapping: WrappingDetector,
+}
+
+enum Compression<R> {
     Plain(R),
-    Gzip(Box<MultiGzDecoder<R>>),
+    Gzip(Box<Gzip<R>>),
 }
 
 impl<R: Read> Unpacked<R> {
     pub fn open(source: R, max_size: Option<u64>) -> io::Result<Self> {
-        let mut source = Source(source);
+        let mut source = TaggedErrors(source);
         let mut magic = Vec::new();
         source.by_ref().take(GZIP_MAGIC.len() as u64).read_to_end(&mut magic)?;
         let is_gzip = magic == GZIP_MAGIC;
         let whole = Cursor::new(magic).chain(source);
-        let packing = match is_gzip {
-            true => Packing::Gzip(Box::new(MultiGzDecoder::new(whole))),
-            false => Packing::Plain(whole),
+        let compression = match is_gzip {
+            true => Compression::Gzip(Box::new(Gzip::new(whole))),
+            false => Compression::Plain(whole),
         };
-        Ok(Self { packing, size: 0, max_size })
+        Ok(Self { compression, size: 0, max_size, wrapping: WrappingDetector::default() })
     }
 }
 
 impl<R: Read> Read for Unpacked<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = match &mut self.packing {
-            Packing::Plain(bytes) => bytes.read(buffer)?,
-            Packing::Gzip(bytes) => bytes.read(buffer).map_err(blame_gzip)?,
+        let count = match &mut self.compression {
+            Compression::Plain(bytes) => bytes.read(buffer)?,
+            Compression::Gzip(bytes) => bytes.read(buffer)?,
         };
+        self.wrapping.watch(&buffer[..count]);
         self.size += count as u64;
         match self.max_size {
             Some(max_size) if self.size > max_size => Err(too_large(max_size).into()),
@@ -72,9 +83,9 @@ impl<R: Read> Read for Unpacked<R> {
 }
 
 /// Marks the source's errors, which would otherwise look like the decompressor's.
-struct Source<R>(R);
+struct TaggedErrors<R>(R);
 
-impl<R: Read> Read for Source<R> {
+impl<R: Read> Read for TaggedErrors<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             match self.0.read(buffer) {
@@ -83,17 +94,6 @@ impl<R: Read> Read for Source<R> {
             }
         }
     }
-}
-
-fn blame_gzip(error: io::Error) -> io::Error {
-    if error.get_ref().is_some_and(|inner| inner.is::<ReadError>()) {
-        return error;
-    }
-    let cause = match error.kind() {
-        io::ErrorKind::UnexpectedEof => "the gzip data is cut short".to_owned(),
-        _ => format!("the gzip data is damaged ({error})"),
-    };
-    Fault::new(cause, RESEND).into()
 }
 
 fn too_large(max_size: u64) -> Fault {

@@ -17,7 +17,7 @@ pub fn read(
     let value = match (position, column.kind) {
         (ID | DEL, _) if trimmed.is_empty() => return Ok(None),
         (ID, _) => Value::Integer(number::integer(trimmed)?),
-        (DEL, _) => deletion(trimmed)?,
+        (DEL, _) => read_del(trimmed)?,
         (_, Kind::Text) => Value::Text(text.to_owned()),
         _ if trimmed.is_empty() => Value::Null,
         (_, Kind::Integer) => Value::Integer(number::integer(trimmed)?),
@@ -27,10 +27,10 @@ pub fn read(
     };
     fit(value, &column.limit)
         .map(Some)
-        .map_err(|cause| Fault::new(cause, advice_to_widen(&table.name, &column.name, text)))
+        .map_err(|cause| Fault::new(cause, widening_advice(&table.name, &column.name, text)))
 }
 
-fn deletion(text: &str) -> Result<Value, Fault> {
+fn read_del(text: &str) -> Result<Value, Fault> {
     match ["no", "yes"].into_iter().find(|answer| answer.eq_ignore_ascii_case(text)) {
         Some(answer) => Ok(Value::Text(answer.to_owned())),
         None => {
@@ -42,22 +42,22 @@ fn deletion(text: &str) -> Result<Value, Fault> {
 /// The value as the column would hold it, or the reason why it cannot.
 fn fit(value: Value, limit: &Limit) -> Result<Value, String> {
     match (limit, &value) {
-        (Limit::Characters(most), Value::Text(text))
-            if text.len() > *most && text.chars().count() > *most =>
+        (Limit::Characters(max), Value::Text(text))
+            if text.len() > *max && text.chars().count() > *max =>
         {
-            Err(format!("the text is too long for the column's {most} characters"))
+            Err(format!("the text is too long for the column's {max} characters"))
         }
-        (Limit::DecimalPlaces(most), Value::Decimal(number))
-            if number::decimal_places(*number) > *most =>
+        (Limit::DecimalPlaces(max), Value::Decimal(number))
+            if number::decimal_places(*number) > *max =>
         {
-            Err(format!("the number has more than the column's {most} decimal places"))
+            Err(format!("the number has more than the column's {max} decimal places"))
         }
-        (Limit::Choices(members), Value::Text(text)) => choose(members, text.trim()),
+        (Limit::Choices(members), Value::Text(text)) => enum_member(members, text.trim()),
         _ => Ok(value),
     }
 }
 
-fn choose(members: &[String], text: &str) -> Result<Value, String> {
+fn enum_member(members: &[String], text: &str) -> Result<Value, String> {
     fn folded(text: &str) -> impl Iterator<Item = char> {
         text.chars().flat_map(char::to_lowercase)
     }
@@ -70,7 +70,7 @@ fn choose(members: &[String], text: &str) -> Result<Value, String> {
 }
 
 /// `schema widen` goes as far as the built-in catalog, so it is named only where that is enough.
-fn advice_to_widen(table: &str, column: &str, text: &str) -> &'static str {
+fn widening_advice(table: &str, column: &str, text: &str) -> &'static str {
     let catalog = Catalog::built_in();
     let built_in =
         catalog.named(table).and_then(|table| table.columns.get(table.position(column)?));

@@ -7,8 +7,8 @@ use actix_web::http::header::X_FORWARDED_FOR;
 use ipnet::IpNet;
 
 use super::refusal::Refusal;
+use crate::auth::Tokens;
 use crate::config::Push;
-use crate::tokens::Tokens;
 
 pub(super) struct Access {
     tokens: Tokens,
@@ -26,33 +26,35 @@ impl Access {
     }
 
     /// The nearest address that is not a trusted proxy's. Each proxy appends its peer to
-    /// `X-Forwarded-For`, so anything further left may be the sender's invention.
+    /// `X-Forwarded-For`, so anything further left may be forged.
     pub fn sender(&self, head: &RequestHead) -> Option<IpAddr> {
         let mut sender = head.peer_addr?.ip().to_canonical();
         let lines: Vec<_> = head.headers.get_all(X_FORWARDED_FOR).collect();
         for hop in lines.iter().rev().flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b','))
         {
-            if !lists(&self.proxies, sender) {
+            if !contains_address(&self.proxies, sender) {
                 break;
             }
             let hop = str::from_utf8(hop).ok()?.trim();
-            let address = hop.parse().or_else(|_| hop.parse().map(|it: SocketAddr| it.ip()));
+            let address =
+                hop.parse().or_else(|_| hop.parse().map(|socket: SocketAddr| socket.ip()));
             sender = address.ok()?.to_canonical();
         }
         Some(sender)
     }
 
     pub fn check_address(&self, sender: Option<IpAddr>) -> Result<(), Refusal> {
-        let allowed = self.allow.is_empty() || sender.is_some_and(|it| lists(&self.allow, it));
+        let allowed = self.allow.is_empty()
+            || sender.is_some_and(|address| contains_address(&self.allow, address));
         if allowed { Ok(()) } else { Err(Refusal::Address) }
     }
 
     pub fn check_token(&self, head: &RequestHead) -> Result<(), Refusal> {
-        if self.tokens.admit(head) { Ok(()) } else { Err(Refusal::Token) }
+        if self.tokens.accepts(head) { Ok(()) } else { Err(Refusal::Token) }
     }
 }
 
-fn lists(networks: &[IpNet], address: IpAddr) -> bool {
+fn contains_address(networks: &[IpNet], address: IpAddr) -> bool {
     let mapped = match address {
         IpAddr::V4(address) => address.to_ipv6_mapped(),
         IpAddr::V6(address) => address,

@@ -1,7 +1,7 @@
 //! A request's body as it arrives, within the limits on size, time and disk space.
 //!
-//! Until a form shows an `xml` field, the body is also kept as sent, so that whatever it turns
-//! out to be can still be stored whole.
+//! The raw body is copied until an `xml` field is found. A body without that field can then still
+//! be stored whole.
 
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
@@ -14,95 +14,108 @@ use actix_web::web::Bytes;
 use futures_util::stream::{self, LocalBoxStream};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 
-use super::form::Label;
-use super::intake::{Intake, room_for};
+use super::content_type::BodyType;
+use super::context::{UploadContext, check_disk_space};
 use super::refusal::Refusal;
 use super::slots::Slot;
 use crate::spool::Upload;
 
 /// A body may not have declared its size, so the disk is measured again after this many bytes.
-const MEASURE_EVERY: u64 = 1024 * 1024;
+const DISK_CHECK_BYTES: u64 = 1024 * 1024;
+
+pub(super) type Chunks = LocalBoxStream<'static, Result<Bytes, Refusal>>;
 
 /// Clones read from the same place, so one reader can take over from another that gave up.
 #[derive(Clone)]
 pub(super) struct Body {
-    chunks: Rc<RefCell<LocalBoxStream<'static, Result<Bytes, Refusal>>>>,
+    chunks: Rc<RefCell<Chunks>>,
     state: Rc<State>,
 }
 
 struct State {
-    intake: Arc<Intake>,
+    context: Arc<UploadContext>,
     slot: Slot,
     limit: u64,
     received: Cell<u64>,
-    opening: RefCell<Vec<u8>>,
+    first_bytes: RefCell<Vec<u8>>,
     /// Whether the sender's last byte came. A stream also ends after an error.
     complete: Cell<bool>,
-    keeping: Cell<bool>,
-    as_sent: Cell<Option<Upload>>,
+    keeps_raw_copy: Cell<bool>,
+    raw_copy: Cell<Option<Upload>>,
 }
 
 impl Body {
     pub fn new(
-        intake: Arc<Intake>,
+        context: Arc<UploadContext>,
         slot: Slot,
-        label: Label,
+        body_type: BodyType,
         payload: impl Stream<Item = Result<Bytes, PayloadError>> + Unpin + 'static,
     ) -> Self {
         let state = Rc::new(State {
-            limit: label.longest_body(intake.settings.max_size),
-            as_sent: Cell::new(Some(Upload::new(intake.spool.clone()))),
-            intake,
+            limit: body_type.max_body_size(context.settings.max_size),
+            raw_copy: Cell::new(Some(Upload::new(context.spool.clone()))),
+            context,
             slot,
             received: Cell::new(0),
-            opening: RefCell::default(),
+            first_bytes: RefCell::default(),
             complete: Cell::new(false),
-            keeping: Cell::new(true),
+            keeps_raw_copy: Cell::new(true),
         });
         let chunks = stream::try_unfold((state.clone(), payload), |(state, mut payload)| async {
-            let next = state.slot.wait(state.intake.settings.timeout, payload.next()).await?;
-            let Some(chunk) = next.transpose().map_err(|_| Refusal::Cut)? else {
+            let next = state.slot.wait(state.context.settings.timeout, payload.next()).await?;
+            let Some(chunk) = next.transpose().map_err(|_| Refusal::Truncated)? else {
                 state.slot.finished();
                 state.complete.set(true);
                 return Ok(None);
             };
-            state.take_in(&chunk).await?;
+            state.record_chunk(&chunk).await?;
             Ok(Some((chunk, (state, payload))))
         });
         Self { chunks: Rc::new(RefCell::new(chunks.fuse().boxed_local())), state }
     }
 
-    pub fn intake(&self) -> &Intake {
-        &self.state.intake
+    pub fn context(&self) -> &UploadContext {
+        &self.state.context
     }
 
-    /// Whether the body opens with these two bytes, as far as it has been read.
-    pub fn opens_with(&self, bytes: [u8; 2]) -> bool {
-        *self.state.opening.borrow() == bytes
+    /// Reads enough for [`Body::starts_with`], and returns the body's chunks from the start.
+    pub async fn peek(&self) -> Result<Chunks, Refusal> {
+        let (mut rest, mut first_bytes) = (self.clone(), Vec::new());
+        while first_bytes.len() < 2
+            && let Some(chunk) = rest.try_next().await?
+        {
+            first_bytes.extend_from_slice(&chunk);
+        }
+        Ok(stream::iter([Ok(Bytes::from(first_bytes))]).chain(rest).boxed_local())
     }
 
-    /// The feed is in a field, so the copy of the whole body can go.
-    pub fn stop_keeping(&self) {
-        self.state.keeping.set(false);
-        self.state.as_sent.take();
+    /// Whether the body starts with these two bytes, as far as it has been read.
+    pub fn starts_with(&self, bytes: [u8; 2]) -> bool {
+        *self.state.first_bytes.borrow() == bytes
+    }
+
+    /// Drops the copy of the whole body. Call it once an `xml` field is found.
+    pub fn drop_raw_copy(&self) {
+        self.state.keeps_raw_copy.set(false);
+        self.state.raw_copy.take();
     }
 
     /// Reads to the end, which is the only proof that the sender finished.
     pub async fn finish(&self) -> Result<(), Refusal> {
         self.clone().try_for_each(|_| std::future::ready(Ok(()))).await?;
-        if self.state.complete.get() { Ok(()) } else { Err(Refusal::Cut) }
+        if self.state.complete.get() { Ok(()) } else { Err(Refusal::Truncated) }
     }
 
-    /// The whole body, as it was sent.
-    pub async fn whole(&self) -> Result<Upload, Refusal> {
-        let (max_size, mut rest) = (self.intake().settings.max_size, self.clone());
-        while self.state.received.get() <= max_size.as_u64() {
+    /// The whole body, as it was sent, unless it is longer than `limit`.
+    pub async fn whole(&self, limit: u64) -> Result<Upload, Refusal> {
+        let mut rest = self.clone();
+        while self.state.received.get() <= limit {
             if rest.try_next().await?.is_none() {
                 self.finish().await?;
-                return self.state.as_sent.take().ok_or(Refusal::BrokenForm);
+                return self.state.raw_copy.take().ok_or(Refusal::BrokenForm);
             }
         }
-        Err(Refusal::TooLarge(max_size))
+        Err(Refusal::TooLarge(self.context().settings.max_size))
     }
 }
 
@@ -115,30 +128,30 @@ impl Stream for Body {
 }
 
 impl State {
-    async fn take_in(&self, chunk: &[u8]) -> Result<(), Refusal> {
+    async fn record_chunk(&self, chunk: &[u8]) -> Result<(), Refusal> {
         self.slot.received(chunk.len());
         let before = self.received.replace(self.received.get() + chunk.len() as u64);
         if self.received.get() > self.limit {
-            return Err(Refusal::TooLarge(self.intake.settings.max_size));
+            return Err(Refusal::TooLarge(self.context.settings.max_size));
         }
-        self.opening.borrow_mut().extend(chunk.iter().take(2 - before.min(2) as usize));
-        if let Some(mut as_sent) = self.as_sent.take() {
-            append(&self.intake, &mut as_sent, chunk).await?;
-            self.as_sent.set(self.keeping.get().then_some(as_sent));
+        self.first_bytes.borrow_mut().extend(chunk.iter().take(2 - before.min(2) as usize));
+        if let Some(mut raw_copy) = self.raw_copy.take() {
+            append(&self.context, &mut raw_copy, chunk).await?;
+            self.raw_copy.set(self.keeps_raw_copy.get().then_some(raw_copy));
         }
         Ok(())
     }
 }
 
-/// Adds to an upload, while the disk has room.
+/// Appends to an upload, unless the disk is nearly full.
 pub(super) async fn append(
-    intake: &Intake,
+    context: &UploadContext,
     upload: &mut Upload,
     bytes: &[u8],
 ) -> Result<(), Refusal> {
     let added = bytes.len() as u64;
-    if upload.size() / MEASURE_EVERY != (upload.size() + added) / MEASURE_EVERY {
-        room_for(added, &intake.settings, &intake.spool)?;
+    if upload.size() / DISK_CHECK_BYTES != (upload.size() + added) / DISK_CHECK_BYTES {
+        check_disk_space(added, &context.settings, &context.spool)?;
     }
     Ok(upload.write(bytes).await?)
 }

@@ -1,27 +1,33 @@
 //! The push listener.
 //!
 //! Invariants:
-//! - The acknowledgement follows [`Upload::commit`](crate::spool::Upload::commit), and no other
-//!   reply contains it: replies never repeat anything that the sender wrote.
-//! - Whatever the headers are enough to refuse is refused before any of the body is read.
+//! - The acknowledgement follows [`Upload::commit`](crate::spool::Upload::commit) or `reject`, and
+//!   no other reply contains it: replies never repeat anything that the sender wrote.
+//! - A file in the inbox reads right without its request's headers, so a replay needs none.
+//! - If the headers are enough to refuse a push, its body is not read.
 //! - A request's path, query and headers may hold secrets, and are never logged.
 
 mod access;
 mod body;
-mod endings;
+mod content_type;
+mod context;
+mod decoding;
+mod error;
 mod form;
-mod intake;
+mod handler;
+mod literal;
+mod part_endings;
 mod refusal;
 mod slots;
-#[cfg(test)]
-mod tests;
 mod tls;
 mod urlencoded;
+
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::num::NonZero;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,39 +37,29 @@ use actix_web::dev::{AppConfig, Server};
 use actix_web::{App, HttpRequest, web};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::config::{ConfigError, Push};
+use crate::config::Push;
 use crate::metrics::Metrics;
 use crate::spool::Spool;
-use intake::Intake;
+use handler::Handler;
+
+pub use error::ReceiverError;
 
 /// The disk sets the pace, and two threads can keep it busy.
-const MOST_WORKERS: usize = 2;
+const MAX_WORKERS: usize = 2;
 /// For each worker. Syncs that run side by side share the disk's journal commits.
 const DISK_THREADS: usize = 32;
-/// For each worker: far more than uploads, so that idle connections do not shut out a push.
-const CONNECTIONS: usize = 4096;
+/// For each worker. Far more than `push.max_uploads`, so that idle connections block no push.
+const MAX_CONNECTIONS: usize = 4096;
 /// Connections that the kernel holds for us during a burst.
 const BACKLOG: u32 = 1024;
 /// Headers fit in a packet or two, so this allows for several retransmissions.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the minute for which proxies commonly keep a connection that they mean to reuse.
 const KEEP_ALIVE: Duration = Duration::from_secs(75);
-/// Closing on unread bytes resets the connection, so a refused sender gets time to read why.
+/// Closing with unread bytes resets the connection. This gives a refused sender time to read why.
 const LINGER: Duration = Duration::from_secs(2);
-/// For uploads under way at a stop. One that is cut short was not acknowledged, and comes again.
-const STOP_SECONDS: u64 = 10;
-
-#[derive(Debug, thiserror::Error)]
-pub enum ReceiverError {
-    #[error(transparent)]
-    Exposed(#[from] ConfigError),
-    #[error(
-        "cannot listen for pushes on {address}: {source}. Stop what uses it, or change push.listen"
-    )]
-    Listen { address: SocketAddr, source: io::Error },
-    #[error("cannot use {} for TLS: {problem}. Point push.tls_cert and push.tls_key at a readable PEM certificate chain and its unencrypted key", path.display())]
-    Tls { path: PathBuf, problem: String },
-}
+/// How long uploads may go on at shutdown. The sender repeats any push that is not acknowledged.
+const SHUTDOWN_SECONDS: u64 = 10;
 
 pub struct Receiver {
     /// Serves while it is awaited, until stopped through its handle.
@@ -71,18 +67,20 @@ pub struct Receiver {
     pub address: SocketAddr,
 }
 
-/// One worker's HTTP service. A macro, because its type differs with TLS and cannot be written down.
+/// One worker's HTTP service. A macro, because its type differs with TLS and cannot be written
+/// down.
 ///
 /// `HttpServer` would answer `Expect: 100-continue` itself, inviting a body that we will refuse.
 macro_rules! service {
-    ($intake:ident, $stopping:ident) => {{
-        let (screen, intake, stopping) = ($intake.clone(), $intake.clone(), $stopping.clone());
+    ($handler:ident, $stopping:ident) => {{
+        let (checker, handler, stopping) = ($handler.clone(), $handler.clone(), $stopping.clone());
         let expect = fn_service(move |request: Request| {
-            let screened = screen.screen(request.head()).map_err(|reply| Response::from(*reply));
-            std::future::ready(screened.map(|_| request))
+            let checked =
+                checker.check_headers(request.head()).map_err(|reply| Response::from(*reply));
+            std::future::ready(checked.map(|_| request))
         });
-        let answer = move |request: HttpRequest, body| intake.clone().answer(request, body);
-        let app = App::new().default_service(web::to(answer));
+        let handle = move |request: HttpRequest, body| handler.clone().handle(request, body);
+        let app = App::new().default_service(web::to(handle));
         HttpService::build()
             .graceful_shutdown_signal(move || {
                 let stopping = stopping.clone();
@@ -113,16 +111,16 @@ pub fn start(
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     let builder = Server::build()
         .disable_signals()
-        .workers(cores.min(MOST_WORKERS))
+        .workers(cores.min(MAX_WORKERS))
         .worker_max_blocking_threads(DISK_THREADS)
-        .max_concurrent_connections(CONNECTIONS)
-        .shutdown_timeout(STOP_SECONDS);
+        .max_concurrent_connections(MAX_CONNECTIONS)
+        .shutdown_timeout(SHUTDOWN_SECONDS);
     let stopping = builder.graceful_shutdown_signal();
-    let intake = Arc::new(Intake::new(settings, spool, metrics));
+    let handler = Arc::new(Handler::new(settings, spool, metrics));
     let builder = match tls {
-        None => builder.listen("push", listener, move || service!(intake, stopping).tcp()),
+        None => builder.listen("push", listener, move || service!(handler, stopping).tcp()),
         Some(tls) => builder
-            .listen("push", listener, move || service!(intake, stopping).rustls_0_23(tls.clone())),
+            .listen("push", listener, move || service!(handler, stopping).rustls_0_23(tls.clone())),
     };
     Ok(Receiver { server: builder.map_err(failed)?.run(), address })
 }
@@ -130,7 +128,9 @@ pub fn start(
 /// Whether a push could be accepted now, or why not.
 pub fn readiness(settings: &Push, spool: &Spool) -> Result<(), String> {
     let writable = spool.check_inbox_writable().map_err(refusal::Refusal::from);
-    writable.and_then(|()| intake::room_for(0, settings, spool)).map_err(|why| why.for_operator())
+    writable
+        .and_then(|()| context::check_disk_space(0, settings, spool))
+        .map_err(|why| why.for_operator())
 }
 
 /// Loads the certificate and key, if any are set, as [`start`] would.
@@ -151,6 +151,6 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 fn raise_open_file_limit() {
     let limit = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
-        tracing::debug!(%error, "the limit on open files stays as it is");
+        tracing::debug!(%error, "cannot raise the limit on open files");
     }
 }

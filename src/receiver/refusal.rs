@@ -1,6 +1,7 @@
-//! Why a push was not accepted, as told to its sender and to the operator.
+//! Why a push was not accepted, for the sender and for the operator.
 
 use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
@@ -14,8 +15,8 @@ use crate::spool::SpoolError;
 
 /// Long enough for a burst to pass, short enough for a live score.
 const RETRY_SECONDS: &str = "5";
-/// One line for each reason in this time, so that a scanner cannot fill the disk through the log.
-const LOG_EVERY: Duration = Duration::from_secs(10);
+/// One line for each kind in this time, so that a scanner cannot fill the disk through the log.
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The message is for the sender, and holds nothing of the request or of our paths.
 #[derive(Debug, thiserror::Error)]
@@ -37,11 +38,11 @@ pub(super) enum Refusal {
     #[error("the push is empty. Send the feed as the body, or as a form field named xml")]
     Empty,
     #[error("the upload was cut off before its end. Send it again")]
-    Cut,
+    Truncated,
     #[error("the form is cut off or damaged, so its xml field may not be whole. Send it again")]
     BrokenForm,
     #[error("the xml field's own Content-Length is not its length in bytes. Correct or omit it")]
-    Miscounted,
+    WrongFieldLength,
     #[error("the upload stalled for longer than push.timeout. Send it again")]
     Stalled,
     #[error("too many uploads are under way (push.max_uploads). Send it again shortly")]
@@ -67,7 +68,9 @@ impl Refusal {
                 ("too_large", StatusCode::PAYLOAD_TOO_LARGE)
             }
             Self::Empty => ("empty", StatusCode::BAD_REQUEST),
-            Self::Cut | Self::BrokenForm | Self::Miscounted => ("cut", StatusCode::BAD_REQUEST),
+            Self::Truncated | Self::BrokenForm | Self::WrongFieldLength => {
+                ("cut", StatusCode::BAD_REQUEST)
+            }
             Self::Stalled => ("timeout", StatusCode::REQUEST_TIMEOUT),
             Self::Busy => ("busy", StatusCode::SERVICE_UNAVAILABLE),
             Self::DiskLow { .. } => ("disk_low", StatusCode::SERVICE_UNAVAILABLE),
@@ -77,7 +80,7 @@ impl Refusal {
 
     pub fn reply(&self) -> HttpResponse {
         let status = self.kind().1;
-        let advice = match status {
+        let extra_header = match status {
             StatusCode::SERVICE_UNAVAILABLE => Some((RETRY_AFTER, RETRY_SECONDS)),
             StatusCode::METHOD_NOT_ALLOWED => Some((ALLOW, "POST")),
             // Some clients send a URL's password only once challenged.
@@ -85,7 +88,7 @@ impl Refusal {
             _ => None,
         };
         let mut reply = HttpResponse::build(status);
-        if let Some(header) = advice {
+        if let Some(header) = extra_header {
             reply.insert_header(header);
         }
         reply
@@ -106,21 +109,19 @@ impl Refusal {
     }
 }
 
-/// For each reason: when it was last logged, and how often it has occurred since.
+/// For each kind of refusal: when it was last logged, and how often it has occurred since.
 #[derive(Default)]
-pub(super) struct RefusalLog(Mutex<HashMap<&'static str, (Instant, u64)>>);
+pub(super) struct RefusalLog(Mutex<HashMap<Discriminant<Refusal>, (Instant, u64)>>);
 
 impl RefusalLog {
     pub fn record(&self, sender: Option<IpAddr>, refusal: &Refusal) {
         let reason = refusal.label();
-        let Some(unlogged) = self.turn(reason, Instant::now()) else { return };
+        let Some(unlogged) = self.throttle(refusal, Instant::now()) else { return };
         let unlogged = (unlogged > 0).then_some(unlogged);
         let (sender, why) = (sender.map(tracing::field::display), refusal.for_operator());
         match refusal {
-            // Health probes and crawlers, not pushes.
-            Refusal::Method => {
-                tracing::debug!(sender, reason, unlogged, "refused a request: {why}")
-            }
+            // Mostly health probes and crawlers, but also a sender that uses PUT.
+            Refusal::Method => tracing::info!(sender, reason, unlogged, "refused a request: {why}"),
             Refusal::Storage(_) | Refusal::DiskLow { .. } => {
                 tracing::error!(sender, reason, unlogged, "refused a push: {why}");
             }
@@ -128,15 +129,15 @@ impl RefusalLog {
         }
     }
 
-    /// If a line is due, the number of refusals that got none since the last.
-    fn turn(&self, reason: &'static str, now: Instant) -> Option<u64> {
-        let mut reasons = self.0.lock();
-        match reasons.get_mut(reason) {
-            Some((logged, unlogged)) if now < *logged + LOG_EVERY => {
+    /// `None` if this refusal is suppressed. Otherwise, the number suppressed since the last line.
+    fn throttle(&self, refusal: &Refusal, now: Instant) -> Option<u64> {
+        let (kind, mut kinds) = (discriminant(refusal), self.0.lock());
+        match kinds.get_mut(&kind) {
+            Some((logged, unlogged)) if now < *logged + LOG_INTERVAL => {
                 *unlogged += 1;
                 None
             }
-            _ => Some(reasons.insert(reason, (now, 0)).map_or(0, |(_, unlogged)| unlogged)),
+            _ => Some(kinds.insert(kind, (now, 0)).map_or(0, |(_, unlogged)| unlogged)),
         }
     }
 }
@@ -148,8 +149,10 @@ mod tests {
     #[test]
     fn a_flood_of_one_refusal_is_counted_and_hides_no_other() {
         let (log, start) = (RefusalLog::default(), Instant::now());
-        let turns = ["token", "token", "token", "storage"].map(|reason| log.turn(reason, start));
-        assert_eq!(turns, [Some(0), None, None, Some(0)]);
-        assert_eq!(log.turn("token", start + LOG_EVERY), Some(2));
+        let logged =
+            [Refusal::Truncated, Refusal::Truncated, Refusal::Truncated, Refusal::WrongFieldLength]
+                .map(|refusal| log.throttle(&refusal, start));
+        assert_eq!(logged, [Some(0), None, None, Some(0)]);
+        assert_eq!(log.throttle(&Refusal::Truncated, start + LOG_INTERVAL), Some(2));
     }
 }

@@ -11,7 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
-use super::ReceiverError;
+use super::error::ReceiverError;
 use crate::config::Push;
 use crate::spool::Fingerprint;
 
@@ -22,9 +22,10 @@ pub(super) fn server_config(settings: &Push) -> Result<Option<ServerConfig>, Rec
         .with_safe_default_protocol_versions()
         .map_err(|error| unusable(cert, error))?;
     let files = Files { cert: cert.clone(), key: key.clone() };
-    let (tried, in_use) = (files.version(), files.load()?);
-    let renewing = Renewing { files, state: Mutex::new(State { tried, in_use, complaint: None }) };
-    Ok(Some(builder.with_no_client_auth().with_cert_resolver(Arc::new(renewing))))
+    let (last_tried, in_use) = (files.version(), files.load()?);
+    let resolver =
+        ReloadingCert { files, state: Mutex::new(State { last_tried, in_use, last_error: None }) };
+    Ok(Some(builder.with_no_client_auth().with_cert_resolver(Arc::new(resolver))))
 }
 
 /// The only provider that any dependency may enable: given two, rustls panics rather than choose.
@@ -40,36 +41,36 @@ struct Files {
     key: PathBuf,
 }
 
-/// Looks at the files at each handshake, which costs far less than the handshake does.
+/// Checks the files for changes at each handshake, which costs far less than the handshake.
 #[derive(Debug)]
-struct Renewing {
+struct ReloadingCert {
     files: Files,
     state: Mutex<State>,
 }
 
 #[derive(Debug)]
 struct State {
-    tried: Version,
+    last_tried: Version,
     in_use: Arc<CertifiedKey>,
-    /// Why the files as they are cannot be used, so that it is logged once.
-    complaint: Option<String>,
+    /// Why the current files cannot be used. It is kept so that it is logged only once.
+    last_error: Option<String>,
 }
 
-impl ResolvesServerCert for Renewing {
+impl ResolvesServerCert for ReloadingCert {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         let (version, mut state) = (self.files.version(), self.state.lock());
-        // A failure is tried again, since mending a file's permissions leaves its version alone.
-        if state.tried != version || state.complaint.is_some() {
-            state.tried = version;
+        // Retry after a failure, because fixing a file's permissions does not change its version.
+        if state.last_tried != version || state.last_error.is_some() {
+            state.last_tried = version;
             match self.files.load().map_err(|error| error.to_string()) {
                 Ok(renewed) => {
                     tracing::info!("loaded the renewed TLS certificate");
-                    (state.in_use, state.complaint) = (renewed, None);
+                    (state.in_use, state.last_error) = (renewed, None);
                 }
-                Err(why) if state.complaint.as_ref() == Some(&why) => {}
+                Err(why) if state.last_error.as_ref() == Some(&why) => {}
                 Err(why) => {
                     tracing::warn!("the previous TLS certificate stays in use: {why}");
-                    state.complaint = Some(why);
+                    state.last_error = Some(why);
                 }
             }
         }

@@ -5,114 +5,129 @@
 
 use percent_encoding::percent_decode;
 
-use super::form::FIELD;
+use super::content_type::FEED_FIELD;
+use super::literal::{Literal, Stop};
 
 /// The field's name with every letter escaped, and one byte more to tell a longer name from it.
-const LONGEST_NAME: usize = 3 * FIELD.len() + 1;
+const MAX_NAME_LENGTH: usize = 3 * FEED_FIELD.len() + 1;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Piece {
     /// An `xml` field starts.
     Begin,
     Bytes(Vec<u8>),
+    /// The field that has just ended was not decoded, but has what may be escapes.
+    Escapes,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Decoder {
-    place: Place,
+    state: State,
     /// The name so far, or the start of an escape that a chunk's end has cut.
-    held: Vec<u8>,
+    pending: Vec<u8>,
+    literal: Literal,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum State {
     #[default]
     Start,
-    NoForm,
+    NotAForm,
     Name,
     OtherValue,
     ValueStart,
     Value,
-    /// After `xml=<`. An encoder would have escaped the `<`, so `&`, `+` and `%` are the feed's own.
-    Unencoded,
+    /// After `xml=<`.
+    Literal,
 }
 
-fn is_prelude(byte: u8) -> bool {
+fn is_space_or_bom(byte: u8) -> bool {
     byte.is_ascii_whitespace() || "\u{feff}".as_bytes().contains(&byte)
 }
 
 impl Decoder {
-    /// Whether the body opened as XML or gzip does, and not with a field's name.
-    pub fn is_no_form(&self) -> bool {
-        self.place == Place::NoForm
+    /// Whether the body starts like XML or gzip, and not with a field's name.
+    pub fn is_not_a_form(&self) -> bool {
+        self.state == State::NotAForm
     }
 
     /// Decodes the next chunk; `None` is the end of the body.
     pub fn decode(&mut self, chunk: Option<&[u8]>) -> Vec<Piece> {
         let mut pieces = Vec::new();
         let Some(mut rest) = chunk else {
-            pieces.extend((self.place == Place::Value).then(|| self.value(&[], true)));
+            pieces.extend((self.state == State::Value).then(|| self.value(&[], true)));
+            pieces.extend(self.literal.has_escapes().then_some(Piece::Escapes));
             return pieces;
         };
         while let Some(&first) = rest.first() {
-            self.place = match self.place {
-                Place::Start if first.is_ascii_graphic() && first != b'<' => Place::Name,
-                Place::Start | Place::NoForm => {
+            self.state = match self.state {
+                State::Start if first.is_ascii_graphic() && first != b'<' => State::Name,
+                State::Start | State::NotAForm => {
                     rest = &[];
-                    Place::NoForm
+                    State::NotAForm
                 }
-                Place::Name => {
+                State::Name => {
                     rest = &rest[1..];
                     let next = self.name(first);
-                    pieces.extend((next == Place::ValueStart).then_some(Piece::Begin));
+                    pieces.extend((next == State::ValueStart).then_some(Piece::Begin));
                     next
                 }
-                Place::ValueStart if first == b'<' => Place::Unencoded,
+                State::ValueStart if first == b'<' => State::Literal,
                 // Blank lines or a byte order mark may come first, and decide nothing.
-                Place::ValueStart if is_prelude(first) => {
-                    let length = rest.iter().take_while(|byte| is_prelude(**byte)).count();
+                State::ValueStart if is_space_or_bom(first) => {
+                    let length = rest.iter().take_while(|byte| is_space_or_bom(**byte)).count();
                     pieces.push(Piece::Bytes(rest[..length].to_vec()));
                     rest = &rest[length..];
-                    Place::ValueStart
+                    State::ValueStart
                 }
-                Place::ValueStart => Place::Value,
-                Place::Unencoded => {
-                    pieces.push(Piece::Bytes(std::mem::take(&mut rest).to_vec()));
-                    Place::Unencoded
+                State::ValueStart => State::Value,
+                State::Literal => {
+                    let stop = self.literal.scan(rest);
+                    let (value, after) = rest.split_at(stop.map_or(rest.len(), |(at, _)| at));
+                    pieces.push(Piece::Bytes(value.to_vec()));
+                    rest = after;
+                    match stop.map(|(_, stop)| (stop, std::mem::take(&mut self.literal))) {
+                        None => State::Literal,
+                        Some((Stop::Encoded, _)) => State::Value,
+                        Some((Stop::End, literal)) => {
+                            pieces.extend(literal.has_escapes().then_some(Piece::Escapes));
+                            State::Name
+                        }
+                    }
                 }
-                place @ (Place::Value | Place::OtherValue) => {
+                state @ (State::Value | State::OtherValue) => {
                     let end = memchr::memchr(b'&', rest);
-                    if place == Place::Value {
+                    if state == State::Value {
                         pieces.push(self.value(&rest[..end.unwrap_or(rest.len())], end.is_some()));
                     }
                     rest = end.map_or(&[], |end| &rest[end + 1..]);
-                    end.map_or(place, |_| Place::Name)
+                    end.map_or(state, |_| State::Name)
                 }
             };
         }
         pieces
     }
 
-    fn name(&mut self, byte: u8) -> Place {
+    fn name(&mut self, byte: u8) -> State {
         if byte != b'=' && byte != b'&' {
-            self.held.push(byte);
-            self.held.truncate(LONGEST_NAME);
-            return Place::Name;
+            self.pending.push(byte);
+            self.pending.truncate(MAX_NAME_LENGTH);
+            return State::Name;
         }
-        let name: Vec<_> = percent_decode(&std::mem::take(&mut self.held)).collect();
+        let name: Vec<_> = percent_decode(&std::mem::take(&mut self.pending)).collect();
         match byte {
-            b'&' => Place::Name,
-            _ if name.eq_ignore_ascii_case(FIELD.as_bytes()) => Place::ValueStart,
-            _ => Place::OtherValue,
+            b'&' => State::Name,
+            _ if name.eq_ignore_ascii_case(FEED_FIELD.as_bytes()) => State::ValueStart,
+            _ => State::OtherValue,
         }
     }
 
     fn value(&mut self, bytes: &[u8], is_last: bool) -> Piece {
-        let mut text = std::mem::take(&mut self.held);
+        let mut text = std::mem::take(&mut self.pending);
         text.extend(bytes.iter().map(|byte| if *byte == b'+' { b' ' } else { *byte }));
         let tail = text.len().saturating_sub(2);
         if !is_last && let Some(escape) = memchr::memchr(b'%', &text[tail..]) {
-            self.held = text.split_off(tail + escape);
+            self.pending = text.split_off(tail + escape);
         }
         Piece::Bytes(percent_decode(&text).collect())
     }

@@ -1,4 +1,4 @@
-//! A query's answer as RSS 2.0 and as JSON.
+//! Renders a query's result as RSS 2.0 and as JSON.
 
 use std::io;
 
@@ -11,15 +11,19 @@ use quick_xml::escape::partial_escape;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use serde::Serialize;
 
+use super::sql::QueryResult;
 use crate::catalog::Value;
 use crate::config::Report;
 use crate::db::Row;
-use crate::db::reports::Answer;
 
-/// Columns with a place of their own in an item. The rest make up a missing description.
+/// Columns that have their own RSS element. Without a description, the others are listed as one.
 const ITEM_COLUMNS: [&str; 5] = ["id", "title", "link", "description", "published"];
 
-pub(super) fn json(report: &Report, answer: &Answer, now: &ZonedDateTime) -> io::Result<Vec<u8>> {
+pub(super) fn json(
+    report: &Report,
+    result: &QueryResult,
+    now: &ZonedDateTime,
+) -> io::Result<Vec<u8>> {
     #[derive(Serialize)]
     struct Document<'a> {
         name: &'a str,
@@ -27,7 +31,7 @@ pub(super) fn json(report: &Report, answer: &Answer, now: &ZonedDateTime) -> io:
         published_at: Timestamp,
         rows: Vec<IndexMap<&'a String, &'a Value>>,
     }
-    let rows = answer.rows.iter().map(|row| answer.columns.iter().zip(&row.0).collect()).collect();
+    let rows = result.rows.iter().map(|row| result.columns.iter().zip(&row.0).collect()).collect();
     let document =
         Document { name: &report.name, title: title(report), published_at: now.timestamp(), rows };
     let mut json = serde_json::to_vec_pretty(&document)?;
@@ -38,7 +42,7 @@ pub(super) fn json(report: &Report, answer: &Answer, now: &ZonedDateTime) -> io:
 pub(super) fn rss(
     report: &Report,
     link: &str,
-    answer: &Answer,
+    result: &QueryResult,
     now: &ZonedDateTime,
 ) -> io::Result<Vec<u8>> {
     let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
@@ -50,8 +54,8 @@ pub(super) fn rss(
             element(channel, "description", &partial_escape(title(report)))?;
             element(channel, "lastBuildDate", &rfc2822::to_string(now).map_err(io::Error::other)?)?;
             element(channel, "ttl", &report.every.as_secs().div_ceil(60).to_string())?;
-            answer.rows.iter().try_for_each(|row| {
-                let write = |item: &mut _| write_item(item, report, &answer.columns, row, now);
+            result.rows.iter().try_for_each(|row| {
+                let write = |item: &mut _| write_item(item, report, &result.columns, row, now);
                 channel.create_element("item").write_inner_content(write).map(drop)
             })
         })?;
@@ -106,7 +110,7 @@ fn element(writer: &mut Writer<Vec<u8>>, name: &str, text: &str) -> io::Result<(
     writer.create_element(name).write_text_content(BytesText::new(&legal_in_xml(text))).map(drop)
 }
 
-/// XML has no way to write these, even escaped, and one of them would spoil the whole file.
+/// Replaces the characters that XML forbids even when escaped. One would invalidate the file.
 fn legal_in_xml(text: &str) -> String {
     let is_illegal = |it| matches!(it, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
     text.replace(is_illegal, "\u{fffd}")

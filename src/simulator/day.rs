@@ -12,7 +12,7 @@ use jiff::civil::DateTime;
 
 use super::fixture::{Fixture, Listing};
 use super::record::{Update, feed_time};
-use super::script::{self, Happening, MINUTE, USUAL_GOALS};
+use super::script::{self, Action, MINUTE, USUAL_GOALS};
 use super::standings::{self, Standings};
 use super::{names, reference};
 
@@ -21,14 +21,14 @@ const MATCHES_PER_DIVISION: usize = 10;
 /// Minutes to each kick-off, in rotation: most at once, so that a demo is busy from the start.
 const KICK_OFFS: [u32; 5] = [1, 1, 1, 6, 16];
 /// One update in so many is held back, and one in so many is sent twice.
-const MISHAP_ODDS: u8 = 40;
+const DISORDER_ODDS: u8 = 40;
 /// The opening minutes arrive in order, so that the first goal is never late.
-const PUNCTUAL_UNTIL: u32 = 2 * MINUTE;
+const IN_ORDER_UNTIL: u32 = 2 * MINUTE;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Plan {
     pub seed: u64,
-    /// Each makes about 350 pushes. More than [`Plan::MOST_MATCHES`] count as that many.
+    /// Each makes about 350 pushes. More than [`Plan::MAX_MATCHES`] count as that many.
     pub matches: usize,
     /// The time of the first push. The first matches kick off a minute later.
     pub start: DateTime,
@@ -36,7 +36,7 @@ pub struct Plan {
 
 impl Plan {
     /// Keeps club names distinct, and ids below 900,000 apart from those of outcomes and offers.
-    pub const MOST_MATCHES: usize = 1000;
+    pub const MAX_MATCHES: usize = 1000;
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -46,8 +46,8 @@ pub struct Push {
     pub xml: String,
 }
 
-enum Due {
-    Happening { fixture: usize, happening: Happening },
+enum Scheduled {
+    Action { fixture: usize, action: Action },
     Records(String),
 }
 
@@ -57,7 +57,7 @@ pub struct MatchDay {
     fixtures: Vec<Fixture>,
     divisions: Vec<Standings>,
     /// By second, then by the order of scheduling.
-    agenda: BTreeMap<(u32, u64), Due>,
+    schedule: BTreeMap<(u32, u64), Scheduled>,
     scheduled: u64,
     pushed: u64,
     last_push: u32,
@@ -70,7 +70,7 @@ impl MatchDay {
             start: plan.start,
             fixtures: Vec::new(),
             divisions: Vec::new(),
-            agenda: BTreeMap::new(),
+            schedule: BTreeMap::new(),
             scheduled: 0,
             pushed: 0,
             last_push: 0,
@@ -79,10 +79,10 @@ impl MatchDay {
         reference::announce(&mut opening, plan.start);
         standings::announce(&mut opening);
         let mut clubs = names::clubs(&mut day.rng);
-        for _ in 0..plan.matches.min(Plan::MOST_MATCHES) {
+        for _ in 0..plan.matches.min(Plan::MAX_MATCHES) {
             day.add_match(&mut opening, [0, 1].map(|_| clubs.next().unwrap_or_default()));
         }
-        day.schedule(0, Due::Records(opening.into_xml()));
+        day.schedule(0, Scheduled::Records(opening.into_xml()));
         day
     }
 
@@ -103,10 +103,10 @@ impl MatchDay {
             reference::announce_division(opening, listing.division, self.start);
             self.divisions.push(Standings::new(opening, listing.division));
         }
-        for (second, happening) in
+        for (second, action) in
             script::write(&mut self.rng, kick_off, listing.strength, fixture == 0)
         {
-            self.schedule(second, Due::Happening { fixture, happening });
+            self.schedule(second, Scheduled::Action { fixture, action });
         }
         let clubs = listing.club_ids();
         self.fixtures.push(Fixture::announce(opening, listing));
@@ -115,28 +115,28 @@ impl MatchDay {
         }
     }
 
-    fn schedule(&mut self, second: u32, due: Due) {
+    fn schedule(&mut self, second: u32, due: Scheduled) {
         self.scheduled += 1;
-        self.agenda.insert((second, self.scheduled), due);
+        self.schedule.insert((second, self.scheduled), due);
     }
 
     fn time(&self, second: u32) -> DateTime {
         self.start.saturating_add(Duration::from_secs(second.into()))
     }
 
-    /// The records to send now, if the happening changed any and they are not held back.
-    fn play(&mut self, now: u32, fixture: usize, happening: Happening) -> Option<String> {
+    /// The records to send now, if the action changed any and they are not held back.
+    fn play(&mut self, now: u32, fixture: usize, action: Action) -> Option<String> {
         let mut update = Update::at(self.time(now));
         let standings = &mut self.divisions[fixture / MATCHES_PER_DIVISION];
-        self.fixtures[fixture].play(&mut update, &mut self.rng, now, happening, standings);
+        self.fixtures[fixture].play(&mut update, &mut self.rng, now, action, standings);
         let records = Some(update.into_xml()).filter(|records| !records.is_empty())?;
         let later = now + self.rng.u32(20..2 * MINUTE);
-        match self.rng.u8(..MISHAP_ODDS) {
-            0 if now > PUNCTUAL_UNTIL => {
-                self.schedule(later, Due::Records(records));
+        match self.rng.u8(..DISORDER_ODDS) {
+            0 if now > IN_ORDER_UNTIL => {
+                self.schedule(later, Scheduled::Records(records));
                 return None;
             }
-            1 => self.schedule(later, Due::Records(records.clone())),
+            1 => self.schedule(later, Scheduled::Records(records.clone())),
             _ => {}
         }
         Some(records)
@@ -164,10 +164,10 @@ impl Iterator for MatchDay {
 
     fn next(&mut self) -> Option<Push> {
         loop {
-            let ((now, _), due) = self.agenda.pop_first()?;
+            let ((now, _), due) = self.schedule.pop_first()?;
             let records = match due {
-                Due::Happening { fixture, happening } => self.play(now, fixture, happening),
-                Due::Records(records) => Some(records),
+                Scheduled::Action { fixture, action } => self.play(now, fixture, action),
+                Scheduled::Records(records) => Some(records),
             };
             if let Some(records) = records {
                 return Some(self.wrap(now, &records));

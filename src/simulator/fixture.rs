@@ -1,15 +1,15 @@
-//! One match: turns each happening of its script into records.
+//! One match: turns each action of its script into records.
 //!
 //! Ids derive from the match's number, so that matches never need to agree on them.
 
 use fastrand::Rng;
 use jiff::civil::DateTime;
 
-use super::market::{Market, Outlook};
+use super::market::{Market, MatchState};
 use super::names;
 use super::record::{Record, Update, feed_time};
 use super::reference::{self, COUNTRY, FORMATION, Kind};
-use super::script::{self, Happening, MINUTE, Side};
+use super::script::{self, Action, MINUTE, Side};
 use super::standings::Standings;
 
 /// Clubs and players share one table, so players are numbered above every club.
@@ -88,47 +88,47 @@ impl Fixture {
         update: &mut Update,
         rng: &mut Rng,
         now: u32,
-        happening: Happening,
+        action: Action,
         standings: &mut Standings,
     ) {
         let clubs = self.listing.club_ids();
-        match happening {
-            Happening::Lineups => clubs.into_iter().for_each(|club| name_lineup(update, rng, club)),
-            Happening::MarketOpens => {
+        match action {
+            Action::Lineups => clubs.into_iter().for_each(|club| create_lineup(update, rng, club)),
+            Action::MarketOpens => {
                 self.market =
-                    Market::open(update, rng, self.listing.number, clubs, &self.outlook(now));
+                    Market::open(update, rng, self.listing.number, clubs, &self.match_state(now));
             }
-            Happening::OddsMove => self.market.drift(update, rng, &self.outlook(now)),
-            Happening::KickOff => {
+            Action::OddsMove => self.market.drift(update, rng, &self.match_state(now)),
+            Action::KickOff => {
                 self.set_status(update, reference::FIRST_HALF);
-                self.market.jump(update, rng, &self.outlook(now));
+                self.market.jump(update, rng, &self.match_state(now));
             }
-            Happening::Goal(side) | Happening::GoalUnderReview(side) => {
+            Action::Goal(side) | Action::GoalUnderReview(side) => {
                 let goal = self.incident(update, rng, now, side, reference::GOAL);
-                if let Happening::GoalUnderReview(_) = happening {
+                if let Action::GoalUnderReview(_) = action {
                     self.under_review = Some((side, goal));
                 }
                 self.set_score(update, rng, now, side, self.score[side] + 1);
             }
-            Happening::GoalWithdrawn => {
+            Action::GoalWithdrawn => {
                 if let Some((side, goal)) = self.under_review.take() {
                     update.delete(goal);
                     self.set_score(update, rng, now, side, self.score[side] - 1);
                 }
             }
-            Happening::Booking(side) => {
+            Action::Booking(side) => {
                 self.incident(update, rng, now, side, reference::YELLOW_CARD);
             }
-            Happening::SendingOff(side) => {
+            Action::SendingOff(side) => {
                 self.incident(update, rng, now, side, reference::RED_CARD);
                 self.on_pitch[side].pop();
             }
-            Happening::HalfTime => {
+            Action::HalfTime => {
                 self.set_status(update, reference::HALF_TIME);
                 self.publish_score(update, reference::HALF_TIME_SCORE);
             }
-            Happening::SecondHalf => self.set_status(update, reference::SECOND_HALF),
-            Happening::FullTime => {
+            Action::SecondHalf => self.set_status(update, reference::SECOND_HALF),
+            Action::FullTime => {
                 self.set_status(update, reference::FINISHED);
                 self.publish_score(update, reference::ORDINARY_TIME);
                 self.publish_score(update, reference::FINAL_RESULT);
@@ -138,10 +138,10 @@ impl Fixture {
         }
     }
 
-    fn outlook(&self, now: u32) -> Outlook {
+    fn match_state(&self, now: u32) -> MatchState {
         let Listing { kick_off, strength, .. } = self.listing;
         let goals_to_come = strength.map(|goals| goals * script::remaining(kick_off, now));
-        Outlook { score: self.score, goals_to_come, live: now >= kick_off }
+        MatchState { score: self.score, goals_to_come, live: now >= kick_off }
     }
 
     fn set_status(&mut self, update: &mut Update, status: Kind) {
@@ -154,7 +154,7 @@ impl Fixture {
     fn set_score(&mut self, update: &mut Update, rng: &mut Rng, now: u32, side: Side, goals: u32) {
         self.score[side] = goals;
         update.change(&mut self.running_score[side], &[("value", &goals)]);
-        self.market.jump(update, rng, &self.outlook(now));
+        self.market.jump(update, rng, &self.match_state(now));
     }
 
     fn publish_score(&self, update: &mut Update, kind: Kind) {
@@ -195,7 +195,7 @@ fn player_id(club: u64, shirt: u64) -> u64 {
     FIRST_PLAYER + club * 100 + shirt
 }
 
-fn name_lineup(update: &mut Update, rng: &mut Rng, club: u64) {
+fn create_lineup(update: &mut Update, rng: &mut Rng, club: u64) {
     let roles =
         (1..).zip(FORMATION).flat_map(|(role, (_, players))| std::iter::repeat_n(role, players));
     for (shirt, role) in (1..).zip(roles) {

@@ -10,7 +10,7 @@ const FIRST_OUTCOME: u64 = 400_000_000;
 /// Real offer ids have outgrown 32 bits, which is what breaks careless receivers.
 const FIRST_OFFER: u64 = 5 << 30;
 /// More goals than this for one side are too unlikely to move a price.
-const MOST_GOALS: u32 = 9;
+const MAX_GOALS: u32 = 9;
 
 struct Bet {
     kind: &'static str,
@@ -32,18 +32,18 @@ const BETS: [Bet; 7] = [
 ];
 
 /// What the providers know when they set a price.
-pub struct Outlook {
+pub struct MatchState {
     pub score: [u32; 2],
     pub goals_to_come: [f64; 2],
     pub live: bool,
 }
 
-impl Outlook {
-    /// The chance of each bet, if the goals to come follow Poisson distributions.
-    fn chances(&self) -> [f64; BETS.len()] {
+impl MatchState {
+    /// The probability of each bet, if the goals to come follow Poisson distributions.
+    fn probabilities(&self) -> [f64; BETS.len()] {
         let [home, away] = [0, 1].map(|side| {
             let mut weight = 1.0;
-            let weights = (0..=MOST_GOALS).map(|more| {
+            let weights = (0..=MAX_GOALS).map(|more| {
                 let this = weight;
                 weight *= self.goals_to_come[side] / f64::from(more + 1);
                 (self.score[side] + more, this)
@@ -80,10 +80,10 @@ impl Market {
         rng: &mut Rng,
         event: u64,
         clubs: [u64; 2],
-        outlook: &Outlook,
+        match_state: &MatchState,
     ) -> Self {
         let mut offers = Vec::new();
-        for (bet, chance) in outlook.chances().into_iter().enumerate() {
+        for (bet, probability) in match_state.probabilities().into_iter().enumerate() {
             let outcome = event * 10 + bet as u64;
             let Bet { kind, subtype, backs, line, .. } = BETS[bet];
             update.create(
@@ -104,7 +104,7 @@ impl Market {
                 ],
             );
             for provider in 0..PROVIDERS.len() {
-                let odds = price(rng, provider, chance);
+                let odds = price(rng, provider, probability);
                 let record = update.create(
                     "bettingoffer",
                     FIRST_OFFER + outcome * 10 + provider as u64,
@@ -129,17 +129,17 @@ impl Market {
     }
 
     /// A goal or a kick-off moves every price at once.
-    pub fn jump(&mut self, update: &mut Update, rng: &mut Rng, outlook: &Outlook) {
-        self.reprice(update, rng, outlook, [true; PROVIDERS.len()]);
+    pub fn jump(&mut self, update: &mut Update, rng: &mut Rng, match_state: &MatchState) {
+        self.reprice(update, rng, match_state, [true; PROVIDERS.len()]);
     }
 
     /// Between goals, the providers move one or two at a time.
-    pub fn drift(&mut self, update: &mut Update, rng: &mut Rng, outlook: &Outlook) {
+    pub fn drift(&mut self, update: &mut Update, rng: &mut Rng, match_state: &MatchState) {
         let mut moving = [false; PROVIDERS.len()];
         for _ in 0..2 {
             moving[usize::from(rng.u8(..PROVIDERS.len() as u8))] = true;
         }
-        self.reprice(update, rng, outlook, moving);
+        self.reprice(update, rng, match_state, moving);
     }
 
     pub fn close(&mut self, update: &mut Update) {
@@ -152,13 +152,13 @@ impl Market {
         &mut self,
         update: &mut Update,
         rng: &mut Rng,
-        outlook: &Outlook,
+        match_state: &MatchState,
         moving: [bool; PROVIDERS.len()],
     ) {
-        let chances = outlook.chances();
-        let live = if outlook.live { "yes" } else { "no" };
+        let probabilities = match_state.probabilities();
+        let live = if match_state.live { "yes" } else { "no" };
         for offer in self.offers.iter_mut().filter(|offer| moving[offer.provider]) {
-            let odds = price(rng, offer.provider, chances[offer.bet]);
+            let odds = price(rng, offer.provider, probabilities[offer.bet]);
             if odds != offer.odds {
                 let old = std::mem::replace(&mut offer.odds, odds);
                 update.change(
@@ -170,9 +170,10 @@ impl Market {
     }
 }
 
-/// Decimal odds after the provider's margin and a little opinion, within the range that bookmakers quote.
-fn price(rng: &mut Rng, provider: usize, chance: f64) -> f64 {
+/// Decimal odds after the provider's margin and a little noise, within the range that bookmakers
+/// quote.
+fn price(rng: &mut Rng, provider: usize, probability: f64) -> f64 {
     let (_, margin) = PROVIDERS[provider];
-    let opinion = 0.98 + 0.04 * rng.f64();
-    ((100.0 / (chance * margin * opinion)).round() / 100.0).clamp(1.01, 501.0)
+    let noise = 0.98 + 0.04 * rng.f64();
+    ((100.0 / (probability * margin * noise)).round() / 100.0).clamp(1.01, 501.0)
 }

@@ -6,11 +6,14 @@ mod market;
 mod names;
 mod record;
 mod reference;
+mod save;
 mod script;
 mod send;
 mod standings;
+
 #[cfg(test)]
 mod tests;
 
 pub use day::{MatchDay, Plan, Push};
+pub use save::save;
 pub use send::{Pace, Sent, SimulateError, send};

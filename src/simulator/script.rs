@@ -14,7 +14,7 @@ const REVIEW: u32 = 70;
 pub type Side = usize;
 
 #[derive(Clone, Copy)]
-pub enum Happening {
+pub enum Action {
     Lineups,
     MarketOpens,
     OddsMove,
@@ -40,49 +40,49 @@ pub fn remaining(kick_off: u32, now: u32) -> f64 {
     1.0 - f64::from(played(kick_off, now)) / f64::from(2 * HALF)
 }
 
-/// A match's happenings in order. The `opener` always has an early goal and a withdrawn one,
-/// so that even a short look at the day shows both.
+/// A match's actions in order. The first match always has an early goal and a withdrawn one,
+/// so that even a short demo shows both.
 pub fn write(
     rng: &mut Rng,
     kick_off: u32,
     strength: [f64; 2],
-    opener: bool,
-) -> Vec<(u32, Happening)> {
+    is_first_match: bool,
+) -> Vec<(u32, Action)> {
     let full_time = kick_off + 2 * HALF + BREAK;
     let mut script = vec![
-        (rng.u32(1..10), Happening::MarketOpens),
-        (kick_off - rng.u32(20..40), Happening::Lineups),
-        (kick_off, Happening::KickOff),
-        (kick_off + HALF, Happening::HalfTime),
-        (kick_off + HALF + BREAK, Happening::SecondHalf),
-        (full_time, Happening::FullTime),
+        (rng.u32(1..10), Action::MarketOpens),
+        (kick_off - rng.u32(20..40), Action::Lineups),
+        (kick_off, Action::KickOff),
+        (kick_off + HALF, Action::HalfTime),
+        (kick_off + HALF + BREAK, Action::SecondHalf),
+        (full_time, Action::FullTime),
     ];
-    if opener {
-        script.push((kick_off + rng.u32(15..40), Happening::Goal(0)));
+    if is_first_match {
+        script.push((kick_off + rng.u32(15..40), Action::Goal(0)));
     }
-    if opener || rng.u8(..5) == 0 {
-        let scored = kick_off + rng.u32(3 * MINUTE..if opener { 6 } else { 40 } * MINUTE);
-        script.push((scored, Happening::GoalUnderReview(usize::from(rng.bool()))));
-        script.push((scored + REVIEW, Happening::GoalWithdrawn));
+    if is_first_match || rng.u8(..5) == 0 {
+        let scored = kick_off + rng.u32(3 * MINUTE..if is_first_match { 6 } else { 40 } * MINUTE);
+        script.push((scored, Action::GoalUnderReview(usize::from(rng.bool()))));
+        script.push((scored + REVIEW, Action::GoalWithdrawn));
     }
     for minute in 0..90 {
         let from = kick_off + minute * MINUTE + if minute < 45 { 0 } else { BREAK };
         for side in [0, 1] {
             let per_match = [
-                (strength[side], Happening::Goal(side)),
-                (1.8, Happening::Booking(side)),
-                (0.1, Happening::SendingOff(side)),
+                (strength[side], Action::Goal(side)),
+                (1.8, Action::Booking(side)),
+                (0.1, Action::SendingOff(side)),
             ];
-            for (expected, happening) in per_match {
+            for (expected, action) in per_match {
                 if rng.f64() < expected / 90.0 {
-                    script.push((from + rng.u32(1..MINUTE), happening));
+                    script.push((from + rng.u32(1..MINUTE), action));
                 }
             }
         }
     }
     let mut moves = rng.u32(10..30);
     while moves < full_time {
-        script.push((moves, Happening::OddsMove));
+        script.push((moves, Action::OddsMove));
         moves += rng.u32(5..35);
     }
     script.sort_by_key(|(second, _)| *second);

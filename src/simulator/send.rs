@@ -11,15 +11,15 @@ use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
 use super::Push;
-use crate::text::{printable, shortened};
+use crate::util::text::{printable, shortened};
 
-/// With the doubling pause, these span six seconds: enough for a receiver to restart.
-const ATTEMPTS: u32 = 7;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
+/// With exponential backoff, these span six seconds: enough for a receiver to restart.
+const MAX_ATTEMPTS: u32 = 7;
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 /// A receiver acknowledges at once, so one that takes this long is stuck.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 /// How soon a waiting sender notices that it should stop.
-const STOP_CHECK: Duration = Duration::from_millis(25);
+const STOP_POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// No simulated push contains this.
 const BOUNDARY: &str = "feedkeeper-simulated-push";
 
@@ -50,7 +50,7 @@ pub enum SimulateError {
     )]
     Refused { origin: String, cause: String },
     #[error(
-        "{origin} did not acknowledge a push in {ATTEMPTS} attempts: {cause}. Check that a receiver is running there, and read its log"
+        "{origin} did not acknowledge a push in {MAX_ATTEMPTS} attempts: {cause}. Check that a receiver is running there, and read its log"
     )]
     Unacknowledged { origin: String, cause: String },
     #[error("cannot write {}: {source}. Give --output a new or empty folder that you may write to", path.display())]
@@ -68,19 +68,18 @@ pub fn send(
     let sender = Sender::new(url, pace.connections, stop.child_token())?;
     let started = Instant::now();
     std::thread::scope(|scope| {
-        let (hand_over, handed) = sync_channel(0);
-        // Only the connections hold the receiving end, so a hand-over fails once they have all ended.
-        let handed = Arc::new(Mutex::new(handed));
-        for handed in std::iter::repeat_n(handed, pace.connections.max(1)) {
+        let (queue, queued) = sync_channel(0);
+        // Only the worker threads hold the receiver, so sending fails once they have all ended.
+        let queued = Arc::new(Mutex::new(queued));
+        for queued in std::iter::repeat_n(queued, pace.connections.max(1)) {
             let (sender, on_sent) = (&sender, &on_sent);
-            scope.spawn(move || sender.work(&handed, on_sent));
+            scope.spawn(move || sender.run_worker(&queued, on_sent));
         }
         for push in pushes {
             let due = pace.speed.map_or(Duration::ZERO, |speed| {
                 Duration::try_from_secs_f64(push.at.as_secs_f64() / speed).unwrap_or(Duration::MAX)
             });
-            if !sender.wait(due.saturating_sub(started.elapsed())) || hand_over.send(push).is_err()
-            {
+            if !sender.wait(due.saturating_sub(started.elapsed())) || queue.send(push).is_err() {
                 break;
             }
         }
@@ -126,8 +125,8 @@ impl Sender {
         Ok(Self { url, agent, stop, failure: Mutex::default(), pushes, bytes, resent })
     }
 
-    fn work(&self, handed: &Mutex<Receiver<Push>>, on_sent: &impl Fn()) {
-        for push in std::iter::from_fn(|| handed.lock().recv().ok()) {
+    fn run_worker(&self, queued: &Mutex<Receiver<Push>>, on_sent: &impl Fn()) {
+        for push in std::iter::from_fn(|| queued.lock().recv().ok()) {
             match self.deliver(&push.xml) {
                 Ok(true) => on_sent(),
                 Ok(false) => return,
@@ -150,18 +149,18 @@ impl Sender {
             let cause = match self.post(&form) {
                 Ok((200, reply)) if reply.contains("RECEIVED_OK") => break,
                 Ok((status, reply)) => {
-                    let cause = format!("status {status}, {}", self.without_secrets(&reply));
+                    let cause = format!("status {status}, {}", self.redacted(&reply));
                     if !matches!(status, 408 | 429 | 500..) {
                         return Err(SimulateError::Refused { origin: origin(), cause });
                     }
                     cause
                 }
-                Err(error) => self.without_secrets(&error.to_string()),
+                Err(error) => self.redacted(&error.to_string()),
             };
-            if attempt == ATTEMPTS {
+            if attempt == MAX_ATTEMPTS {
                 return Err(SimulateError::Unacknowledged { origin: origin(), cause });
             }
-            if !self.wait(FIRST_PAUSE * (1 << (attempt - 1))) {
+            if !self.wait(FIRST_BACKOFF * (1 << (attempt - 1))) {
                 return Ok(false);
             }
             attempt += 1;
@@ -181,8 +180,8 @@ impl Sender {
         Ok((reply.status().as_u16(), reply.body_mut().read_to_string()?))
     }
 
-    /// A reply or an error fit to show: both may quote the URL.
-    fn without_secrets(&self, text: &str) -> String {
+    /// Removes the token and password from a reply or an error, either of which may quote the URL.
+    fn redacted(&self, text: &str) -> String {
         let token =
             self.url.query_pairs().find(|(name, _)| name == "token").map(|(_, token)| token);
         let secrets = [self.url.query(), token.as_deref(), self.url.password()];
@@ -197,7 +196,7 @@ impl Sender {
         while !self.stop.is_cancelled() {
             match time.saturating_sub(started.elapsed()) {
                 Duration::ZERO => return true,
-                left => std::thread::sleep(left.min(STOP_CHECK)),
+                left => std::thread::sleep(left.min(STOP_POLL_INTERVAL)),
             }
         }
         false

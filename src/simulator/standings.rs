@@ -27,17 +27,17 @@ pub fn announce(update: &mut Update) {
     }
 }
 
-struct Line {
+struct Row {
     club: u64,
     /// Points, goal difference and goals scored: what ranks a club.
-    merit: (u32, i64, u32),
+    ranking_key: (u32, i64, u32),
     place: Record,
     figures: [Record; COLUMNS.len()],
 }
 
 pub struct Standings {
     division: u64,
-    lines: Vec<Line>,
+    rows: Vec<Row>,
 }
 
 impl Standings {
@@ -52,11 +52,11 @@ impl Standings {
                 ("name", &format!("Division {division}")),
             ],
         );
-        Self { division, lines: Vec::new() }
+        Self { division, rows: Vec::new() }
     }
 
     pub fn enter(&mut self, update: &mut Update, club: u64) {
-        let rank = self.lines.len() + 1;
+        let rank = self.rows.len() + 1;
         let place = update.create(
             "standing_participant",
             club,
@@ -74,27 +74,27 @@ impl Standings {
                 ],
             )
         });
-        self.lines.push(Line { club, merit: (0, 0, 0), place, figures });
+        self.rows.push(Row { club, ranking_key: (0, 0, 0), place, figures });
     }
 
     /// Counts a finished match, which is the only one that its clubs play.
     pub fn count(&mut self, update: &mut Update, clubs: [u64; 2], score: [u32; 2]) {
-        for line in &mut self.lines {
-            let Some(side) = clubs.iter().position(|club| *club == line.club) else { continue };
+        for row in &mut self.rows {
+            let Some(side) = clubs.iter().position(|club| *club == row.club) else { continue };
             let (scored, conceded) = (score[side], score[1 - side]);
             let [won, drew, lost] =
                 [scored > conceded, scored == conceded, scored < conceded].map(u32::from);
             let points = 3 * won + drew;
             for (figure, value) in
-                line.figures.iter_mut().zip([1, won, drew, lost, scored, conceded, points])
+                row.figures.iter_mut().zip([1, won, drew, lost, scored, conceded, points])
             {
                 update.change(figure, &[("value", &value)]);
             }
-            line.merit = (points, i64::from(scored) - i64::from(conceded), scored);
+            row.ranking_key = (points, i64::from(scored) - i64::from(conceded), scored);
         }
-        self.lines.sort_by_key(|line| Reverse(line.merit));
-        for (rank, line) in (1..).zip(&mut self.lines) {
-            update.change(&mut line.place, &[("rank", &rank)]);
+        self.rows.sort_by_key(|row| Reverse(row.ranking_key));
+        for (rank, row) in (1..).zip(&mut self.rows) {
+            update.change(&mut row.place, &[("rank", &rank)]);
         }
     }
 }

@@ -103,9 +103,9 @@ fn the_first_goal_comes_within_two_minutes() {
 #[test]
 fn the_largest_day_has_a_name_for_every_club() {
     let clubs =
-        records(day(6, Plan::MOST_MATCHES).take(1)).filter(|(element, _)| element == "participant");
+        records(day(6, Plan::MAX_MATCHES).take(1)).filter(|(element, _)| element == "participant");
     let names: BTreeSet<_> = clubs.map(|(_, club)| club["name"].clone()).collect();
-    assert_eq!(names.len(), 2 * Plan::MOST_MATCHES);
+    assert_eq!(names.len(), 2 * Plan::MAX_MATCHES);
 }
 
 #[test]
@@ -118,6 +118,7 @@ fn a_push_waits_for_its_time_and_a_stop_ends_the_wait() {
     let pace = Pace { speed: Some(2.0), connections: 2 };
     let sent = std::thread::scope(|scope| {
         let sender = scope.spawn(|| send(&url, [tomorrow].into_iter(), &pace, &stop, || {}));
+        // Gives a sender that does not wait the time to connect.
         std::thread::sleep(Duration::from_millis(100));
         stop.cancel();
         sender.join().unwrap()

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use crate::text::printable;
+use crate::util::text::printable;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SpoolError {
@@ -61,18 +61,18 @@ fn next_step(error: &io::Error) -> &'static str {
 }
 
 /// Adds the action and the path to a system error.
-pub(super) trait Doing<T> {
-    fn doing(self, action: &'static str, path: &Path) -> Result<T, SpoolError>;
+pub(super) trait IoContext<T> {
+    fn context(self, action: &'static str, path: &Path) -> Result<T, SpoolError>;
 }
 
-impl<T, E: Into<io::Error>> Doing<T> for Result<T, E> {
-    fn doing(self, action: &'static str, path: &Path) -> Result<T, SpoolError> {
+impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
+    fn context(self, action: &'static str, path: &Path) -> Result<T, SpoolError> {
         self.map_err(|source| SpoolError::io(action, path, source.into()))
     }
 }
 
 /// Turns "no such file" into `None`.
-pub(super) fn if_present<T>(result: Result<T, SpoolError>) -> Result<Option<T>, SpoolError> {
+pub(super) fn ignore_not_found<T>(result: Result<T, SpoolError>) -> Result<Option<T>, SpoolError> {
     match result {
         Err(error) if error.is_not_found() => Ok(None),
         other => other.map(Some),

@@ -1,14 +1,18 @@
 //! The files that wait in the inbox.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Doing, Spool, SpoolError, names};
+use super::{IoContext, Spool, SpoolError, clock, names};
+
+/// Push names keep increasing for this long after the clock is set back, in case that was an error.
+pub(super) const FOLLOW_CLOCK_AFTER: Duration = Duration::from_mins(10);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InboxFile {
@@ -20,11 +24,22 @@ pub struct InboxFile {
 impl InboxFile {
     /// Whether the file came back from `Error/`.
     pub fn is_retry(&self) -> bool {
-        self.name.starts_with(names::RETRY)
+        self.name.starts_with(names::RETRY_PREFIX)
     }
 
     pub fn arrival_order(&self, other: &Self) -> std::cmp::Ordering {
         names::arrival_order((&self.name, self.arrived), (&other.name, other.arrived))
+    }
+
+    /// When a retried push first arrived. For any other file, the time of the retry.
+    pub fn first_arrival(&self) -> Timestamp {
+        names::retried_push_time(&self.name).unwrap_or(self.arrived)
+    }
+
+    /// A file that arrived once and is now elsewhere. `None` unless it has a feed file's name.
+    pub fn named(name: &OsStr, modified: Timestamp) -> Option<Self> {
+        let name = names::is_feed(name).then(|| names::escaped(name))?;
+        Some(Self { arrived: names::push_time(&name).unwrap_or(modified), name })
     }
 
     pub(super) fn new(name: String, metadata: &Metadata) -> Self {
@@ -55,9 +70,31 @@ impl Spool {
         self.inbox.join(name)
     }
 
+    /// The time in the name of the push after `newest`. It is later than `newest`, unless a wrong
+    /// clock dated `newest` in the future and that push has left the inbox. So no push overtakes.
+    pub(super) fn next_arrival(&self, newest: Timestamp) -> Timestamp {
+        let now = self.clock.now().max(Timestamp::now());
+        let waits = |gzip| self.inbox_path(&names::push_name(newest, gzip)).exists();
+        if clock::is_beyond_skew(newest, now) && !waits(false) && !waits(true) {
+            return now;
+        }
+        now.max(newest.checked_add(Duration::from_micros(1)).unwrap_or(newest))
+    }
+
+    /// When a file began to wait, even if a wrong clock named it. No push is later than
+    /// `last_push`.
+    pub fn waiting_since(&self, file: &InboxFile, last_push: Option<Timestamp>) -> Timestamp {
+        if !clock::is_ahead(file.arrived) || names::push_time(&file.name).is_none() {
+            return file.arrived;
+        }
+        let stored = file_metadata(&self.inbox_path(&file.name)).map(|found| changed_at(&found));
+        stored.into_iter().chain(last_push).fold(file.arrived, Ord::min)
+    }
+
     /// `None` if no such file waits.
     pub fn inbox_file(&self, name: &str) -> Option<InboxFile> {
-        let metadata = names::is_plain_feed(name).then(|| file_at(&self.inbox_path(name)))??;
+        let metadata =
+            names::is_plain_feed(name).then(|| file_metadata(&self.inbox_path(name)))??;
         Some(InboxFile::new(name.to_owned(), &metadata))
     }
 
@@ -69,13 +106,13 @@ impl Spool {
         Ok(files)
     }
 
-    /// The same in any order, and without holding them all.
+    /// Visits every waiting file in any order, without keeping them all in memory.
     pub fn for_each_waiting(&self, mut visit: impl FnMut(InboxFile)) -> Result<(), SpoolError> {
         for_each_feed_name(&self.inbox, |name| {
-            let text = names::spelled(&name);
+            let text = names::escaped(&name);
             if let Some(arrived) = names::push_time(&text) {
                 visit(InboxFile { name: text, arrived });
-            } else if let Some(found) = file_at(&self.inbox.join(name)) {
+            } else if let Some(found) = file_metadata(&self.inbox.join(name)) {
                 visit(InboxFile::new(text, &found));
             }
         })
@@ -87,8 +124,8 @@ pub(super) fn for_each_feed_name(
     folder: &Path,
     mut visit: impl FnMut(OsString),
 ) -> Result<(), SpoolError> {
-    for entry in fs::read_dir(folder).doing("list", folder)? {
-        let name = entry.doing("list", folder)?.file_name();
+    for entry in fs::read_dir(folder).context("list", folder)? {
+        let name = entry.context("list", folder)?.file_name();
         if names::is_feed(&name) {
             visit(name);
         }
@@ -97,7 +134,7 @@ pub(super) fn for_each_feed_name(
 }
 
 /// `None` unless `path` leads to a regular file: reading a pipe could block for ever.
-pub(super) fn file_at(path: &Path) -> Option<Metadata> {
+pub(super) fn file_metadata(path: &Path) -> Option<Metadata> {
     fs::metadata(path).ok().filter(Metadata::is_file)
 }
 

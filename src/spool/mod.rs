@@ -7,19 +7,25 @@
 //!
 //! Calls block, unless they are `async`.
 
-mod archive;
+pub mod clock;
 mod durable;
 mod error;
+mod error_folder;
+mod events;
 mod inbox;
+mod incomplete;
 mod names;
-mod notices;
-mod rejects;
+pub mod parsed;
+pub mod parsed_lock;
+pub mod period;
 mod scan;
-mod store;
-#[cfg(test)]
-mod tests;
+mod strays;
+mod upload;
 mod walk;
 mod watch;
+
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
@@ -28,17 +34,18 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
-pub use archive::{ArchivedFile, Day, Moved};
-pub use durable::write_atomically;
-use error::Doing;
-pub use error::SpoolError;
-pub use inbox::{Fingerprint, InboxFile};
-pub use rejects::ErrorFile;
-pub use store::{GZIP_MAGIC, Upload};
-pub use walk::feed_files_in;
-pub use watch::{Change, Watch};
-
 use crate::config::Config;
+use error::IoContext;
+
+pub use durable::write_atomically;
+pub use error::SpoolError;
+pub use error_folder::ErrorFile;
+pub use inbox::{Fingerprint, InboxFile};
+pub use parsed::{ArchivedFile, Day, Moved};
+pub use strays::{Strays, strays};
+pub use upload::Upload;
+pub use walk::{feed_files_in, list_recursively};
+pub use watch::{Change, Watch};
 
 #[derive(Debug)]
 pub struct Spool {
@@ -48,11 +55,14 @@ pub struct Spool {
     error: PathBuf,
     /// Folders that have received files since the last [`Spool::sync_moves`].
     unsynced: Mutex<BTreeSet<PathBuf>>,
-    store: store::Store,
-    notices: notices::Notices,
+    uploads: upload::UploadState,
+    events: events::Events,
+    incomplete: incomplete::IncompleteFiles,
+    clock: clock::SteadyClock,
+    max_size: u64,
 }
 
-/// Proof of being the inbox's only daemon, until dropped.
+/// An exclusive lock on a folder, released when dropped.
 #[derive(Debug)]
 pub struct SpoolLock(File);
 
@@ -71,36 +81,57 @@ pub struct Disk {
 }
 
 impl Spool {
+    /// Pushes can be taken without `Parsed/` and `Error/`, so neither has to be usable yet.
     pub fn open(config: &Config) -> Result<Self, SpoolError> {
         let create = |folder: &Path| {
-            let folder = std::path::absolute(folder).doing("find", folder)?;
+            let folder = std::path::absolute(folder).context("find", folder)?;
             durable::create_folder(&folder)?;
-            folder.canonicalize().doing("find", &folder)
+            folder.canonicalize().context("find", &folder)
         };
         let data = create(&config.data_dir)?;
         let inbox = create(&config.inbox_dir())?;
-        let parsed = create(&config.parsed_dir())?;
-        let error = create(&config.error_dir())?;
+        let create_later = |folder: &Path| {
+            create(folder).or_else(|error| {
+                tracing::warn!("{error}. Until then, its files stay in the inbox");
+                std::path::absolute(folder).context("find", folder)
+            })
+        };
+        let parsed = create_later(&config.parsed_dir())?;
+        let error = create_later(&config.error_dir())?;
         if inbox == parsed || inbox == error {
             return Err(SpoolError::SharedFolder { path: inbox });
         }
         if parsed == error {
             return Err(SpoolError::SharedFolder { path: parsed });
         }
-        let (unsynced, store, notices) = Default::default();
-        Ok(Self { data, inbox, parsed, error, unsynced, store, notices })
+        let (unsynced, uploads, events, incomplete) = Default::default();
+        let clock = clock::SteadyClock::new(inbox::FOLLOW_CLOCK_AFTER);
+        let max_size = config.push.max_size.as_u64();
+        Ok(Self {
+            data,
+            inbox,
+            parsed,
+            error,
+            unsynced,
+            uploads,
+            events,
+            incomplete,
+            clock,
+            max_size,
+        })
     }
 
-    /// Claims the inbox for this daemon, and clears the uploads that an earlier one left unfinished.
+    /// Claims the inbox for this daemon, and deletes the uploads that an earlier one left
+    /// unfinished.
     pub fn lock(&self) -> Result<SpoolLock, SpoolError> {
         // The folder itself is locked, so there is no lock file for anyone to tidy away.
-        let folder = File::open(&self.inbox).doing("open", &self.inbox)?;
+        let folder = File::open(&self.inbox).context("open", &self.inbox)?;
         folder.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => SpoolError::Locked { path: self.inbox.clone() },
             TryLockError::Error(source) => SpoolError::io("lock", &self.inbox, source),
         })?;
         let lock = SpoolLock(folder);
-        self.resume_storing()?;
+        self.recover_uploads()?;
         Ok(lock)
     }
 
@@ -108,17 +139,17 @@ impl Spool {
     pub fn node_id(&self) -> Result<String, SpoolError> {
         let path = self.data.join("node-id");
         if !path.exists() {
-            let mut draft = durable::draft_in(&self.data)?;
-            writeln!(draft, "{:016x}", fastrand::u64(..)).doing("write", &path)?;
-            draft.as_file().sync_all().doing("write", &path)?;
-            match draft.persist_noclobber(&path) {
-                Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => {
-                    return Err(SpoolError::io("create", &path, lost.error));
+            let mut temp_file = durable::temp_file_in(&self.data)?;
+            writeln!(temp_file, "{:016x}", fastrand::u64(..)).context("write", &path)?;
+            temp_file.as_file().sync_all().context("write", &path)?;
+            match temp_file.persist_noclobber(&path) {
+                Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => {
+                    return Err(SpoolError::io("create", &path, failed.error));
                 }
                 _ => durable::sync_folder(&self.data)?,
             }
         }
-        let text = fs::read_to_string(&path).doing("read", &path)?;
+        let text = fs::read_to_string(&path).context("read", &path)?;
         let id = text.trim_start_matches('\u{feff}').trim();
         if !(1..=32).contains(&id.len()) || !id.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(SpoolError::NodeId { path });
@@ -127,7 +158,7 @@ impl Spool {
     }
 
     pub fn disk(&self) -> Result<Disk, SpoolError> {
-        let disk = rustix::fs::statvfs(&self.inbox).doing("measure the disk of", &self.inbox)?;
+        let disk = rustix::fs::statvfs(&self.inbox).context("measure the disk of", &self.inbox)?;
         let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
         Ok(Disk { free: bytes(disk.f_bavail), total: bytes(disk.f_blocks) })
     }
@@ -136,6 +167,6 @@ impl Spool {
     pub fn check_inbox_writable(&self) -> Result<(), SpoolError> {
         use rustix::fs::Access;
         rustix::fs::access(&self.inbox, Access::WRITE_OK | Access::EXEC_OK)
-            .doing("write to", &self.inbox)
+            .context("write to", &self.inbox)
     }
 }

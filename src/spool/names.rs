@@ -1,4 +1,4 @@
-//! What a file's name says, and the order that names give.
+//! Builds and parses file names, and sorts files by them.
 
 use std::cmp::Ordering;
 use std::ffi::OsStr;
@@ -6,11 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 
 use jiff::Timestamp;
 
-const PUSH: &str = "push-";
-pub(super) const RETRY: &str = "retry-";
-pub(super) const REASON: &str = ".reason.txt";
+const PUSH_PREFIX: &str = "push-";
+pub(super) const RETRY_PREFIX: &str = "retry-";
+pub(super) const REASON_SUFFIX: &str = ".reason.txt";
 /// File systems allow 255 bytes, and a name must leave room for that of its reason.
-const LONGEST: usize = 255 - REASON.len();
+const MAX_NAME_BYTES: usize = 255 - REASON_SUFFIX.len();
 
 /// Whether this is a feed file's name. Dot files are other programs' work in progress.
 pub(super) fn is_feed(name: &OsStr) -> bool {
@@ -36,7 +36,7 @@ pub(super) fn split(name: &str) -> (&str, &str) {
 }
 
 /// The name as text, with each byte that is not UTF-8 written as `%XX`.
-pub(super) fn spelled(name: &OsStr) -> String {
+pub(super) fn escaped(name: &OsStr) -> String {
     let mut text = String::with_capacity(name.len());
     for chunk in name.as_bytes().utf8_chunks() {
         text.push_str(chunk.valid());
@@ -48,17 +48,23 @@ pub(super) fn spelled(name: &OsStr) -> String {
 }
 
 /// Fixed in width, so that the order of the text is the order of time.
-pub(super) fn stamp(time: Timestamp) -> String {
+pub(super) fn format_time(time: Timestamp) -> String {
     format!("{}.{:06}Z", time.strftime("%Y%m%dT%H%M%S"), time.subsec_microsecond())
 }
 
-pub(super) fn of_push(arrived: Timestamp, gzip: bool) -> String {
-    format!("{PUSH}{}.xml{}", stamp(arrived), if gzip { ".gz" } else { "" })
+pub(super) fn push_name(arrived: Timestamp, gzip: bool) -> String {
+    format!("{PUSH_PREFIX}{}.xml{}", format_time(arrived), if gzip { ".gz" } else { "" })
 }
 
 /// When the push of this name arrived; `None` for any other name.
 pub(super) fn push_time(name: &str) -> Option<Timestamp> {
-    split(name).0.strip_prefix(PUSH)?.parse().ok()
+    split(name).0.strip_prefix(PUSH_PREFIX)?.parse().ok()
+}
+
+/// When the push arrived that is retried under this name, whatever has been added to its end.
+pub(super) fn retried_push_time(name: &str) -> Option<Timestamp> {
+    let rest = name.strip_prefix(RETRY_PREFIX)?.strip_prefix(PUSH_PREFIX)?;
+    rest.split_inclusive('Z').next()?.parse().ok()
 }
 
 /// The id in a name that the provider's kit gave.
@@ -67,7 +73,7 @@ pub(super) fn kit_number(name: &str) -> Option<u64> {
 }
 
 /// Names to try for a file, best first: its own, then with `tag`, then numbered as well.
-pub(super) fn choices(name: &str, tag: impl Fn() -> String) -> impl Iterator<Item = String> {
+pub(super) fn candidates(name: &str, tag: impl Fn() -> String) -> impl Iterator<Item = String> {
     let (stem, extension) = split(name);
     (0u32..).map(move |attempt| {
         let ending = match attempt {
@@ -75,7 +81,7 @@ pub(super) fn choices(name: &str, tag: impl Fn() -> String) -> impl Iterator<Ite
             1 => format!("-{}{extension}", tag()),
             _ => format!("-{}-{attempt}{extension}", tag()),
         };
-        format!("{}{ending}", &stem[..stem.floor_char_boundary(LONGEST - ending.len())])
+        format!("{}{ending}", &stem[..stem.floor_char_boundary(MAX_NAME_BYTES - ending.len())])
     })
 }
 

@@ -8,26 +8,26 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::archive::name_of;
-use super::inbox::{changed_at, file_at, for_each_feed_name, modified_at};
-use super::notices::Seen;
+use super::events::{SETTLE_TIME, WriteState};
+use super::inbox::{changed_at, file_metadata, for_each_feed_name, modified_at};
+use super::incomplete::Wait;
+use super::parsed::name_of;
 use super::{InboxFile, Spool, SpoolError, durable, names};
 
-/// How long a file that nobody saw being finished must stay unchanged. Longer than the pauses of
-/// a copy over a network.
-pub(super) const SETTLE: Duration = Duration::from_secs(5);
-/// How long a writer may hold a file open without writing. A hung one must not hide it for ever.
-pub(super) const PATIENCE: Duration = Duration::from_secs(3600);
+/// An incomplete file larger than this must settle after each write. Reading it again after every
+/// write would delay other files.
+const MAX_REREAD_BYTES: u64 = 1 << 20;
 
-/// For files whose change time is recent, or ahead of our clock: that time, and when we first saw it.
-pub(super) type Sightings = HashMap<OsString, (Timestamp, Instant)>;
+/// For files whose change time is recent, or ahead of our clock: that time, and when we first saw
+/// it.
+pub(super) type RecentChanges = HashMap<OsString, (Timestamp, Instant)>;
 
-/// The outcome of looking at some or all of the inbox.
+/// The result of checking some or all of the inbox.
 #[derive(Debug, Default)]
-pub(super) struct Findings {
+pub(super) struct ScanResult {
     /// In arrival order.
     pub complete: Vec<InboxFile>,
-    pub sightings: Sightings,
+    pub recent_changes: RecentChanges,
     /// When the first of the files that are too young will have settled.
     pub next_settled: Option<Instant>,
     /// When all of the kit's files will have settled.
@@ -35,87 +35,106 @@ pub(super) struct Findings {
 }
 
 impl Spool {
-    /// Looks at the whole inbox.
-    pub(super) fn scan(&self, earlier: &Sightings) -> Result<Findings, SpoolError> {
-        self.notices.forget_old();
-        let mut findings = Findings::default();
-        for_each_feed_name(&self.inbox, |name| findings.judge(self, name, earlier))?;
+    pub(super) fn scan(&self, earlier: &RecentChanges) -> Result<ScanResult, SpoolError> {
+        self.events.forget_old();
+        self.incomplete.forget_removed(&self.inbox);
+        let mut result = ScanResult::default();
+        for_each_feed_name(&self.inbox, |name| result.check_file(self, name, earlier))?;
         // A listing can miss a file that arrives during it and still show a later one.
-        let late = self.notices.collect_names();
-        findings.complete.retain(|file| !late.contains(OsStr::new(&file.name)));
-        Ok(findings.completed_with(self, late, earlier))
+        let late = self.events.collect_names();
+        result.complete.retain(|file| !late.contains(OsStr::new(&file.name)));
+        Ok(result.with_files(self, late, earlier))
     }
 
-    /// Whether a writer has the file open. Once that ends, it is announced again.
+    /// Whether a file that failed to load may still grow: a writer has it open, or it is a dropped
+    /// file that is incomplete. Such a file is announced again when it is closed, changes, or has
+    /// not changed for a minute. May read the whole file.
     pub fn is_being_written(&self, name: &str) -> bool {
-        let seen = self.notices.seen(name.as_ref());
-        file_at(&self.inbox_path(name)).is_some_and(|metadata| is_open(seen, &metadata))
+        let path = self.inbox_path(name);
+        let Some(metadata) = file_metadata(&path) else { return false };
+        // A push that is being copied here from another node is written long after its name's time.
+        let was_stored_whole = names::push_time(name).is_some_and(|named| {
+            modified_at(&metadata).duration_since(named).as_secs_f64() < SETTLE_TIME.as_secs_f64()
+        });
+        let is_dropped = !was_stored_whole && !name.starts_with(names::RETRY_PREFIX);
+        is_open(self.events.write_state(name.as_ref()), &metadata)
+            || is_dropped && self.incomplete.hold(&path, &metadata, self.max_size)
     }
 
     /// Gives a file whose name is not UTF-8 one that a table and a log can hold.
-    fn respell(&self, name: &OsStr) -> Option<InboxFile> {
-        let wanted = names::spelled(name);
-        let choices = names::choices(&wanted, || names::stamp(Timestamp::now()));
-        match durable::move_file(&self.inbox.join(name), &self.inbox, choices) {
+    fn rename_escaped(&self, name: &OsStr) -> Option<InboxFile> {
+        let wanted = names::escaped(name);
+        let candidates = names::candidates(&wanted, || names::format_time(Timestamp::now()));
+        match durable::move_file(&self.inbox.join(name), &self.inbox, candidates) {
             Ok(path) => {
                 tracing::warn!(?path, "renamed a waiting file, because its name was not UTF-8");
                 self.inbox_file(&name_of(&path))
             }
             Err(error) => {
-                tracing::error!("a waiting file's name is not UTF-8, and we {error}");
+                tracing::error!("cannot rename a waiting file whose name is not UTF-8: {error}");
                 None
             }
         }
     }
 }
 
-impl Findings {
-    /// Looks at `names` too, and puts the result in order.
-    pub fn completed_with(
+impl ScanResult {
+    /// Checks `names` too, and sorts the result.
+    pub fn with_files(
         mut self,
         spool: &Spool,
         names: impl IntoIterator<Item = OsString>,
-        earlier: &Sightings,
+        earlier: &RecentChanges,
     ) -> Self {
         for name in names {
-            self.judge(spool, name, earlier);
+            self.check_file(spool, name, earlier);
         }
         self.complete.sort_unstable_by(InboxFile::arrival_order);
         self.complete.dedup();
         self
     }
 
-    fn judge(&mut self, spool: &Spool, name: OsString, earlier: &Sightings) {
-        let Some(metadata) = file_at(&spool.inbox.join(&name)) else { return };
+    fn check_file(&mut self, spool: &Spool, name: OsString, earlier: &RecentChanges) {
+        let Some(metadata) = file_metadata(&spool.inbox.join(&name)) else { return };
         let text = name.to_str().unwrap_or_default();
-        let ours = text.starts_with(names::RETRY) || names::push_time(text).is_some();
-        let complete = match (spool.notices.seen(&name), metadata.len()) {
-            (seen, _) if is_open(seen, &metadata) => return,
+        let ours = text.starts_with(names::RETRY_PREFIX) || names::push_time(text).is_some();
+        let must_settle = match spool.incomplete.wait(&name, &metadata) {
+            Some(Wait::Until(due)) if due > Instant::now() => return self.rescan_at(due),
+            Some(Wait::Changed) => metadata.len() > MAX_REREAD_BYTES,
+            Some(Wait::Until(_)) | None => false,
+        };
+        let complete = match (spool.events.write_state(&name), metadata.len()) {
+            (state, _) if is_open(state, &metadata) => return,
+            _ if must_settle => false,
             // An empty file is often created and closed first, and filled a moment later.
-            (Some(Seen::Finished), 1..) => true,
+            (Some(WriteState::Finished), 1..) => true,
             (None, _) => ours,
             _ => false,
         };
         if complete || self.has_settled(&name, changed_at(&metadata), earlier) {
             self.complete.extend(match name.into_string() {
                 Ok(name) => Some(InboxFile::new(name, &metadata)),
-                Err(name) => spool.respell(&name),
+                Err(name) => spool.rename_escaped(&name),
             });
         }
     }
 
-    fn has_settled(&mut self, name: &OsStr, changed: Timestamp, earlier: &Sightings) -> bool {
+    fn rescan_at(&mut self, at: Instant) {
+        self.next_settled = Some(self.next_settled.map_or(at, |earlier| earlier.min(at)));
+    }
+
+    fn has_settled(&mut self, name: &OsStr, changed: Timestamp, earlier: &RecentChanges) -> bool {
         let age = Duration::try_from(Timestamp::now().duration_since(changed)).unwrap_or_default();
-        if age >= SETTLE {
+        if age >= SETTLE_TIME {
             return true;
         }
         let now = Instant::now();
         let unchanged = earlier.get(name).filter(|(then, _)| *then == changed);
         let since = unchanged.map_or(now, |(_, since)| *since);
-        self.sightings.insert(name.to_owned(), (changed, since));
-        let settled = (now + (SETTLE - age)).min(since + SETTLE);
+        self.recent_changes.insert(name.to_owned(), (changed, since));
+        let settled = (now + (SETTLE_TIME - age)).min(since + SETTLE_TIME);
         if settled > now {
-            self.next_settled = Some(self.next_settled.map_or(settled, |it| it.min(settled)));
+            self.rescan_at(settled);
             if name.to_str().and_then(names::kit_number).is_some() {
                 self.kit_settled = self.kit_settled.max(Some(settled));
             }
@@ -124,11 +143,11 @@ impl Findings {
     }
 }
 
-fn is_open(seen: Option<Seen>, metadata: &Metadata) -> bool {
-    match seen {
+fn is_open(state: Option<WriteState>, metadata: &Metadata) -> bool {
+    match state {
         // Setting the modification time looks like a write, but no close will follow it.
-        Some(Seen::Writing) => modified_at(metadata) == changed_at(metadata),
-        Some(Seen::Created) => metadata.len() == 0,
-        Some(Seen::Finished) | None => false,
+        Some(WriteState::Writing) => modified_at(metadata) == changed_at(metadata),
+        Some(WriteState::Created) => metadata.len() == 0,
+        Some(WriteState::Finished) | None => false,
     }
 }

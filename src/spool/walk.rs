@@ -1,49 +1,69 @@
-//! Finds the feed files below a path, for `import`.
+//! Finds the feed files below a path, for `import` and `schema accept`.
 
+use std::cmp::Ordering;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Doing, SpoolError, names};
+use walkdir::{DirEntry, WalkDir};
 
-/// The path itself if it is a file. Otherwise each folder's feed files, then its folders, in
-/// natural order: in `Parsed/`, the kit's files come before the days that followed them.
-pub fn feed_files_in(path: &Path) -> Result<Vec<PathBuf>, SpoolError> {
-    if !fs::metadata(path).doing("read", path)?.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let mut found = Vec::new();
-    descend(path, &mut Vec::new(), &mut found)?;
-    Ok(found)
+use super::{IoContext, SpoolError, names};
+
+#[derive(Default)]
+pub struct Listing {
+    /// Each folder's files come before its subfolders, both in natural order. In `Parsed/`, that
+    /// puts the kit's files before the days that followed them.
+    pub feed_files: Vec<PathBuf>,
+    /// All other files and the hidden folders, sorted by path.
+    pub others: Vec<PathBuf>,
 }
 
-fn descend(
-    folder: &Path,
-    above: &mut Vec<PathBuf>,
-    found: &mut Vec<PathBuf>,
-) -> Result<(), SpoolError> {
-    let real = folder.canonicalize().doing("list", folder)?;
-    if above.contains(&real) {
-        // A link has led back to a folder that is being listed.
-        return Ok(());
+/// The path itself if it is a file, and otherwise [`Listing::feed_files`].
+pub fn feed_files_in(path: &Path) -> Result<Vec<PathBuf>, SpoolError> {
+    if !fs::metadata(path).context("read", path)?.is_dir() {
+        return Ok(vec![path.to_owned()]);
     }
-    above.push(real);
-    let mut entries = Vec::new();
-    for entry in fs::read_dir(folder).doing("list", folder)? {
-        let path = entry.doing("list", folder)?.path();
-        let name = names::spelled(path.file_name().unwrap_or_default());
-        let is_folder = path.is_dir();
-        if names::is_feed(name.as_ref()) || (is_folder && !name.starts_with('.')) {
-            entries.push((is_folder, name, path));
-        }
-    }
-    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| names::natural_order(&a.1, &b.1)));
-    for (is_folder, _, path) in entries {
-        if is_folder {
-            descend(&path, above, found)?;
+    Ok(list_recursively(path)?.feed_files)
+}
+
+/// Follows links, but skips link loops and the contents of hidden folders.
+pub fn list_recursively(folder: &Path) -> Result<Listing, SpoolError> {
+    fs::metadata(folder).context("read", folder)?;
+    let mut listing = Listing::default();
+    let mut walk = WalkDir::new(folder).follow_links(true).sort_by(load_order).into_iter();
+    while let Some(entry) = walk.next() {
+        let path = match entry {
+            Ok(entry) if !entry.file_type().is_dir() => entry.into_path(),
+            Ok(entry) if entry.depth() > 0 && entry.file_name().as_bytes().starts_with(b".") => {
+                walk.skip_current_dir();
+                entry.into_path()
+            }
+            Ok(_) => continue,
+            Err(error) if error.loop_ancestor().is_some() => continue,
+            Err(error) => {
+                let path = error.path().unwrap_or(folder).to_owned();
+                if let Some(source) = error.into_io_error().filter(|_| path.is_dir()) {
+                    return Err(SpoolError::io("list", &path, source));
+                }
+                // A broken link is listed like a file, so that the caller reports it by name.
+                path
+            }
+        };
+        if path.file_name().is_some_and(names::is_feed) {
+            listing.feed_files.push(path);
         } else {
-            found.push(path);
+            listing.others.push(path);
         }
     }
-    above.pop();
-    Ok(())
+    listing.others.sort_unstable();
+    Ok(listing)
+}
+
+fn load_order(a: &DirEntry, b: &DirEntry) -> Ordering {
+    // Entries are sorted before their links are followed.
+    let is_folder = |entry: &DirEntry| {
+        entry.file_type().is_dir() || (entry.path_is_symlink() && entry.path().is_dir())
+    };
+    let name = |entry: &DirEntry| names::escaped(entry.file_name());
+    is_folder(a).cmp(&is_folder(b)).then_with(|| names::natural_order(&name(a), &name(b)))
 }

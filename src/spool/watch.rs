@@ -12,18 +12,19 @@ use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::scan::{Findings, Sightings};
-use super::{Doing, InboxFile, Spool, SpoolError, durable};
+use super::scan::{RecentChanges, ScanResult};
+use super::{InboxFile, IoContext, Spool, SpoolError, durable};
 
 /// The longest wait of a file that inotify did not report, as on a network share.
-const SCAN_EVERY: Duration = Duration::from_secs(10);
-/// Timed scans of a huge inbox take at most about 1/50 of a core, and prompted ones 1/5.
-const TIMED_REST: u32 = 50;
-const PROMPTED_REST: u32 = 5;
+const SCAN_INTERVAL: Duration = Duration::from_secs(10);
+/// The pause after a scan, as a multiple of its duration. Periodic scans of a huge inbox then take
+/// about 1/50 of a core, and requested scans 1/5.
+const PERIODIC_PAUSE_FACTOR: u32 = 50;
+const REQUESTED_PAUSE_FACTOR: u32 = 5;
 /// Lets `rm *.xml` cause a few scans rather than one for each file.
-const SHORTEST_REST: Duration = Duration::from_millis(200);
-/// Looking at this few files takes less time than handing them to another thread.
-const FEW: usize = 64;
+const MIN_COOLDOWN: Duration = Duration::from_millis(200);
+/// Checking this few files is quicker than handing them to another thread.
+const MAX_INLINE_FILES: usize = 64;
 
 #[derive(Debug)]
 pub enum Change {
@@ -36,13 +37,13 @@ pub enum Change {
 pub struct Watch {
     spool: Arc<Spool>,
     inotify: Option<RecommendedWatcher>,
-    /// The inode of the inbox when we began to listen to it.
-    watched: Option<u64>,
-    sightings: Sightings,
+    /// The inode of the inbox when inotify began to watch it.
+    watched_inode: Option<u64>,
+    recent_changes: RecentChanges,
     job: Option<Job>,
     next_scan: Instant,
-    /// No scan is prompted before this.
-    rested: Instant,
+    /// No requested scan starts before this.
+    cooldown_until: Instant,
     /// Whether nothing may be announced until a scan has restored the order.
     scan_first: bool,
     /// Whether the kit's files have had their time to settle.
@@ -51,9 +52,9 @@ pub struct Watch {
 }
 
 struct Job {
-    work: JoinHandle<Result<Findings, SpoolError>>,
+    work: JoinHandle<Result<ScanResult, SpoolError>>,
     is_scan: bool,
-    began: Instant,
+    started: Instant,
 }
 
 impl Watch {
@@ -62,16 +63,16 @@ impl Watch {
         let mut watch = Self {
             spool,
             inotify: None,
-            watched: None,
-            sightings: Sightings::new(),
+            watched_inode: None,
+            recent_changes: RecentChanges::new(),
             job: None,
             next_scan: now,
-            rested: now,
+            cooldown_until: now,
             scan_first: true,
             waited_for_kit: false,
             held_until: None,
         };
-        watch.listen()?;
+        watch.subscribe()?;
         Ok(watch)
     }
 
@@ -83,8 +84,8 @@ impl Watch {
                 Ok(None) => {}
                 Err(error) => {
                     tracing::error!("{error}");
-                    self.rested = Instant::now() + SCAN_EVERY;
-                    self.next_scan = self.rested;
+                    self.cooldown_until = Instant::now() + SCAN_INTERVAL;
+                    self.next_scan = self.cooldown_until;
                 }
             }
         }
@@ -94,7 +95,7 @@ impl Watch {
     /// files that the kit has only just written, so that nothing overtakes them.
     pub async fn rescan(&mut self) -> Result<Vec<InboxFile>, SpoolError> {
         if let Some(job) = &mut self.job {
-            // Its findings may be stale, but left running it would take notices from later work.
+            // Its result may be stale, but if it kept running it would take the next scan's events.
             let _ = (&mut job.work).await;
         }
         self.job = None;
@@ -109,92 +110,94 @@ impl Watch {
 
     async fn step(&mut self) -> Result<Option<Change>, SpoolError> {
         if let Some(job) = &mut self.job {
-            let findings = (&mut job.work).await;
-            let scan_took = job.is_scan.then(|| job.began.elapsed());
+            let result = (&mut job.work).await;
+            let scan_took = job.is_scan.then(|| job.started.elapsed());
             self.job = None;
-            let findings = findings.doing("list", &self.spool.inbox)??;
+            let result = result.context("list", &self.spool.inbox)??;
             return Ok(match scan_took {
-                Some(took) => self.scanned(findings, took),
-                None => self.arrived(findings),
+                Some(took) => self.on_scan(result, took),
+                None => self.on_arrivals(result),
             });
         }
         if let Some(until) = self.held_until {
             sleep_until(until).await;
             self.held_until = None;
         }
-        let heard = self.spool.notices.collect();
-        self.scan_first |= heard.overflowed;
-        if heard.wants_scan || heard.overflowed {
-            self.prompt_scan(Instant::now());
+        let collected = self.spool.events.collect();
+        self.scan_first |= collected.overflowed;
+        if collected.wants_scan || collected.overflowed {
+            self.request_scan(Instant::now());
         }
         if self.next_scan <= Instant::now() {
             // The names just collected are left to this scan, even if it has to be repeated.
             self.scan_first = true;
-            self.listen()?;
-            let earlier = std::mem::take(&mut self.sightings);
-            self.begin(true, move |spool| spool.scan(&earlier));
-        } else if self.scan_first || heard.names.is_empty() {
-            let _ = timeout_at(self.next_scan, self.spool.notices.wake.notified()).await;
+            self.subscribe()?;
+            let earlier = std::mem::take(&mut self.recent_changes);
+            self.spawn_job(true, move |spool| spool.scan(&earlier));
+        } else if self.scan_first || collected.names.is_empty() {
+            let _ = timeout_at(self.next_scan, self.spool.events.wake.notified()).await;
         } else {
-            let few = heard.names.len() <= FEW;
-            let look = move |spool: &Spool| {
-                Findings::default().completed_with(spool, heard.names, &Sightings::new())
+            let is_inline = collected.names.len() <= MAX_INLINE_FILES;
+            let check = move |spool: &Spool| {
+                ScanResult::default().with_files(spool, collected.names, &RecentChanges::new())
             };
-            if few {
-                return Ok(self.arrived(look(&self.spool)));
+            if is_inline {
+                return Ok(self.on_arrivals(check(&self.spool)));
             }
-            self.begin(false, |spool| Ok(look(spool)));
+            self.spawn_job(false, |spool| Ok(check(spool)));
         }
         Ok(None)
     }
 
-    fn begin(
+    fn spawn_job(
         &mut self,
         is_scan: bool,
-        work: impl FnOnce(&Spool) -> Result<Findings, SpoolError> + Send + 'static,
+        work: impl FnOnce(&Spool) -> Result<ScanResult, SpoolError> + Send + 'static,
     ) {
         let spool = self.spool.clone();
         let work = tokio::task::spawn_blocking(move || work(&spool));
-        self.job = Some(Job { work, is_scan, began: Instant::now() });
+        self.job = Some(Job { work, is_scan, started: Instant::now() });
     }
 
-    fn arrived(&mut self, findings: Findings) -> Option<Change> {
-        self.sightings.extend(findings.sightings);
-        if let Some(settled) = findings.next_settled {
-            self.prompt_scan(settled);
+    fn on_arrivals(&mut self, result: ScanResult) -> Option<Change> {
+        self.recent_changes.extend(result.recent_changes);
+        if let Some(settled) = result.next_settled {
+            self.request_scan(settled);
         }
-        (!findings.complete.is_empty()).then_some(Change::Arrived(findings.complete))
+        (!result.complete.is_empty()).then_some(Change::Arrived(result.complete))
     }
 
-    fn scanned(&mut self, findings: Findings, took: Duration) -> Option<Change> {
-        self.sightings = findings.sightings;
-        if !std::mem::replace(&mut self.waited_for_kit, true) && findings.kit_settled.is_some() {
-            self.held_until = findings.kit_settled;
+    fn on_scan(&mut self, result: ScanResult, took: Duration) -> Option<Change> {
+        self.recent_changes = result.recent_changes;
+        if !std::mem::replace(&mut self.waited_for_kit, true) && result.kit_settled.is_some() {
+            self.held_until = result.kit_settled;
             return None;
         }
         let now = Instant::now();
         self.scan_first = false;
-        self.rested = now + SHORTEST_REST.max(took * PROMPTED_REST).min(SCAN_EVERY);
-        self.next_scan = now + SCAN_EVERY.max(took * TIMED_REST).min(30 * SCAN_EVERY);
-        if let Some(settled) = findings.next_settled {
-            self.prompt_scan(settled);
+        self.cooldown_until =
+            now + MIN_COOLDOWN.max(took * REQUESTED_PAUSE_FACTOR).min(SCAN_INTERVAL);
+        self.next_scan =
+            now + SCAN_INTERVAL.max(took * PERIODIC_PAUSE_FACTOR).min(30 * SCAN_INTERVAL);
+        if let Some(settled) = result.next_settled {
+            self.request_scan(settled);
         }
-        Some(Change::Rescanned(findings.complete))
+        Some(Change::Rescanned(result.complete))
     }
 
-    fn prompt_scan(&mut self, at: Instant) {
-        self.next_scan = self.next_scan.min(at.max(self.rested));
+    fn request_scan(&mut self, at: Instant) {
+        self.next_scan = self.next_scan.min(at.max(self.cooldown_until));
     }
 
     /// Subscribes to the inbox's events, and again if someone has removed or replaced the folder.
-    fn listen(&mut self) -> Result<(), SpoolError> {
+    fn subscribe(&mut self) -> Result<(), SpoolError> {
         let inbox = &self.spool.inbox;
         // A missing parent may be a missing mount, under which nothing must be created.
         if inbox.parent().is_some_and(|parent| parent.is_dir()) {
             durable::create_folder(inbox)?;
         }
-        let inode = inbox.metadata().doing("watch", inbox)?.ino();
-        if self.watched.replace(inode) == Some(inode) {
+        let inode = inbox.metadata().context("watch", inbox)?.ino();
+        if self.watched_inode.replace(inode) == Some(inode) {
             return Ok(());
         }
         let kinds = EventKindMask::CREATE
@@ -204,16 +207,19 @@ impl Watch {
             | EventKindMask::ACCESS_CLOSE;
         let spool = self.spool.clone();
         let settings = notify::Config::default().with_event_kinds(kinds);
-        self.inotify = RecommendedWatcher::new(move |event| spool.notices.hear(event), settings)
-            .and_then(|mut it| it.watch(inbox, RecursiveMode::NonRecursive).map(|()| it))
-            .inspect_err(|error| {
-                tracing::warn!(
-                    "cannot watch {}: {error}. Pushes are not delayed, but dropped files wait for \
+        self.inotify = RecommendedWatcher::new(
+            move |event| spool.events.on_inotify(event),
+            settings,
+        )
+        .and_then(|mut watcher| watcher.watch(inbox, RecursiveMode::NonRecursive).map(|()| watcher))
+        .inspect_err(|error| {
+            tracing::warn!(
+                "cannot watch {}: {error}. Pushes are not delayed, but dropped files wait for \
                      a scan. Raise the fs.inotify limits and restart",
-                    inbox.display()
-                );
-            })
-            .ok();
+                inbox.display()
+            );
+        })
+        .ok();
         Ok(())
     }
 }

@@ -1,5 +1,5 @@
-//! Runs the lister, the worker and the filer for as long as the database answers, and then
-//! starts them afresh. There is one way to recover from anything: the way the daemon starts.
+//! Runs the enqueuer, the worker and the archiver until the database fails, and then starts them
+//! again. Every recovery takes the same path as the daemon's start.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,171 +7,202 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::filer::Filer;
-use super::suspects::Suspects;
-use super::{WorkError, Worker};
+use super::archiver::Archiver;
+use super::crash_detector::CrashDetector;
+use super::set_aside::SetAside;
+use super::{WorkError, Worker, source};
 use crate::app::App;
 use crate::db::nodes::{self, Node};
-use crate::db::{self, Connection, DbError};
+use crate::db::{Connection, DbError};
 use crate::health::Part;
-use crate::loader::{Jobs, Loader, MOST_OPENED};
-use crate::queue::{self, Lister, QueueError};
-use crate::recovery::{self, Checkpoint};
+use crate::ingest::loader::{Jobs, Loader, MAX_OPENED, Purpose};
+use crate::ingest::queue::{self, AppliedBatch, Enqueuer, Queue, QueueError};
+use crate::ingest::recovery::{self, Checkpoint};
 use crate::spool::Watch;
+use crate::statistics;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 /// Short, because every second of waiting after the database is back is a second of stale scores.
-const LONGEST_RETRY: Duration = Duration::from_secs(4);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(4);
 /// Far more often than any watchdog asks.
-const BEAT: Duration = Duration::from_millis(500);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Returns once `stop` is cancelled and the work in hand is done.
+/// Returns once `stop` is cancelled and the current job is done.
 pub async fn run(app: &App, node: &Node, watch: Watch, stop: &CancellationToken) {
-    let (mut suspects, pulse) = (Suspects::at_start(app), app.health.pulse());
+    let mut supervisor = Supervisor {
+        app,
+        node,
+        watch,
+        crash_detector: CrashDetector::at_start(app),
+        set_aside: SetAside::new(),
+        is_registered: false,
+        running_since: None,
+    };
     // In the same task as the work, so it beats while that waits, and stops when that is stuck.
+    let heartbeat = app.health.heartbeat();
     let beating = async {
         loop {
-            tokio::time::sleep(BEAT).await;
-            pulse.beat();
+            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+            heartbeat.beat();
         }
     };
     tokio::select! {
-        () = run_sessions(app, node, watch, &mut suspects, stop) => suspects.stop_in_order(),
+        () = supervisor.run(stop) => supervisor.crash_detector.stop_cleanly(),
         () = beating => {}
     }
 }
 
-/// How far the sessions have come.
-#[derive(Default)]
-struct Progress {
-    is_introduced: bool,
-    /// When the present one had started up.
+/// Runs one session after another, and holds what must outlast each.
+struct Supervisor<'a> {
+    app: &'a App,
+    node: &'a Node,
+    watch: Watch,
+    crash_detector: CrashDetector,
+    set_aside: SetAside,
+    is_registered: bool,
+    /// When the current session finished starting.
     running_since: Option<Instant>,
 }
 
-async fn run_sessions(
-    app: &App,
-    node: &Node,
-    mut watch: Watch,
-    suspects: &mut Suspects,
-    stop: &CancellationToken,
-) {
-    let (mut failures, mut progress, mut first_conflict) = (0u32, Progress::default(), None);
-    while !stop.is_cancelled() {
-        let (started, loaded) = (Instant::now(), app.metrics.files_parsed.get());
-        let outcome = session(app, (node, &mut progress), &mut watch, suspects, stop).await;
-        let has_loaded = app.metrics.files_parsed.get() > loaded;
-        let ran_for = progress.running_since.take().map_or(Duration::ZERO, |it| it.elapsed());
-        if has_loaded || ran_for > app.config.database.timeout {
-            first_conflict = None;
-        }
-        match outcome {
-            Ok(()) => return,
-            // Routine while another node of a cluster runs DDL, which aborts transactions here.
-            Err(error)
-                if error.is_contended()
-                    && first_conflict.get_or_insert_with(Instant::now).elapsed()
-                        < LONGEST_RETRY =>
-            {
-                tracing::debug!("starting again: {error}");
+/// What a session starts with.
+struct Connected {
+    loader: Loader,
+    /// The enqueuer's.
+    connection: Connection,
+    queue: Arc<Queue>,
+    /// Loaded before this session, but still in the inbox.
+    left_over: Vec<AppliedBatch>,
+    checkpoint: Arc<Checkpoint>,
+}
+
+impl Supervisor<'_> {
+    async fn run(&mut self, stop: &CancellationToken) {
+        let (app, mut failures, mut first_conflict) = (self.app, 0u32, None);
+        while !stop.is_cancelled() {
+            let (started, loaded) = (Instant::now(), app.metrics.files_parsed.get());
+            let Err(error) = self.session(stop).await else { return };
+            let has_loaded = app.metrics.files_parsed.get() > loaded;
+            let ran_for = self.running_since.take().map_or(Duration::ZERO, |it| it.elapsed());
+            if has_loaded || ran_for > app.config.database.timeout {
+                first_conflict = None;
             }
-            Err(error @ WorkError::Queue(QueueError::OutOfStep)) => tracing::warn!("{error}"),
-            Err(error) => app.health.fail(Part::Loading, error.to_string()),
+            match &error {
+                // Routine while another node of a cluster runs DDL, which aborts transactions here.
+                _ if error.is_conflict()
+                    && first_conflict.get_or_insert_with(Instant::now).elapsed()
+                        < MAX_RETRY_DELAY =>
+                {
+                    tracing::debug!("starting again: {error}");
+                }
+                WorkError::Queue(QueueError::OutOfSync) => tracing::warn!("{error}"),
+                _ => app.health.fail(Part::Loading, error.to_string()),
+            }
+            // If a file ended the connection, the server is up and other files are waiting.
+            let server_worked = has_loaded
+                || matches!(error, WorkError::Write(_))
+                || started.elapsed() > MAX_RETRY_DELAY;
+            failures = if server_worked { 0 } else { failures.saturating_add(1) };
+            stop.run_until_cancelled(tokio::time::sleep(pause_after(failures))).await;
         }
-        let had_worked = has_loaded || started.elapsed() > LONGEST_RETRY;
-        failures = if had_worked { 0 } else { failures.saturating_add(1) };
-        stop.run_until_cancelled(tokio::time::sleep(pause_after(failures))).await;
     }
-}
 
-/// Jittered, so that several nodes do not storm a server that has just come back.
-fn pause_after(failures: u32) -> Duration {
-    let longest = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_RETRY);
-    longest.mul_f64(0.5 + fastrand::f64() / 2.0)
-}
-
-async fn session(
-    app: &App,
-    (node, progress): (&Node, &mut Progress),
-    watch: &mut Watch,
-    suspects: &mut Suspects,
-    stop: &CancellationToken,
-) -> Result<(), WorkError> {
-    let connecting = async {
+    async fn connect(&mut self) -> Result<Connected, WorkError> {
+        let (app, node, is_again) = (self.app, self.node, self.is_registered);
         let mut connection = app.database.connect().await?;
-        recovery::wait_for_still_tables(app, &mut connection).await?;
-        let starting = Loader::start(app, Some(app.config.push.max_size.as_u64()));
+        recovery::wait_for_stable_tables(app, &mut connection).await?;
+        let starting_node = (!is_again).then(|| node.id.clone());
+        let starting = Loader::start(app, Purpose::Daemon { starting_node }, None);
         let mut loader = connection.keep_alive_during(starting).await?;
         let resuming = async {
-            // First, so that a read-only server or a twin of this node stops us before any change.
-            introduce_patiently(app, node, progress.is_introduced, &mut connection).await?;
-            progress.is_introduced = true;
+            // First, so that a read-only server or a second daemon with this node's id stops us
+            // before any change.
+            let report_long_wait = |error: &DbError, waited| {
+                if waited > app.config.database.timeout {
+                    app.health.fail(Part::Loading, error.to_string());
+                }
+                true
+            };
+            let register = async |it: &mut Connection| register(app, node, is_again, it).await;
+            connection.retry_on_conflict_while(report_long_wait, register).await?;
+            self.is_registered = true;
             let (queue, left_over) =
                 queue::reconcile(&mut connection, &app.spool, &node.id).await?;
             let recorded = left_over.last().map_or(0, |batch| batch.number);
             let checkpoint = Checkpoint::verify(app, &mut connection, &node.id, recorded).await?;
             Ok::<_, QueueError>((Arc::new(queue), left_over, Arc::new(checkpoint)))
         };
-        let resumed = loader.connection.keep_alive_during(resuming).await?;
-        Ok::<_, WorkError>((loader, connection, resumed))
-    };
-    let Some(connected) = stop.run_until_cancelled(connecting).await else { return Ok(()) };
-    let (mut loader, connection, (queue, left_over, checkpoint)) = connected?;
-
-    // Whichever of the two fails, the other finishes what it has in hand.
-    let (queue, checkpoint, stop) = (&queue, &checkpoint, &stop.child_token());
-    let mut lister = Lister { app, node, queue, checkpoint, watch, connection, stop };
-    let first_round = async {
-        lister.rescan().await?;
-        let head = || queue.behind(0, MOST_OPENED, |place, file| super::source(app, place, file));
-        let trial = stop.run_until_cancelled(suspects.try_if_due(app, head));
-        lister.connection.keep_alive_during(trial).await;
-        Ok::<_, QueueError>(())
-    };
-    loader.connection.keep_alive_during(first_round).await?;
-    if app.health.problems().is_empty() {
-        tracing::info!(database = %app.database, waiting = queue.waiting(), "connected");
-        let tracked = app.config.statistics.iter().flat_map(|statistics| &statistics.track);
-        for name in tracked.filter(|name| loader.reading.catalog.find(name).is_none()) {
-            tracing::warn!("statistics.track names {name:?}, which is no feed table. Correct it");
-        }
+        let (queue, left_over, checkpoint) = loader.connection.keep_alive_during(resuming).await?;
+        Ok(Connected { loader, connection, queue, left_over, checkpoint })
     }
-    progress.running_since = Some(Instant::now());
-    let (filer, filings) = mpsc::channel(2);
-    let (jobs, held_up_since) = (Jobs::default(), None);
-    let worker =
-        Worker { app, queue, checkpoint, suspects, loader, jobs, held_up_since, filer, stop };
-    let filer = Filer { app: app.clone(), queue: queue.clone(), checkpoint: checkpoint.clone() };
-    let (listed, worked, ()) = tokio::join!(
-        then_cancel(lister.run(), stop),
-        then_cancel(worker.run(), stop),
-        filer.run(left_over, filings),
-    );
-    worked?;
-    listed?;
-    Ok(lister.forget_filed_batches().await?)
-}
 
-async fn introduce_patiently(
-    app: &App,
-    node: &Node,
-    is_again: bool,
-    connection: &mut Connection,
-) -> Result<(), DbError> {
-    let started = Instant::now();
-    loop {
-        match introduce(app, node, is_again, connection).await {
-            Err(error) if error.is_contended() => {
-                if started.elapsed() > app.config.database.timeout {
-                    app.health.fail(Part::Loading, error.to_string());
-                }
-            }
-            outcome => return outcome,
+    async fn session(&mut self, stop: &CancellationToken) -> Result<(), WorkError> {
+        let Some(connected) = stop.run_until_cancelled(self.connect()).await else { return Ok(()) };
+        let Connected { mut loader, connection, queue, left_over, checkpoint } = connected?;
+        let Self { app, node, ref mut watch, ref mut crash_detector, ref mut set_aside, .. } =
+            *self;
+
+        // If the enqueuer or the worker fails, the other finishes its current step.
+        let (queue, checkpoint, stop) = (&queue, &checkpoint, &stop.child_token());
+        let mut enqueuer = Enqueuer { app, node, queue, checkpoint, watch, connection, stop };
+        let first_scan = async {
+            enqueuer.rescan().await?;
+            let head = || queue.behind(0, MAX_OPENED, |position, file| source(app, position, file));
+            let probing = stop.run_until_cancelled(crash_detector.probe_if_due(app, head));
+            enqueuer.connection.keep_alive_during(probing).await;
+            Ok::<_, QueueError>(())
+        };
+        loader.connection.keep_alive_during(first_scan).await?;
+        if !app.health.is_blocked() {
+            log_start(app, &loader, queue);
         }
+        self.running_since = Some(Instant::now());
+        let (archiver, moves) = mpsc::channel(2);
+        set_aside.sync_with(&queue.set_aside(), &app.health);
+        set_aside.report(&app.health);
+        let worker = Worker {
+            app,
+            queue,
+            checkpoint,
+            crash_detector,
+            set_aside,
+            unmarked: Vec::new(),
+            loader,
+            jobs: Jobs::default(),
+            held_up_since: None,
+            skips_lock_waits_until: Instant::now(),
+            reported_at: Instant::now(),
+            review_at: Instant::now(),
+            archiver,
+            stop,
+        };
+        let archiver =
+            Archiver { app: app.clone(), queue: queue.clone(), checkpoint: checkpoint.clone() };
+        let (enqueued, worked, ()) = tokio::join!(
+            then_cancel(enqueuer.run(), stop),
+            then_cancel(worker.run(), stop),
+            archiver.run(left_over, moves),
+        );
+        worked?;
+        enqueued?;
+        Ok(enqueuer.forget_archived_batches().await?)
     }
 }
 
-async fn introduce(
+fn log_start(app: &App, loader: &Loader, queue: &Queue) {
+    tracing::info!(database = %app.database, waiting = queue.waiting(), "connected");
+    let tracked = app.config.statistics.iter().flat_map(|statistics| &statistics.track);
+    for name in tracked.filter(|name| loader.context.catalog.find(name).is_none()) {
+        tracing::warn!("statistics.track names {name:?}, which is no feed table. Correct it");
+    }
+}
+
+/// Jittered, so that several nodes do not storm a server that has just come back.
+fn pause_after(failures: u32) -> Duration {
+    let longest = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures)).min(MAX_RETRY_DELAY);
+    longest.mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+async fn register(
     app: &App,
     node: &Node,
     is_again: bool,
@@ -179,11 +210,11 @@ async fn introduce(
 ) -> Result<(), DbError> {
     nodes::report_alive(connection, node).await?;
     nodes::declare(connection, &node.id, &app.config).await?;
-    // Only at start, or a node that keeps reconnecting would give the script every turn.
+    // Only at start, or a node that keeps reconnecting would run the script without a pause.
     let Some(settings) = app.config.statistics.as_ref().filter(|_| !is_again) else {
         return Ok(());
     };
-    db::statistics::shorten_rest(connection, settings.min_interval).await
+    statistics::sql::shorten_cooldown(connection, settings.min_interval).await
 }
 
 async fn then_cancel<T>(work: impl Future<Output = T>, stop: &CancellationToken) -> T {
@@ -202,6 +233,6 @@ mod tests {
         let pauses = [0, 2, 4, 9, 9, u32::MAX].map(pause_after);
         assert!(pauses[..4].is_sorted() && pauses[0] <= FIRST_RETRY, "{pauses:?}");
         assert_ne!(pauses[3], pauses[4]);
-        assert!((LONGEST_RETRY / 2..=LONGEST_RETRY).contains(&pauses[5]));
+        assert!((MAX_RETRY_DELAY / 2..=MAX_RETRY_DELAY).contains(&pauses[5]));
     }
 }

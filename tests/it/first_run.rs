@@ -59,7 +59,7 @@ fn the_demo_refuses_a_database_that_holds_real_events(engine: Engine) {
 }
 
 #[test]
-fn a_pause_in_the_wrong_folder_does_not_pass_for_a_pause() {
+fn a_pause_in_the_wrong_folder_fails() {
     let daemon = Daemon::new(Engine::Sqlite);
     let refused = Process::spawn(&mut without_settings(&daemon, &["pause"])).finish().exits(2);
     assert_mentions(&refused.stderr, &["--config"]);

@@ -46,6 +46,7 @@ fn the_proxy_holds_a_query_while_silent_and_fails_it_while_cut(engine: Engine) {
     proxy.silence();
     std::thread::scope(|scope| {
         scope.spawn(|| session.execute("DELETE FROM sport"));
+        // Nothing shows that a query is held, so it gets time to slip through.
         std::thread::sleep(Duration::from_millis(200));
         let left = db.count("sport");
         proxy.restore();

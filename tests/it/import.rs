@@ -114,7 +114,7 @@ fn live_pushes_are_loaded_between_the_pieces_of_a_chunked_import(engine: Engine)
 }
 
 #[test]
-fn a_chunked_import_files_and_leaves_out_what_only_the_server_refuses() {
+fn a_chunked_import_saves_and_skips_records_that_only_the_server_refuses() {
     let daemon = Daemon::running(Engine::Sqlite).with("feed.on_bad_record = 'skip-record'");
     daemon.db.execute("CREATE UNIQUE INDEX own ON venue (name)");
     let venues = [(1, "a"), (2, "a"), (3, "b")].map(|(id, it)| record("venue", id).set("name", it));
@@ -126,7 +126,7 @@ fn a_chunked_import_files_and_leaves_out_what_only_the_server_refuses() {
 }
 
 #[test]
-fn an_import_from_a_stalled_pipe_gives_the_turn_up() {
+fn an_import_from_a_stalled_pipe_releases_the_writer_lock() {
     let daemon = Daemon::new(Engine::Sqlite).with("database.timeout = '2s'");
     let pipe = daemon.path("pipe.xml");
     Process::spawn(Command::new("mkfifo").arg(&pipe)).finish().succeeds();

@@ -29,7 +29,7 @@ fn records_go_to_standard_output_and_drift_is_no_failure() {
 }
 
 #[test]
-fn every_fault_is_told_and_fails_the_command() {
+fn every_fault_is_printed_and_fails_the_command() {
     let file = saved("<spocosy><sport id='x'/>\n<sport id='2'/>");
     let output = Process::spawn(&mut inspect(&file)).finish().exits(1);
     assert_eq!(output.stdout, "{\"table\":\"sport\",\"id\":2}\n");

@@ -85,14 +85,14 @@ fn a_pause_survives_a_restart(engine: Engine) {
     daemon.db.assert_holds_only([sport(1), sport(2)]);
 }
 
-on_both_servers!(pause_returns_only_when_the_write_in_hand_is_over);
-fn pause_returns_only_when_the_write_in_hand_is_over(engine: Engine) {
+on_both_servers!(pause_returns_only_when_the_current_write_is_over);
+fn pause_returns_only_when_the_current_write_is_over(engine: Engine) {
     let daemon = Daemon::running(engine);
     let obstacle = daemon.db.obstruct("sport", 1);
     daemon.push(sport(1));
     obstacle.wait_for_writer();
     let mut pause = Process::spawn(&mut daemon.command(&["pause"]));
-    wait_for("pause to wait its turn", || {
+    wait_for("pause to wait for the writer lock", || {
         daemon.db.is_running("%feedkeeper_turn SET%") || !pause.is_running()
     });
     drop(obstacle);
@@ -185,7 +185,7 @@ fn only_feed_files_directly_in_the_inbox_are_taken() {
 #[test]
 fn a_name_that_comes_again_is_loaded_again_and_overwrites_nothing() {
     let daemon = Daemon::running(Engine::Sqlite);
-    let documents = [sport(1), sport(2), "<cut".into(), "<cut again".into()];
+    let documents = [sport(1), sport(2), "junk".into(), "more junk".into()];
     for document in &documents {
         daemon.write("data/inbox/daily.xml", document);
         daemon.drain();

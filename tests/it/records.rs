@@ -24,7 +24,7 @@ fn every_column_of_every_table_is_stored(engine: Engine) {
     let daemon = Daemon::running(engine);
     daemon.load(&document);
     daemon.db.assert_holds_only([document]);
-    assert_eq!(daemon.db.dump().len(), 90);
+    assert_eq!(daemon.db.dump().len(), 108);
 }
 
 on_every_engine!(text_stays_text);

@@ -1,4 +1,4 @@
-//! SIGTERM and Ctrl-C finish the work in hand.
+//! SIGTERM and Ctrl-C finish the current work.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -34,8 +34,8 @@ fn an_upload_under_way_is_finished_and_acknowledged() {
     }
 }
 
-on_both_servers!(the_batch_in_hand_is_committed_and_archived);
-fn the_batch_in_hand_is_committed_and_archived(engine: Engine) {
+on_both_servers!(the_current_batch_is_committed_and_archived);
+fn the_current_batch_is_committed_and_archived(engine: Engine) {
     let daemon = Daemon::running(engine);
     let obstacle = daemon.db.obstruct("sport", 1);
     daemon.push(sport(1));
@@ -49,7 +49,7 @@ fn the_batch_in_hand_is_committed_and_archived(engine: Engine) {
 }
 
 #[test]
-fn a_daemon_counts_as_running_until_its_batch_in_hand_is_done() {
+fn a_daemon_counts_as_running_until_its_current_batch_is_done() {
     let daemon = Daemon::running(Engine::Mariadb);
     let slow =
         "CREATE TRIGGER slow BEFORE INSERT ON sport FOR EACH ROW DO GET_LOCK(DATABASE(), 60)";

@@ -54,7 +54,7 @@ fn cases() -> Vec<Case> {
             "a",
         ),
         pair(
-            "a tie can mend case and accent",
+            "a tie can correct case and accent",
             version(1, EARLY, "malmo"),
             version(1, EARLY, "Malmö"),
             "Malmö",

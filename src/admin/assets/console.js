@@ -3,7 +3,7 @@
 
 const REFRESH_MS = 2000;
 // Longer than the daemon itself waits for a silent database.
-const PATIENCE_MS = 15000;
+const FETCH_TIMEOUT_MS = 15000;
 
 const content = document.getElementById("content");
 const silence = document.getElementById("silence");
@@ -30,7 +30,7 @@ function morph(shown, fresh) {
 async function refresh() {
   // Not location.href: fetch refuses an address that holds a password.
   const address = location.origin + location.pathname + location.search;
-  const reply = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const reply = await fetch(address, { signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
   if (reply.status === 401) {
     // Each further try would make the browser ask again.
     toggle.ariaPressed = false;

@@ -7,19 +7,20 @@ use actix_web::web::Data;
 use maud::html;
 
 use super::Reply;
+use super::format::sentence;
 use super::layout::{Tab, page, with_status};
-use super::words::{files, sentence};
 use crate::admin::Console;
 use crate::admin::selection::Selection;
-use crate::ops::errors::Action;
-use crate::text::printable;
+use crate::ingest::errors::Action;
+use crate::util::text::printable;
+use crate::util::wording::files;
 
-/// Enough to recognise a selection or a failure by.
-const EXAMPLES: usize = 10;
+/// How many file names or failures a page lists.
+const MAX_EXAMPLES: usize = 10;
 
 pub async fn set_paused(console: Data<Console>, paused: bool) -> Reply {
     console.set_paused(paused).await?;
-    Ok(go_to("./"))
+    Ok(redirect("./"))
 }
 
 pub async fn on_files(console: Data<Console>, selection: Selection, action: Action) -> Reply {
@@ -29,7 +30,7 @@ pub async fn on_files(console: Data<Console>, selection: Selection, action: Acti
         Action::Discard => "discarded",
     };
     if outcome.failed.is_empty() {
-        return Ok(go_to(&format!("errors?{done}={}", outcome.done.len())));
+        return Ok(redirect(&format!("errors?{done}={}", outcome.done.len())));
     }
     let title = format!("{} could not be {done}", files(outcome.failed.len()));
     let content = html! {
@@ -37,7 +38,7 @@ pub async fn on_files(console: Data<Console>, selection: Selection, action: Acti
             h1 { (title) }
             @if !outcome.done.is_empty() { p { (files(outcome.done.len())) " could." } }
             ul {
-                @for failed in outcome.failed.iter().take(EXAMPLES) {
+                @for failed in outcome.failed.iter().take(MAX_EXAMPLES) {
                     li { (sentence(&failed.error)) }
                 }
             }
@@ -49,8 +50,8 @@ pub async fn on_files(console: Data<Console>, selection: Selection, action: Acti
 
 pub async fn confirm_discard(console: Data<Console>, selection: Selection) -> Reply {
     let entries = selection.resolve(&console).await?;
-    let Some(until) = entries.iter().map(|entry| entry.filed).max() else {
-        return Ok(go_to("errors"));
+    let Some(until) = entries.iter().map(|entry| entry.rejected_at).max() else {
+        return Ok(redirect("errors"));
     };
     let question = format!("Discard {}?", files(entries.len()));
     let content = html! {
@@ -61,11 +62,11 @@ pub async fn confirm_discard(console: Data<Console>, selection: Selection) -> Re
                 "Its records are not loaded unless the provider sends them again."
             }
             ul {
-                @for entry in entries.iter().take(EXAMPLES) {
+                @for entry in entries.iter().take(MAX_EXAMPLES) {
                     li { code { (printable(&entry.name)) } }
                 }
-                @if entries.len() > EXAMPLES {
-                    li { "and " (files(entries.len() - EXAMPLES)) " more" }
+                @if entries.len() > MAX_EXAMPLES {
+                    li { "and " (files(entries.len() - MAX_EXAMPLES)) " more" }
                 }
             }
             form.actions method="post" action="discard" {
@@ -83,6 +84,6 @@ pub async fn confirm_discard(console: Data<Console>, selection: Selection) -> Re
     Ok(page(Tab::Errors, &question, content))
 }
 
-fn go_to(address: &str) -> HttpResponse {
+fn redirect(address: &str) -> HttpResponse {
     HttpResponse::SeeOther().insert_header((LOCATION, address)).finish()
 }

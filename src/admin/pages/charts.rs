@@ -5,57 +5,58 @@ use std::time::Duration;
 use indicatif::HumanCount;
 use maud::{Markup, html};
 
-use crate::admin::api::Stretch;
-use crate::monitoring::{Point, roughly};
+use crate::admin::api::ChartSpan;
+use crate::status::Point;
+use crate::util::wording::roughly;
 
-/// In the drawing's own units, of which a point is one wide.
+/// In SVG units. Each bar is one unit wide.
 const HEIGHT: f64 = 100.0;
-/// A single error must still show beside a storm of them.
-const LOWEST_BAR: f64 = 3.0;
+/// Keeps a single error visible beside a peak of thousands.
+const MIN_BAR_HEIGHT: f64 = 3.0;
 
-struct Measure {
+struct Metric {
     name: &'static str,
     value: fn(&Point) -> f64,
-    /// Otherwise a time in seconds, whose worst is given in place of a sum.
+    /// A count is summed. Any other metric is a time in seconds, and its maximum is shown.
     is_count: bool,
 }
 
-const MEASURES: [Measure; 4] = [
-    Measure { name: "Pushes", value: |point| point.pushes as f64, is_count: true },
-    Measure { name: "Records", value: |point| point.records as f64, is_count: true },
-    Measure { name: "Errors", value: |point| point.errors as f64, is_count: true },
-    Measure { name: "Lag", value: |point| point.lag_seconds, is_count: false },
+const METRICS: [Metric; 4] = [
+    Metric { name: "Pushes", value: |point| point.pushes as f64, is_count: true },
+    Metric { name: "Records", value: |point| point.records as f64, is_count: true },
+    Metric { name: "Errors", value: |point| point.errors as f64, is_count: true },
+    Metric { name: "Lag", value: |point| point.lag_seconds, is_count: false },
 ];
 
-pub fn card(points: &[Point], stretch: Stretch) -> Markup {
-    let choices = [(Stretch::Hour, "./", "Last hour"), (Stretch::Day, "?span=day", "Last day")];
+pub fn card(points: &[Point], span: ChartSpan) -> Markup {
+    let choices = [(ChartSpan::Hour, "./", "Last hour"), (ChartSpan::Day, "?span=day", "Last day")];
     html! {
         section #traffic.card {
             header {
                 h2 { "Traffic" }
                 nav.switch aria-label="Span of the charts" {
-                    @for (it, address, name) in choices {
-                        a href=(address) aria-current=[(it == stretch).then_some("true")] { (name) }
+                    @for (choice, address, name) in choices {
+                        a href=(address) aria-current=[(choice == span).then_some("true")] { (name) }
                     }
                 }
             }
-            div.charts { @for measure in &MEASURES { (measure.chart(points, stretch)) } }
+            div.charts { @for metric in &METRICS { (metric.chart(points, span)) } }
         }
     }
 }
 
-impl Measure {
-    fn chart(&self, points: &[Point], stretch: Stretch) -> Markup {
-        let (start, step) = match stretch {
-            Stretch::Hour => ("1h ago", "a minute"),
-            Stretch::Day => ("24h ago", "a quarter hour"),
+impl Metric {
+    fn chart(&self, points: &[Point], span: ChartSpan) -> Markup {
+        let (start, step) = match span {
+            ChartSpan::Hour => ("1h ago", "a minute"),
+            ChartSpan::Day => ("24h ago", "a quarter hour"),
         };
         let values = || points.iter().map(self.value);
         let peak = values().fold(0.0, f64::max);
         let (summary, scale) = if self.is_count {
-            (self.shown(values().sum()), format!("peak {} {step}", self.shown(peak)))
+            (self.format(values().sum()), format!("peak {} {step}", self.format(peak)))
         } else {
-            (format!("{} at worst", self.shown(peak)), "from arrival to commit".into())
+            (format!("{} at worst", self.format(peak)), "from arrival to commit".into())
         };
         html! {
             figure.chart.(self.name.to_lowercase()) {
@@ -73,17 +74,17 @@ impl Measure {
 
     fn bar(&self, at: usize, point: &Point, peak: f64) -> Markup {
         let value = (self.value)(point);
-        let height = (value / peak * HEIGHT).max(LOWEST_BAR).round();
+        let height = (value / peak * HEIGHT).max(MIN_BAR_HEIGHT).round();
         html! {
             @if value > 0.0 {
                 rect x={ (at) ".1" } width="0.8" y=(HEIGHT - height) height=(height) {
-                    title { (point.at.strftime("%H:%M UTC")) ": " (self.shown(value)) }
+                    title { (point.at.strftime("%H:%M UTC")) ": " (self.format(value)) }
                 }
             }
         }
     }
 
-    fn shown(&self, value: f64) -> String {
+    fn format(&self, value: f64) -> String {
         match value {
             _ if self.is_count => HumanCount(value as u64).to_string(),
             ..1.0 => format!("{:.0}ms", value * 1000.0),

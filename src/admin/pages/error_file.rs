@@ -8,27 +8,27 @@ use serde::Deserialize;
 
 use super::Reply;
 use super::errors::retry_or_discard;
+use super::format::{ago, capitalised, link, sentence};
 use super::layout::{Tab, page};
-use super::words::{ago, capitalised, link, sentence};
 use crate::admin::Console;
-use crate::app::blocking;
 use crate::feed::Fault;
-use crate::ops::errors::{self, Detail, Line};
-use crate::text::printable;
+use crate::ingest::errors::{self, Detail, Line};
+use crate::util::task::blocking;
+use crate::util::text::printable;
 
 /// A page has room for more than a terminal.
-const CONTEXT: usize = 6;
-/// The reason of thousands of skipped records is for `errors show`.
-const REASON_LINES: usize = 400;
+const CONTEXT_LINES: usize = 6;
+/// A reason can list thousands of skipped records. `errors show` prints them all.
+const MAX_REASON_LINES: usize = 400;
 
 #[derive(Deserialize)]
-pub struct Asked {
+pub struct Params {
     name: String,
 }
 
-pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
+pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
     let spool = console.app.spool.clone();
-    let detail = blocking(move || errors::show(&spool, &asked.name, CONTEXT)).await?;
+    let detail = blocking(move || errors::show(&spool, &params.name, CONTEXT_LINES)).await?;
     let Detail { entry, context, .. } = &detail;
     let download =
         format!("api/errors/{}/download", utf8_percent_encode(&entry.name, NON_ALPHANUMERIC));
@@ -59,8 +59,8 @@ pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
                     @for it in context { (line(it, &entry.fault)) }
                 }
             }
-            p.aside { "To mend it, edit " code { (printable(&detail.path)) } " and retry." }
-            (whole_reason(&detail.reason))
+            p.aside { "To fix it, edit " code { (printable(&detail.path)) } " and retry." }
+            (full_reason(&detail.reason))
         }
     };
     Ok(page(Tab::Errors, &name, content))
@@ -79,14 +79,14 @@ fn facts(Detail { entry, .. }: &Detail) -> Markup {
                 }
             }
             div { dt { "Size" } dd { (ByteSize(entry.size)) } }
-            div { dt { "Filed" } dd { (ago(entry.filed)) } }
+            div { dt { "Filed" } dd { (ago(entry.rejected_at)) } }
         }
     }
 }
 
 fn line(line: &Line, fault: &Fault) -> Markup {
     let text = printable(&line.text.replace('\t', "    "));
-    // Where the attribute cannot be found as the reason spells it, the whole line is marked.
+    // If the line does not have the attribute exactly as the reason quotes it, all of it is marked.
     let attribute = fault.column.as_ref().zip(fault.value.as_ref());
     let attribute = attribute.map(|(column, value)| format!("{column}=\"{value}\""));
     let around = attribute.as_ref().and_then(|it| Some((it, text.split_once(it)?)));
@@ -104,15 +104,15 @@ fn line(line: &Line, fault: &Fault) -> Markup {
     }
 }
 
-/// Only where it says more than the first fault does.
-fn whole_reason(reason: &str) -> Markup {
+/// Empty unless the reason has more than its first fault.
+fn full_reason(reason: &str) -> Markup {
     let says_more = Fault::from_reason(reason).is_none_or(|first| first.reason() != reason);
     html! {
         @if says_more {
             details {
                 summary { "The whole reason" }
-                pre { @for line in reason.lines().take(REASON_LINES) { (printable(line)) "\n" } }
-                @if reason.lines().nth(REASON_LINES).is_some() {
+                pre { @for line in reason.lines().take(MAX_REASON_LINES) { (printable(line)) "\n" } }
+                @if reason.lines().nth(MAX_REASON_LINES).is_some() {
                     p.aside { code { "feedkeeper errors show" } " prints the rest." }
                 }
             }

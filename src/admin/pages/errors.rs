@@ -6,20 +6,21 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::Reply;
+use super::format::{ago, capitalised, link, sentence};
 use super::layout::{Tab, page};
-use super::words::{ago, capitalised, counted, files, link, sentence};
 use crate::admin::Console;
 use crate::admin::selection::no_such_cause;
-use crate::ops::errors::{Entry, Group};
-use crate::text::printable;
+use crate::ingest::errors::{Entry, Group};
+use crate::util::text::printable;
+use crate::util::wording::{counted, files};
 
-/// Of each cause, where all causes are shown.
+/// How many files are listed for each cause on the page of all causes.
 const LATEST_FILES: usize = 5;
-/// Files of one cause, or causes, on a page that a phone still shows at once.
+/// How many files or causes a page lists. A phone still renders this many quickly.
 const PAGE_LENGTH: usize = 50;
 
 #[derive(Deserialize)]
-pub struct Asked {
+pub struct Params {
     cause: Option<String>,
     /// Counted from 1.
     page: Option<usize>,
@@ -27,31 +28,31 @@ pub struct Asked {
     discarded: Option<u64>,
 }
 
-pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
+pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
     let causes = console.causes().await;
-    let listing = match (&*causes, &asked.cause) {
+    let listing = match (&*causes, &params.cause) {
         (Err(error), _) => html! {
             section.card.empty { h1 { "Error/ cannot be listed" } p { (sentence(error)) } }
         },
         (Ok(groups), Some(id)) => {
             let group = groups.iter().find(|group| group.id == *id).ok_or_else(no_such_cause)?;
             let latest_first: Vec<_> = group.files.iter().rev().collect();
-            let (shown, pager) = paged(&latest_first, &asked);
+            let (shown, pager) = paged(&latest_first, &params);
             html! {
                 header.title { h1 { "Files with one cause" } a href="errors" { "All causes" } }
                 (cause(group, shown.iter().copied(), html! {}))
                 (pager)
             }
         }
-        (Ok(groups), None) => all_causes(groups, &asked),
+        (Ok(groups), None) => all_causes(groups, &params),
     };
     let content = html! {
-        @if let Some(count) = asked.retried {
+        @if let Some(count) = params.retried {
             p.notice role="status" {
                 "Moved " (files(count)) " to the inbox. What is still faulty comes back here."
             }
         }
-        @if let Some(count) = asked.discarded {
+        @if let Some(count) = params.discarded {
             p.notice role="status" { "Discarded " (files(count)) "." }
         }
         (listing)
@@ -59,7 +60,7 @@ pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
     Ok(page(Tab::Errors, "Errors", content))
 }
 
-fn all_causes(groups: &[Group], asked: &Asked) -> Markup {
+fn all_causes(groups: &[Group], params: &Params) -> Markup {
     if groups.is_empty() {
         return html! {
             section.card.empty {
@@ -72,10 +73,10 @@ fn all_causes(groups: &[Group], asked: &Asked) -> Markup {
         };
     }
     let total: usize = groups.iter().map(|group| group.files.len()).sum();
-    let (shown, pager) = paged(groups, asked);
+    let (shown, pager) = paged(groups, params);
     html! {
         header.title {
-            h1 { (files(total)) " in Error/, " (counted(groups.len(), "cause", "causes")) }
+            h1 { (files(total)) " in Error/, " (counted(groups.len(), "cause")) }
             form method="post" action="retry" {
                 input type="hidden" name="all" value="true";
                 button data-busy="Retrying…" { "Retry all" }
@@ -110,8 +111,8 @@ fn cause<'a>(group: &Group, shown: impl Iterator<Item = &'a Entry>, more: Markup
                 @for file in shown {
                     li {
                         a href=(link("error", &[("name", &file.name)])) { (printable(&file.name)) }
-                        span.place { (printable(&file.place())) }
-                        span.aside { (ByteSize(file.size)) " · " (ago(file.filed)) }
+                        span.place { (printable(&file.location())) }
+                        span.aside { (ByteSize(file.size)) " · " (ago(file.rejected_at)) }
                     }
                 }
             }
@@ -120,7 +121,7 @@ fn cause<'a>(group: &Group, shown: impl Iterator<Item = &'a Entry>, more: Markup
     }
 }
 
-/// Discarding leads to a question first.
+/// The two buttons. Discard leads to a confirmation page.
 pub fn retry_or_discard(selection: &[(&str, &str)], what: &str) -> Markup {
     html! {
         form.actions method="post" action="retry" {
@@ -131,13 +132,13 @@ pub fn retry_or_discard(selection: &[(&str, &str)], what: &str) -> Markup {
     }
 }
 
-/// The part of `items` that was asked for, and the links to the parts beside it.
-fn paged<'a, T>(items: &'a [T], asked: &Asked) -> (&'a [T], Markup) {
+/// The requested page of `items`, and the links to the previous and next page.
+fn paged<'a, T>(items: &'a [T], params: &Params) -> (&'a [T], Markup) {
     let last = items.len().div_ceil(PAGE_LENGTH).max(1);
-    let number = asked.page.unwrap_or(1).clamp(1, last);
+    let number = params.page.unwrap_or(1).clamp(1, last);
     let to = |number: usize| {
         let number = number.to_string();
-        let cause = asked.cause.as_deref().map(|id| ("cause", id));
+        let cause = params.cause.as_deref().map(|id| ("cause", id));
         link("errors", &cause.into_iter().chain([("page", &*number)]).collect::<Vec<_>>())
     };
     let pager = html! {

@@ -7,33 +7,34 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::Reply;
+use super::format::sentence;
 use super::layout::{Tab, page, with_status};
-use super::words::{counted, sentence};
 use crate::admin::Console;
 use crate::admin::refusal::Refusal;
+use crate::backup::{self, History};
 use crate::catalog::Value;
-use crate::ops::backup::{self, History};
-use crate::text::{printable, shortened};
+use crate::util::text::{printable, shortened};
+use crate::util::wording::counted;
 
-/// A live price has thousands; `feedkeeper history` prints them all.
-const VERSIONS: usize = 200;
+/// A live price has thousands of versions. `feedkeeper history` prints them all.
+const MAX_VERSIONS: usize = 200;
 /// A cell may hold a whole image.
 const CELL_CHARACTERS: usize = 120;
-/// These say which version a line is, so they come first and are not marked as changes.
+/// These columns identify a version, so they come first and are not marked as changes.
 const HEADING: [(&str, &str); 4] =
     [("history_at", "Recorded"), ("history_op", "Change"), ("ut", "ut"), ("n", "n")];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Asked {
+pub struct Params {
     table: String,
     id: String,
     as_of: String,
 }
 
-pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
+pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
     let tables = console.app.config.backup.as_ref().map_or(&[][..], |backup| &backup.history);
-    if tables.is_empty() && asked.id.is_empty() {
+    if tables.is_empty() && params.id.is_empty() {
         let content = html! {
             section.card.empty {
                 h1 { "No history is kept" }
@@ -43,7 +44,7 @@ pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
         };
         return Ok(page(Tab::History, "History", content));
     }
-    let (status, result) = match look_up(&console, &asked).await {
+    let (status, result) = match versions_card(&console, &params).await {
         Ok(result) => (StatusCode::OK, result),
         Err(refusal) => {
             (refusal.status_code(), html! { p.card.empty { (sentence(&refusal.to_string())) } })
@@ -53,12 +54,12 @@ pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
         h1 { "A row's history" }
         form.card.lookup action="history" {
             label { "Table" select name="table" {
-                @for table in tables { option selected[*table == asked.table] { (table) } }
+                @for table in tables { option selected[*table == params.table] { (table) } }
             } }
-            label { "Id" input name="id" value=(asked.id) inputmode="numeric" size="12" required; }
+            label { "Id" input name="id" value=(params.id) inputmode="numeric" size="12" required; }
             label {
                 "As of (optional)"
-                input name="as_of" value=(asked.as_of) placeholder="2026-03-20 17:00";
+                input name="as_of" value=(params.as_of) placeholder="2026-03-20 17:00";
             }
             button.primary { "Show" }
         }
@@ -67,16 +68,16 @@ pub async fn show(console: Data<Console>, asked: Query<Asked>) -> Reply {
     Ok(with_status(status, Some(Tab::History), "History", content))
 }
 
-async fn look_up(console: &Console, asked: &Asked) -> Result<Markup, Refusal> {
-    if asked.id.is_empty() {
+async fn versions_card(console: &Console, params: &Params) -> Result<Markup, Refusal> {
+    if params.id.is_empty() {
         return Ok(html! {
             p.card.empty { "Choose a table, and give the id of a row as the feed has it." }
         });
     }
-    let id = asked.id.trim().parse();
+    let id = params.id.trim().parse();
     let id = id.map_err(|_| Refusal::Usage("the id is not a whole number. Correct it".into()))?;
-    let as_of = Some(asked.as_of.trim()).filter(|time| !time.is_empty());
-    let history = backup::history(&console.app, &asked.table, id, as_of).await?;
+    let as_of = Some(params.as_of.trim()).filter(|time| !time.is_empty());
+    let history = backup::history(&console.app, &params.table, id, as_of).await?;
     let versions = history.rows.len();
     Ok(html! {
         section.card {
@@ -85,16 +86,16 @@ async fn look_up(console: &Console, asked: &Asked) -> Result<Markup, Refusal> {
             } @else {
                 header {
                     h2 {
-                        (printable(&asked.table)) " " (id) ": "
-                        (counted(versions, "version", "versions"))
+                        (printable(&params.table)) " " (id) ": "
+                        (counted(versions, "version"))
                     }
                     span.aside { "latest first, with changes marked; times are in the feed's zone" }
                 }
                 (table(&history))
             }
-            @if versions > VERSIONS {
+            @if versions > MAX_VERSIONS {
                 p.aside {
-                    "These are the latest " (VERSIONS) ". " code { "feedkeeper history" }
+                    "These are the latest " (MAX_VERSIONS) ". " code { "feedkeeper history" }
                     " prints them all."
                 }
             }
@@ -115,7 +116,7 @@ fn table(History { columns, rows, .. }: &History) -> Markup {
         .filter(|at| heading.iter().all(|(shown, _)| shown != at))
         .filter(|at| rows.iter().any(|row| row[*at] != Value::Null))
         .collect();
-    // What has changed must not lie beyond the edge of the screen.
+    // Columns that changed come first, so that they are visible without scrolling.
     others.sort_by_cached_key(|at| !varies(*at));
     let cell = |value: &Value| printable(&shortened(&value.to_string(), CELL_CHARACTERS));
     html! {
@@ -125,7 +126,7 @@ fn table(History { columns, rows, .. }: &History) -> Markup {
                 @for at in &others { th scope="col" { (printable(&columns[*at])) } }
             } }
             tbody {
-                @for (number, row) in rows.iter().enumerate().rev().take(VERSIONS) {
+                @for (number, row) in rows.iter().enumerate().rev().take(MAX_VERSIONS) {
                     @let before = number.checked_sub(1).map_or(row, |before| &rows[before]);
                     tr {
                         @for (at, _) in &heading { td { (cell(&row[*at])) } }

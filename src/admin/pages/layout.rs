@@ -5,18 +5,18 @@ use actix_web::http::header::ContentType;
 use actix_web::{HttpResponse, ResponseError};
 use maud::{DOCTYPE, Markup, html};
 
-use super::words::sentence;
+use super::format::sentence;
 use crate::admin::refusal::Refusal;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
-    /// The one that refreshes itself. Elsewhere a row could move from under a click.
+    /// Only this page refreshes itself. On the others, a row could move just before a click.
     Overview,
     Errors,
     History,
 }
 
-/// The class that colours something. Its words always say the same.
+/// A colour, as a CSS class. The text beside it always carries the same meaning.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
     Good,
@@ -56,7 +56,7 @@ pub fn with_status(
     HttpResponse::build(status).content_type(ContentType::html()).body(document)
 }
 
-/// The same refusal as the API gives, for a browser to show.
+/// Shows an API error as a page, for a browser.
 pub fn refused(refusal: &Refusal) -> HttpResponse {
     let status = refusal.status_code();
     let title = match status {
@@ -96,8 +96,8 @@ fn document(tab: Option<Tab>, title: &str, content: Markup) -> Markup {
                         span { "feedkeeper" }
                     }
                     nav aria-label="Pages" {
-                        @for (it, address, name) in TABS {
-                            a href=(address) aria-current=[(Some(it) == tab).then_some("page")] {
+                        @for (choice, address, name) in TABS {
+                            a href=(address) aria-current=[(Some(choice) == tab).then_some("page")] {
                                 (name)
                             }
                         }

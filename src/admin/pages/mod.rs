@@ -5,24 +5,25 @@
 
 mod actions;
 mod charts;
+mod components;
 mod error_file;
 mod errors;
-mod glance;
+mod format;
 mod history;
 mod layout;
+mod nodes;
 mod overview;
 mod scoreboard;
-mod upkeep;
-mod words;
+mod tiles;
 
 use actix_web::HttpResponse;
 use actix_web::web::ServiceConfig;
 
-pub(super) use layout::refused;
-
 use super::refusal::Refusal;
 use super::{get, post};
-use crate::ops::errors::Action;
+use crate::ingest::errors::Action;
+
+pub(super) use layout::refused;
 
 type Reply = Result<HttpResponse, Refusal>;
 

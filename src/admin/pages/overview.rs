@@ -3,21 +3,21 @@
 use actix_web::web::{Data, Query};
 use maud::{Markup, html};
 
+use super::format::{ago, sentence};
 use super::layout::{Tab, Tone, page};
-use super::words::{ago, counted, sentence};
-use super::{Reply, charts, glance, scoreboard, upkeep};
-use crate::admin::api::Charted;
-use crate::admin::{Console, scores};
-use crate::monitoring::{self, Alert, Kind, Severity, age, roughly};
-use crate::ops::status::{self, State, Status};
-use crate::text::printable;
+use super::{Reply, charts, components, nodes, scoreboard, tiles};
+use crate::admin::Console;
+use crate::admin::api::ChartQuery;
+use crate::status::{self, Alert, Kind, Severity, State, Status};
+use crate::util::text::printable;
+use crate::util::wording::{age, counted, roughly};
 
-pub async fn show(console: Data<Console>, charted: Query<Charted>) -> Reply {
+pub async fn show(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
     let app = &console.app;
-    let status = status::status(app).await;
+    let status = status::snapshot(&console.monitor).await;
     let (points, scores, causes) = tokio::join!(
-        monitoring::series(app, charted.span.into()),
-        scores::current(&console, &status),
+        status::series(&console.monitor, query.span.into()),
+        console.scores(&status),
         console.causes(),
     );
     let (tone, headline) = verdict(&status);
@@ -25,29 +25,29 @@ pub async fn show(console: Data<Console>, charted: Query<Charted>) -> Reply {
         section.verdict.(tone.class()) {
             div {
                 h1 aria-live="polite" { (headline) }
-                p { (standing(&status)) }
+                p { (summary(&status)) }
             }
             (pause_button(&status))
         }
         ul.alerts aria-label="Alerts" { @for it in &status.alerts { (alert(it)) } }
-        (glance::tiles(&status, &causes))
+        (tiles::row(&status, &causes))
         div.columns {
-            (charts::card(&points, charted.span))
+            (charts::card(&points, query.span))
             (scoreboard::card(&scores, &status, &app.config))
         }
-        (upkeep::nodes(&status))
-        (upkeep::card(&status))
+        (nodes::card(&status))
+        (components::card(&status))
     };
     Ok(page(Tab::Overview, headline, content))
 }
 
 fn verdict(status: &Status) -> (Tone, &str) {
-    let gravest = status.alerts.first().map_or("", |alert| &alert.title);
+    let most_severe = status.alerts.first().map_or("", |alert| &alert.title);
     match status.state {
         State::Stopped => (Tone::Quiet, "Starting"),
-        State::Failing => (Tone::Bad, gravest),
+        State::Failing => (Tone::Bad, most_severe),
         State::Paused => (Tone::Warning, "Paused"),
-        State::Warning => (Tone::Warning, gravest),
+        State::Warning => (Tone::Warning, most_severe),
         State::Ok if status.feed.last_push_at.is_none() => {
             (Tone::Quiet, "Waiting for the first push")
         }
@@ -55,7 +55,7 @@ fn verdict(status: &Status) -> (Tone, &str) {
     }
 }
 
-fn standing(status: &Status) -> Markup {
+fn summary(status: &Status) -> Markup {
     let has = |kind| status.alerts.iter().any(|alert| alert.kind == kind);
     html! {
         @if has(Kind::CannotAccept) {
@@ -70,7 +70,7 @@ fn standing(status: &Status) -> Markup {
         @if let Some(daemon) = &status.daemon {
             " Up for " (roughly(age(daemon.started_at, status.at))) "."
         }
-        @if status.alerts.len() > 1 { " " (counted(status.alerts.len(), "alert", "alerts")) "." }
+        @if status.alerts.len() > 1 { " " (counted(status.alerts.len(), "alert")) "." }
     }
 }
 

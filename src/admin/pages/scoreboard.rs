@@ -3,12 +3,12 @@
 use jiff::civil::Date;
 use maud::{Markup, html};
 
-use super::words::{ago, link, sentence};
-use crate::admin::scores::{self, Scores};
+use super::format::{ago, link, sentence};
+use crate::admin::database_state;
 use crate::config::Config;
-use crate::db::scoreboard::Match;
-use crate::ops::status::Status;
-use crate::text::printable;
+use crate::matches::{Match, Scores};
+use crate::status::Status;
+use crate::util::text::printable;
 
 pub fn card(scores: &Scores, status: &Status, config: &Config) -> Markup {
     let today = config.feed.time_zone.to_datetime(status.at).date();
@@ -19,7 +19,7 @@ pub fn card(scores: &Scores, status: &Status, config: &Config) -> Markup {
             header {
                 h2 { "Scoreboard" }
                 span.aside {
-                    @if scores::is_yielding(status) && scores.matches.is_ok() {
+                    @if database_state(status).is_loading_backlog() && scores.matches.is_ok() {
                         "read " (ago(scores.at)) "; the backlog goes first"
                     } @else {
                         "as the database has it"

@@ -1,3 +1,5 @@
+//! `feedkeeper schema accept`: adds tables and columns for drift.
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -7,19 +9,20 @@ use serde::de::IntoDeserializer;
 
 use crate::app::App;
 use crate::catalog::DeclaredType;
-use crate::cli::output::{self, counted, say};
+use crate::cli::output::{self, say};
 use crate::cli::{CliError, signals};
 use crate::config::Config;
-use crate::ops::accept::{Accept, Outcome, Plan, Request, TablePlan, Tally, Wish};
+use crate::schema::accept::{Accept, Outcome, Plan, Request, RequestItem, TablePlan, Tally};
 use crate::spool::feed_files_in;
-use crate::text::printable;
+use crate::util::text::printable;
+use crate::util::wording::counted;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// TABLE, TABLE.COLUMN, or TABLE.COLUMN=TYPE with one of integer, decimal, datetime, date,
     /// code, text and long_text
-    #[arg(value_name = "NAME", value_parser = wish, required_unless_present = "all")]
-    wishes: Vec<Wish>,
+    #[arg(value_name = "NAME", value_parser = parse_request, required_unless_present = "all")]
+    items: Vec<RequestItem>,
     /// Accept every record and attribute on the list
     #[arg(long)]
     all: bool,
@@ -34,7 +37,7 @@ pub struct Args {
     json: bool,
 }
 
-fn wish(text: &str) -> Result<Wish, String> {
+fn parse_request(text: &str) -> Result<RequestItem, String> {
     let (name, declared) = text.split_once('=').map_or((text, None), |(a, b)| (a, Some(b)));
     let (table, column) = name.split_once('.').map_or((name, None), |(a, b)| (a, Some(b)));
     if table.is_empty() || column == Some("") || (declared.is_some() && column.is_none()) {
@@ -43,11 +46,11 @@ fn wish(text: &str) -> Result<Wish, String> {
     let declared =
         declared.map(|it| DeclaredType::deserialize(it.to_lowercase().into_deserializer()));
     let declared = declared.transpose().map_err(|it: serde::de::value::Error| it.to_string())?;
-    Ok(Wish { table: table.to_owned(), column: column.map(str::to_owned), declared })
+    Ok(RequestItem { table: table.to_owned(), column: column.map(str::to_owned), declared })
 }
 
 pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
-    let (app, request) = (App::open(config)?, Request { all: args.all, wishes: args.wishes });
+    let (app, request) = (App::open(config)?, Request { all: args.all, items: args.items });
     let outcome = if args.dry_run {
         let plan = Plan::make(&mut app.database.connect().await?, &request).await?;
         Outcome { accepted: plan.tables, refused: plan.refused, ..Outcome::default() }
@@ -100,7 +103,7 @@ fn show_fill(tally: &Tally) -> io::Result<()> {
     if tally.damaged_files + tally.unfit_records > 0 {
         let files = counted(tally.damaged_files, "damaged file");
         let records = counted(tally.unfit_records, "record");
-        say!("Passed over {files}, and {records} with a value that does not fit:")?;
+        say!("Skipped {files}, and {records} with a value that does not fit:")?;
         tally.notes.iter().try_for_each(|note| say!("  {note}"))?;
     }
     if tally.interrupted {

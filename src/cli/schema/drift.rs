@@ -1,12 +1,15 @@
+//! `feedkeeper schema drift` and `feedkeeper schema forget`.
+
 use std::process::ExitCode;
 
 use crate::app::App;
 use crate::cli::CliError;
-use crate::cli::output::{self, counted, say};
+use crate::cli::output::{self, say};
 use crate::config::Config;
-use crate::db::drift::{self, Drift, MOST_ENTRIES, OVERFLOW};
 use crate::db::{Connection, live_schema};
-use crate::text::{printable, shortened};
+use crate::ingest::drift::{self, Drift, MAX_ENTRIES, OVERFLOW};
+use crate::util::text::{printable, shortened};
+use crate::util::wording::counted;
 
 /// Keeps a line within a wide terminal. `--json` has the rest.
 const SAMPLE_CHARACTERS: usize = 50;
@@ -66,7 +69,7 @@ fn show(entries: &[Drift]) -> std::io::Result<()> {
     }
     for entry in overflow {
         let more = counted(entry.count, "more sighting");
-        say!("The list holds {MOST_ENTRIES} entries, and had no room for {more}.")?;
+        say!("The list holds {MAX_ENTRIES} entries, and had no room for {more}.")?;
     }
     say!("\n`feedkeeper schema accept` gives records and attributes a table or column.")
 }

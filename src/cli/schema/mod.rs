@@ -1,3 +1,5 @@
+//! `feedkeeper schema` and its subcommands.
+
 mod accept;
 mod drift;
 mod widen;
@@ -8,7 +10,7 @@ use super::CliError;
 use super::output::say;
 use crate::catalog::Catalog;
 use crate::config::Config;
-use crate::db::{Database, Engine, ddl};
+use crate::db::{Database, Engine, setup};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,6 +59,6 @@ fn print(dialect: Option<Dialect>, config: &Config) -> Result<ExitCode, CliError
         Some(Dialect::Sqlite) => Engine::Sqlite,
         None => Database::new(config)?.engine(),
     };
-    say!("{}", ddl::script(engine, &Catalog::built_in()).trim_end())?;
+    say!("{}", setup::script(engine, &Catalog::built_in()).trim_end())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,3 +1,5 @@
+//! `feedkeeper schema widen`: prints or applies the ALTERs for narrow columns.
+
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -5,11 +7,12 @@ use serde::Serialize;
 
 use crate::app::App;
 use crate::cli::CliError;
-use crate::cli::output::{self, counted, say};
+use crate::cli::output::{self, say};
 use crate::config::Config;
-use crate::db::widen::{self, Plan};
-use crate::db::{Connection, setup};
-use crate::ops;
+use crate::db::Connection;
+use crate::schema::widen::sql::Plan;
+use crate::schema::widen::{self, Failed};
+use crate::util::wording::counted;
 
 const NOTHING: &str = "No column needs widening.";
 
@@ -31,19 +34,12 @@ struct Outcome {
     retried: Vec<String>,
 }
 
-#[derive(Serialize)]
-struct Failed {
-    table: String,
-    error: String,
-}
-
 pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     let app = App::open(config)?;
     let mut connection = app.database.connect().await?;
-    let plan = widen::plan(&mut connection).await?;
+    let plan = widen::sql::plan(&mut connection).await?;
     let mut outcome = Outcome { plan, ..Outcome::default() };
     if args.apply {
-        setup::create_missing(&mut connection).await?;
         drop(connection);
         apply(&app, &mut outcome, args.json).await?;
     } else if !args.json {
@@ -67,23 +63,12 @@ async fn print(connection: &mut Connection, plan: &Plan) -> Result<(), CliError>
     }
     say!("-- Each ALTER copies its table. `feedkeeper schema widen --apply` runs them, and")?;
     say!("-- retries the files that they unblock, also after this script has been run by hand.")?;
-    Ok(say!("{}", widen::script(connection, plan).await?.trim_end())?)
+    Ok(say!("{}", widen::sql::script(connection, plan).await?.trim_end())?)
 }
 
-/// A table that cannot be altered does not hold back the others.
 async fn apply(app: &App, outcome: &mut Outcome, quiet: bool) -> Result<(), CliError> {
     let progress = output::count_bar(outcome.plan.tables.len() as u64);
-    for table in std::mem::take(&mut outcome.plan.tables) {
-        progress.set_message(format!("Copying {}", table.table));
-        let applied = ops::widen::apply(app, &table).await;
-        progress.inc(1);
-        match applied {
-            Ok(()) => outcome.plan.tables.push(table),
-            Err(error) => {
-                outcome.failed.push(Failed { table: table.table, error: error.to_string() });
-            }
-        }
-    }
+    outcome.failed = widen::apply(app, &mut outcome.plan, &progress).await?;
     progress.finish_and_clear();
     if !quiet {
         for table in &outcome.plan.tables {
@@ -96,7 +81,7 @@ async fn apply(app: &App, outcome: &mut Outcome, quiet: bool) -> Result<(), CliE
             say!("{NOTHING}")?;
         }
     }
-    outcome.retried = ops::widen::retry_unblocked(app, &outcome.plan).await?;
+    outcome.retried = widen::retry_unblocked(app, &outcome.plan).await?;
     if !quiet && !outcome.retried.is_empty() {
         say!("Moved {} from Error/ back to the inbox.", counted(outcome.retried.len(), "file"))?;
     }

@@ -6,30 +6,30 @@ use super::Connection;
 use crate::db::{DbError, tokens};
 
 const VARIABLES: &str = "SHOW VARIABLES WHERE Variable_name IN ('hostname', 'port', 'server_uuid', \
-    'server_uid', 'read_only', 'wsrep_on', 'wsrep_provider', 'wsrep_reject_queries', \
-    'group_replication_group_name', 'group_replication_single_primary_mode')";
+    'server_uid', 'read_only', 'innodb_read_only', 'wsrep_on', 'wsrep_provider', \
+    'wsrep_reject_queries', 'group_replication_group_name', 'group_replication_single_primary_mode')";
 
-/// Reaches the group like any write, but leaves nothing behind and waits for nobody.
-const TRIAL_WRITE: &str = "START TRANSACTION; \
+/// Reaches the group like any write, but leaves no row behind and waits for no lock.
+const PROBE_WRITE: &str = "START TRANSACTION; \
     INSERT INTO feedkeeper_batches (node, batch, files) VALUES ('', CONNECTION_ID(), ''); \
     DELETE FROM feedkeeper_batches WHERE node = '' AND batch = CONNECTION_ID(); COMMIT";
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(in crate::db) struct Server {
-    /// The same by whatever address the server is reached.
+pub struct Server {
+    /// Identifies the server, whichever address was used to reach it.
     pub identity: String,
     pub cluster: Option<Cluster>,
     pub refuses_writes: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(in crate::db) enum Cluster {
+pub enum Cluster {
     Galera,
     Group { has_one_primary: bool },
 }
 
 impl Connection {
-    pub(in crate::db) fn server(&self) -> &Server {
+    pub fn server(&self) -> &Server {
         &self.server
     }
 
@@ -42,12 +42,13 @@ impl Connection {
         self.conflicts
     }
 
-    /// Fails if new connections go to another host by now.
+    /// Fails if the primary has moved, so that new connections go to another host.
     pub(in crate::db) fn ensure_on_primary(&self) -> Result<(), DbError> {
         self.route.as_ref().map_or(Ok(()), |route| route.ensure_current())
     }
 
-    /// The same, and makes this process's other writers leave a former primary too.
+    /// Like [`Self::ensure_on_primary`]. From now on, this process's other writers also leave a
+    /// former primary.
     pub(in crate::db) fn follow_primary(&self) -> Result<(), DbError> {
         self.route.iter().for_each(|route| route.follow());
         self.ensure_on_primary()
@@ -57,12 +58,9 @@ impl Connection {
         self.route.as_ref().is_some_and(|route| route.is_followed())
     }
 
-    /// The answer to SHOW VARIABLES or SHOW STATUS, which need no privilege and omit what the
+    /// Runs SHOW VARIABLES or SHOW STATUS. Both need no privilege, and omit the names that the
     /// server does not have.
-    pub(in crate::db) async fn show(
-        &mut self,
-        sql: &str,
-    ) -> Result<HashMap<String, String>, DbError> {
+    pub async fn show(&mut self, sql: &str) -> Result<HashMap<String, String>, DbError> {
         let rows = self.query(sql).await?;
         Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.text(1).to_owned())).collect())
     }
@@ -81,13 +79,15 @@ impl Connection {
             identity: ["hostname", "port", "server_uuid", "server_uid"].map(get).join(" "),
             cluster,
             refuses_writes: get("read_only") != "OFF"
+                // An Aurora reader has only this one set.
+                || get("innodb_read_only") == "ON"
                 || get("wsrep_reject_queries").starts_with("ALL"),
         };
         Ok(())
     }
 
-    /// Makes a member apply what was committed elsewhere before it answers. After a failover,
-    /// files that are done would otherwise look as if they still waited.
+    /// Makes a cluster member apply what was committed elsewhere before it answers. Otherwise,
+    /// after a failover, loaded files would look as if they still waited.
     pub(in crate::db) async fn forbid_stale_reads(&mut self) -> Result<(), DbError> {
         let setting = match self.server.cluster {
             None => return Ok(()),
@@ -104,9 +104,9 @@ impl Connection {
         self.execute(&format!("SET SESSION {setting}")).await.map(drop)
     }
 
-    /// How `sql` is sent. If Galera aborts a transaction between two statements of one request, it
-    /// runs the rest outside the transaction and can answer even COMMIT with success. A statement
-    /// that comes alone is always told of the abort.
+    /// Splits `sql` into the requests to send. If Galera aborts a transaction between two
+    /// statements of one request, it runs the rest outside the transaction and can even answer
+    /// COMMIT with success. A statement that is sent alone always reports the abort.
     pub(super) fn requests<'a>(&self, sql: &'a str) -> Vec<&'a str> {
         if !(self.in_transaction && self.server.cluster == Some(Cluster::Galera)) {
             return vec![sql];
@@ -114,27 +114,27 @@ impl Connection {
         tokens::statements(sql, self.syntax).into_iter().map(|at| &sql[at]).collect()
     }
 
-    /// Tells apart the causes that a cluster reports in the same words.
-    pub(super) async fn look_behind(&mut self, error: DbError) -> DbError {
+    /// Distinguishes the causes that a cluster reports with the same error.
+    pub(super) async fn classify_cluster_error(&mut self, error: DbError) -> DbError {
         match error {
-            // The transaction is over the size limit, or the member is out of its group. In the
-            // second case a tiny one fails too.
+            // Either the transaction is over the size limit, or the member has left its group. In
+            // the second case a tiny transaction fails too.
             DbError::Server { code: 3100, ref message } if message.contains("before_commit") => {
-                if self.exchange(TRIAL_WRITE, self.timeout, 0).await.is_ok() {
+                if self.send(PROBE_WRITE, self.timeout, 0).await.is_ok() {
                     return DbError::GROUP_LIMIT;
                 }
                 self.broken = true;
                 error
             }
-            // Members can hand out the same AUTO_INCREMENT value while one joins or leaves, and
-            // do not see each other's locks. A key that is really taken is so the next time too.
+            // Members can hand out the same AUTO_INCREMENT value while one joins or leaves, and do
+            // not see each other's locks. So retry once: a real duplicate will fail again.
             DbError::Refused(message)
                 if message.starts_with("Duplicate entry")
                     && self.in_transaction
-                    && !self.has_doubted_duplicate =>
+                    && !self.has_retried_duplicate =>
             {
-                self.has_doubted_duplicate = true;
-                DbError::Contended(message)
+                self.has_retried_duplicate = true;
+                DbError::Conflict(message)
             }
             other => other,
         }

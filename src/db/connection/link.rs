@@ -1,4 +1,4 @@
-//! The driver's connection, and what it answers.
+//! The sqlx connection for either engine.
 
 use std::sync::Arc;
 
@@ -8,12 +8,12 @@ use tokio::sync::Mutex;
 
 use crate::db::Row;
 
-pub(in crate::db) enum Link {
+pub enum Link {
     MySql(MySqlConnection),
     Sqlite(SqliteConnection, Arc<Mutex<()>>),
 }
 
-/// What one or more statements gave back.
+/// The result of one or more statements.
 #[derive(Debug, Default)]
 pub struct Reply {
     /// The names of the first row's columns.
@@ -24,20 +24,20 @@ pub struct Reply {
 }
 
 impl Link {
-    /// Sends each request once the one before it has succeeded.
+    /// Sends each request after the previous one has succeeded.
     pub(super) async fn run(
         &mut self,
         requests: &[&str],
-        most_rows: usize,
+        max_rows: usize,
     ) -> Result<Reply, sqlx::Error> {
         let mut reply = Reply::default();
-        macro_rules! gather {
+        macro_rules! collect_reply {
             ($sql:expr, $link:expr, $convert:path) => {{
                 let mut steps = sqlx::raw_sql(AssertSqlSafe($sql)).fetch_many($link);
                 while let Some(step) = steps.try_next().await? {
                     match step {
                         Either::Left(done) => reply.affected += done.rows_affected(),
-                        Either::Right(_) if reply.rows.len() >= most_rows => {}
+                        Either::Right(_) if reply.rows.len() >= max_rows => {}
                         Either::Right(row) => {
                             if reply.rows.is_empty() {
                                 let columns = row.columns().iter();
@@ -51,8 +51,8 @@ impl Link {
         }
         for &sql in requests {
             match self {
-                Self::MySql(link) => gather!(sql, link, Row::from_mysql),
-                Self::Sqlite(link, _) => gather!(sql, link, Row::from_sqlite),
+                Self::MySql(link) => collect_reply!(sql, link, Row::from_mysql),
+                Self::Sqlite(link, _) => collect_reply!(sql, link, Row::from_sqlite),
             }
         }
         Ok(reply)

@@ -1,5 +1,5 @@
-//! Which host to write to. The choice rests on what the servers say of themselves, never on the
-//! order of the list or on what was chosen before, so every process makes it alike.
+//! Chooses the host to write to. The choice depends only on what the servers report, never on the
+//! order of the list or on an earlier choice. So every process chooses the same host.
 
 use std::cmp::Reverse;
 
@@ -7,26 +7,26 @@ use crate::db::DbError;
 
 #[derive(Debug, Clone)]
 pub(super) enum Answer {
-    Awaited,
+    Pending,
     Failed(DbError),
-    /// It answers, but cannot take writes, for this reason.
-    Unfit(&'static str),
+    /// The host answers but cannot take writes, for this reason.
+    NotWritable(&'static str),
     Writable {
         claim: Claim,
         identity: String,
     },
 }
 
-/// Why a server might be the primary. The least claim is the best.
+/// Why a server might be the primary. The best claim sorts first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Claim {
     /// Its group has a majority, and has elected it.
     Elected,
-    /// All members number each other alike. Of two with one number, the later view is right.
+    /// All members agree on each other's index. If two report the same one, the later view wins.
     Galera { is_donor: bool, index: u64, view: Reverse<u64> },
-    /// One of a group in which all members take writes.
+    /// A member of a group in which all members take writes.
     Peer,
-    /// Only that it is not read-only.
+    /// The server is writable, and nothing more is known.
     Unconfirmed,
 }
 
@@ -39,7 +39,7 @@ pub(super) enum Choice {
     None,
 }
 
-/// With `waits`, a host that has not answered yet holds up any choice that it could overturn.
+/// With `waits`, the choice is put off while a host that has not answered yet could still win.
 pub(super) fn choose(answers: &[Answer], waits: bool) -> Choice {
     let writable = answers.iter().enumerate().filter_map(|(host, answer)| match answer {
         Answer::Writable { claim, identity } => Some((*claim, identity, host)),
@@ -51,12 +51,16 @@ pub(super) fn choose(answers: &[Answer], waits: bool) -> Choice {
     };
     let is_unbeatable =
         matches!(claim, Claim::Elected | Claim::Galera { is_donor: false, index: 0, .. });
-    if waits && !is_unbeatable && answers.iter().any(|answer| matches!(answer, Answer::Awaited)) {
+    if waits && !is_unbeatable && answers.iter().any(|answer| matches!(answer, Answer::Pending)) {
         return Choice::NotYet;
     }
-    // Nothing says that these replicate each other, and guessing could split the feed in two.
-    let has_rival = writable.into_iter().any(|(_, other, _)| other != identity);
-    if claim == Claim::Unconfirmed && has_rival { Choice::None } else { Choice::Host(host) }
+    // Nothing shows that these servers replicate each other. A guess could split the feed in two.
+    let has_other_writable = writable.into_iter().any(|(_, other, _)| other != identity);
+    if claim == Claim::Unconfirmed && has_other_writable {
+        Choice::None
+    } else {
+        Choice::Host(host)
+    }
 }
 
 #[cfg(test)]
@@ -81,10 +85,10 @@ mod tests {
             [galera(0, false, 3), galera(1, false, 3), galera(2, false, 3)],
             [galera(1, false, 3), galera(0, true, 3), galera(2, false, 3)],
             [galera(0, false, 4), galera(0, false, 3), galera(1, false, 4)],
-            [galera(1, true, 3), Answer::Unfit("joining"), down()],
+            [galera(1, true, 3), Answer::NotWritable("joining"), down()],
             [writable(Claim::Elected, "b"), writable(Claim::Unconfirmed, "a"), down()],
             [writable(Claim::Peer, "a"), writable(Claim::Peer, "b"), writable(Claim::Peer, "c")],
-            [writable(Claim::Unconfirmed, "a"), Answer::Unfit("read-only"), down()],
+            [writable(Claim::Unconfirmed, "a"), Answer::NotWritable("read-only"), down()],
         ];
         for mut answers in first_is_best {
             for best in 0..answers.len() {
@@ -96,16 +100,16 @@ mod tests {
 
     #[test]
     fn a_silent_host_is_waited_for_only_if_it_could_win() {
-        let beside_silence = |answer, waits| choose(&[Answer::Awaited, answer], waits);
-        assert_eq!(beside_silence(galera(0, false, 1), true), Choice::Host(1));
-        assert_eq!(beside_silence(writable(Claim::Elected, "a"), true), Choice::Host(1));
-        assert_eq!(beside_silence(galera(1, false, 1), true), Choice::NotYet);
-        assert_eq!(beside_silence(galera(1, false, 1), false), Choice::Host(1));
+        let beside_pending = |answer, waits| choose(&[Answer::Pending, answer], waits);
+        assert_eq!(beside_pending(galera(0, false, 1), true), Choice::Host(1));
+        assert_eq!(beside_pending(writable(Claim::Elected, "a"), true), Choice::Host(1));
+        assert_eq!(beside_pending(galera(1, false, 1), true), Choice::NotYet);
+        assert_eq!(beside_pending(galera(1, false, 1), false), Choice::Host(1));
     }
 
     #[test]
     fn an_election_is_waited_for_and_unrelated_servers_are_refused() {
-        assert_eq!(choose(&[down(), Answer::Unfit("read-only")], true), Choice::NotYet);
+        assert_eq!(choose(&[down(), Answer::NotWritable("read-only")], true), Choice::NotYet);
         assert_eq!(choose(&[down(), down()], true), Choice::None);
         let lone = |identity| writable(Claim::Unconfirmed, identity);
         assert_eq!(choose(&[lone("a"), lone("b")], true), Choice::None);

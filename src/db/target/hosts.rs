@@ -1,9 +1,11 @@
-//! The hosts of `database.url`. With more than one, a task for each keeps asking how it stands,
-//! so that a new connection goes straight to the primary and waits for no other host.
+//! The hosts of `database.url`. If there are several, a task polls each one, so that a new
+//! connection goes straight to the primary and waits for no other host.
 //!
-//! Agreement between processes only spares them conflicts. Correctness rests on the turn row.
+//! Agreeing on the primary only saves processes from conflicts. The writer lock ensures
+//! correctness.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once, Weak};
 use std::time::{Duration, Instant};
@@ -14,23 +16,27 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::choice::{Answer, Choice, choose};
-use super::probe;
+use super::{login, probe};
 use crate::db::connection::Link;
+use crate::db::dialect::name;
 use crate::db::{Connection, DbError};
 
-/// A small part of the seconds that a cluster takes to notice a loss, and no load on a server.
-const ASK_EVERY: Duration = Duration::from_millis(500);
-/// How much later than the first writable host another may answer and still be heard at start.
-const STRAGGLERS: Duration = Duration::from_secs(1);
-/// However short the timeout, a login with TLS on a busy server must fit.
-const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+/// Short compared to the seconds that a cluster takes to notice a lost member, yet no load on a
+/// server.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// At start, how long to wait for the other hosts after the first writable one has answered.
+const STRAGGLER_TIMEOUT: Duration = Duration::from_secs(1);
+/// A TLS login on a busy server must fit in this, however short `database.timeout` is.
+const MIN_PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct Hosts {
     options: Vec<MySqlConnectOptions>,
+    /// Each file with the URL option that names it.
+    tls_files: Vec<(String, PathBuf)>,
     timeout: Duration,
     view: watch::Sender<View>,
-    asking: Once,
-    /// Set in a daemon, which can reconnect. A command stays where it is for as long as that works.
+    polling: Once,
+    /// Set in a daemon, which can reconnect. A command keeps its host for as long as that works.
     is_followed: AtomicBool,
 }
 
@@ -38,7 +44,8 @@ struct View {
     answers: Vec<Answer>,
     choice: Choice,
     first_writable_at: Option<Instant>,
-    /// From then on, a host that is no member was taken out of the cluster, and must get no write.
+    /// Once this is set, a host that is not a member was removed from the cluster, and must get no
+    /// writes.
     has_seen_cluster: bool,
 }
 
@@ -50,23 +57,34 @@ pub(in crate::db) struct Route {
 }
 
 impl Hosts {
-    pub fn new(options: Vec<MySqlConnectOptions>, timeout: Duration) -> Arc<Self> {
+    pub fn new(
+        options: Vec<MySqlConnectOptions>,
+        tls_files: Vec<(String, PathBuf)>,
+        timeout: Duration,
+    ) -> Arc<Self> {
         let view = watch::Sender::new(View {
-            answers: vec![Answer::Awaited; options.len()],
+            answers: vec![Answer::Pending; options.len()],
             choice: Choice::NotYet,
             first_writable_at: None,
             has_seen_cluster: false,
         });
-        Arc::new(Self { options, timeout, view, asking: Once::new(), is_followed: false.into() })
+        Arc::new(Self {
+            options,
+            tls_files,
+            timeout,
+            view,
+            polling: Once::new(),
+            is_followed: false.into(),
+        })
     }
 
     pub async fn connect(self: &Arc<Self>) -> Result<Connection, DbError> {
         if self.options.len() == 1 {
             return self.open(0, None).await;
         }
-        self.asking.call_once(|| {
+        self.polling.call_once(|| {
             for host in 0..self.options.len() {
-                tokio::spawn(keep_asking(Arc::downgrade(self), host));
+                tokio::spawn(poll_host(Arc::downgrade(self), host));
             }
         });
         let route = Route { hosts: Arc::clone(self), host: self.primary().await? };
@@ -74,67 +92,81 @@ impl Hosts {
     }
 
     async fn open(&self, host: usize, route: Option<Route>) -> Result<Connection, DbError> {
-        let link = timeout(self.timeout, self.options[host].connect()).await;
-        let link = link.map_err(|_| DbError::Silent(self.timeout))??;
-        Connection::start(Link::MySql(link), self.timeout, route).await
+        let options = &self.options[host];
+        let link = timeout(self.timeout, options.connect()).await;
+        let link = link.map_err(|_| DbError::Timeout(self.timeout))?.map_err(|error| {
+            login::ensure_readable(&self.tls_files).err().unwrap_or_else(|| login::classify(error))
+        })?;
+        let mut connection = Connection::start(Link::MySql(link), self.timeout, route).await?;
+        // The server's init_connect may have switched to another database.
+        let database = options.get_database().unwrap_or("");
+        if connection.query_row("SELECT DATABASE()").await?.text(0) != database {
+            connection.execute(&format!("USE {}", name(database))).await?;
+        }
+        Ok(connection)
     }
 
-    /// How long a host may take to say how it stands.
-    fn patience(&self) -> Duration {
-        (self.timeout / 6).max(LEAST_PATIENCE)
+    fn probe_timeout(&self) -> Duration {
+        (self.timeout / 6).max(MIN_PROBE_TIMEOUT)
     }
 
     async fn primary(&self) -> Result<usize, DbError> {
         let mut view = self.view.subscribe();
         let settled = async { view.wait_for(|view| view.choice != Choice::NotYet).await.map(drop) };
-        let _ = timeout(2 * self.patience(), settled).await;
+        let _ = timeout(2 * self.probe_timeout(), settled).await;
         let view = self.view.borrow();
         match view.choice {
             Choice::Host(host) => Ok(host),
-            Choice::NotYet | Choice::None => Err(self.why_none(&view.answers)),
+            Choice::NotYet | Choice::None => Err(self.no_primary_error(&view.answers)),
         }
     }
 
-    fn why_none(&self, answers: &[Answer]) -> DbError {
+    fn no_primary_error(&self, answers: &[Answer]) -> DbError {
         let mut states = Vec::new();
         for (host, answer) in answers.iter().enumerate() {
             let state = match answer {
-                // A wrong password or database is wrong everywhere, and has advice of its own.
+                // A wrong password or database is wrong on every host, and its error has its own
+                // advice.
                 Answer::Failed(error) if error.has_code(&[1044, 1045, 1049, 1698]) => {
                     return error.clone();
                 }
-                Answer::Awaited | Answer::Failed(DbError::Silent(_)) => "silent".into(),
+                Answer::Pending | Answer::Failed(DbError::Timeout(_)) => "silent".into(),
                 Answer::Failed(DbError::Unreachable(cause)) => cause.clone(),
                 Answer::Failed(error) => error.server_message(),
-                Answer::Unfit(reason) => (*reason).into(),
+                Answer::NotWritable(reason) => (*reason).into(),
                 Answer::Writable { .. } => "writable, but not known to be of one cluster".into(),
             };
             states.push(format!("{}: {state}", self.address(host)));
         }
-        DbError::Unreachable(format!("no host is the one primary ({})", states.join("; ")))
+        let problem = format!("no host is the one primary ({})", states.join("; "));
+        // A login error has its own advice, which `Unreachable` would contradict.
+        if answers.iter().any(|answer| matches!(answer, Answer::Failed(DbError::Unusable(_)))) {
+            return DbError::Unusable(problem);
+        }
+        DbError::Unreachable(problem)
     }
 
-    /// Keeps the connection for the next time, unless it failed.
-    async fn ask(&self, host: usize, kept: &mut Option<Connection>) -> Result<Answer, DbError> {
-        // An old connection that fails says nothing about the server, so a new one decides.
+    /// Probes a host. The connection is kept for the next probe, unless it failed.
+    async fn probe(&self, host: usize, kept: &mut Option<Connection>) -> Result<Answer, DbError> {
+        // A failure of an old connection says nothing about the server, so retry with a new one.
         if let Some(mut connection) = kept.take()
-            && let Ok(answer) = probe::ask(&mut connection).await
+            && let Ok(answer) = probe::probe(&mut connection).await
         {
             *kept = Some(connection);
             return Ok(answer);
         }
         let mut connection = self.open(host, None).await?;
-        let answer = probe::ask(&mut connection).await?;
+        let answer = probe::probe(&mut connection).await?;
         *kept = Some(connection);
         Ok(answer)
     }
 
-    fn note(&self, host: usize, answer: Answer, is_member: bool) {
+    fn record_answer(&self, host: usize, answer: Answer, is_member: bool) {
         self.view.send_modify(|view| {
             view.has_seen_cluster |= is_member;
             view.answers[host] = match answer {
                 Answer::Writable { .. } if view.has_seen_cluster && !is_member => {
-                    Answer::Unfit("not a member of the cluster")
+                    Answer::NotWritable("not a member of the cluster")
                 }
                 Answer::Writable { .. } => {
                     view.first_writable_at.get_or_insert_with(Instant::now);
@@ -142,7 +174,8 @@ impl Hosts {
                 }
                 _ => answer,
             };
-            let waits = view.first_writable_at.is_none_or(|first| first.elapsed() < STRAGGLERS);
+            let waits =
+                view.first_writable_at.is_none_or(|first| first.elapsed() < STRAGGLER_TIMEOUT);
             let before = std::mem::replace(&mut view.choice, choose(&view.answers, waits));
             if let Choice::Host(primary) = view.choice
                 && view.choice != before
@@ -158,20 +191,20 @@ impl Hosts {
     }
 }
 
-async fn keep_asking(hosts: Weak<Hosts>, host: usize) {
+async fn poll_host(hosts: Weak<Hosts>, host: usize) {
     let mut kept = None;
     while let Some(hosts) = hosts.upgrade() {
-        let answer = timeout(hosts.patience(), hosts.ask(host, &mut kept)).await;
-        let answer = answer.unwrap_or(Err(DbError::Silent(hosts.patience())));
+        let answer = timeout(hosts.probe_timeout(), hosts.probe(host, &mut kept)).await;
+        let answer = answer.unwrap_or(Err(DbError::Timeout(hosts.probe_timeout())));
         let is_member = kept.as_ref().is_some_and(Connection::is_clustered);
-        hosts.note(host, answer.unwrap_or_else(Answer::Failed), is_member);
-        tokio::time::sleep(ASK_EVERY).await;
+        hosts.record_answer(host, answer.unwrap_or_else(Answer::Failed), is_member);
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
 impl Route {
-    /// Gives `work` up once its host has failed and another has taken over, which is long before
-    /// a silent host would reach the timeout.
+    /// Abandons `work` once its host has failed and another has taken over. That happens long
+    /// before an unresponsive host would reach the timeout.
     pub async fn unless_replaced<T>(
         route: Option<&Self>,
         work: impl Future<Output = T>,
@@ -203,7 +236,7 @@ impl Route {
             Choice::Host(primary) if primary != self.host => {
                 Err(DbError::PrimaryMoved { to: self.hosts.address(primary) })
             }
-            Choice::None if has_writable() => Err(self.hosts.why_none(&view.answers)),
+            Choice::None if has_writable() => Err(self.hosts.no_primary_error(&view.answers)),
             _ => Ok(()),
         }
     }

@@ -18,7 +18,7 @@ const LEADS_A_MAJORITY: &str = "SELECT \
     AND 2 * SUM(member_state = 'UNREACHABLE') < COUNT(*) \
     FROM performance_schema.replication_group_members";
 
-pub(super) async fn ask(connection: &mut Connection) -> Result<Answer, DbError> {
+pub(super) async fn probe(connection: &mut Connection) -> Result<Answer, DbError> {
     connection.read_server().await?;
     let server = connection.server().clone();
     let claim = match server.cluster {
@@ -29,8 +29,10 @@ pub(super) async fn ask(connection: &mut Connection) -> Result<Answer, DbError> 
         }
         None => Ok(Claim::Unconfirmed),
     };
-    Ok(claim
-        .map_or_else(Answer::Unfit, |claim| Answer::Writable { claim, identity: server.identity }))
+    Ok(claim.map_or_else(Answer::NotWritable, |claim| Answer::Writable {
+        claim,
+        identity: server.identity,
+    }))
 }
 
 async fn galera_claim(connection: &mut Connection) -> Result<Result<Claim, &'static str>, DbError> {

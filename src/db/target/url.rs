@@ -2,8 +2,10 @@
 //!
 //! No message may quote the URL or a part of it: a stray character moves the password anywhere.
 
+use std::path::PathBuf;
+
 use sqlx::ConnectOptions;
-use sqlx::mysql::MySqlConnectOptions;
+use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 use url::Url;
 
 use crate::config::ConfigError;
@@ -42,6 +44,14 @@ pub(super) fn hosts(url: &str) -> Result<Vec<MySqlConnectOptions>, ConfigError> 
     Ok(options)
 }
 
+/// The certificates and keys that the URL names, each with its option.
+pub(super) fn tls_files(url: &str) -> Vec<(String, PathBuf)> {
+    let query = url.split_once('?').map_or("", |(_, query)| query);
+    let options = url::form_urlencoded::parse(query.as_bytes());
+    let files = options.filter(|(key, _)| key.starts_with("ssl") && !key.ends_with("mode"));
+    files.map(|(key, path)| (key.into_owned(), PathBuf::from(&*path))).collect()
+}
+
 fn invalid(problem: &str) -> ConfigError {
     ConfigError::invalid("database.url", problem)
 }
@@ -71,7 +81,12 @@ fn one_host(url: &str) -> Result<MySqlConnectOptions, ConfigError> {
     if options.get_database().is_none() {
         return Err(invalid("names no database. Add it after the host, as in mysql://host/sports"));
     }
-    if !url.query_pairs().any(|(key, _)| key.starts_with("time")) {
+    let has = |option: &str| url.query_pairs().any(|(key, _)| key.replace('-', "") == option);
+    if has("sslca") && !has("sslmode") {
+        // As in the mysql client. sqlx would not even open the file.
+        options = options.ssl_mode(MySqlSslMode::VerifyCa);
+    }
+    if !has("timezone") {
         // The server's own zone, so that a TIMESTAMP column reads back as the feed sent it.
         options = options.timezone(None);
     }

@@ -15,8 +15,8 @@ fn an_extract_holds_just_the_chosen_records_as_sent_one_to_a_line() {
     let event = r#"<Event id="2" n="two" name='"Å" &#10;&amp;' new="1"/>"#;
     assert_eq!(lines, [event, r#"<sport name="A & B"/>"#, "</spocosy>"]);
 
-    let mended = extracted.replace("two", "2").replace("name=\"A & B\"", "id=\"4\"");
-    assert_eq!(cell(&read(mended).records()[0], "name"), Some(text("\"Å\" \n&")));
+    let fixed = extracted.replace("two", "2").replace("name=\"A & B\"", "id=\"4\"");
+    assert_eq!(cell(&read(fixed).records()[0], "name"), Some(text("\"Å\" \n&")));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Damaged files, failing sources, and how a fault is told.
+//! Damaged files, failing sources, and how a fault is reported.
 
 use super::*;
 
@@ -71,9 +71,31 @@ fn a_file_cut_anywhere_is_a_fault() {
 fn damaged_gzip_is_the_files_fault() {
     let mut wrong_checksum = gzip(feed(""));
     *wrong_checksum.iter_mut().nth_back(5).unwrap() ^= 1;
-    for bytes in [wrong_checksum, [gzip(feed("")), b"trailing junk".into()].concat()] {
-        assert!(read(bytes).fault.unwrap().cause.contains("gzip data is damaged"));
+    let whole = gzip(feed(""));
+    for (bytes, cause) in [
+        (wrong_checksum, "gzip data is damaged"),
+        ([&whole[..whole.len() - 8], &[0; 512]].concat(), "gzip data is damaged"),
+        ([&whole[..], &whole[..20]].concat(), "cut short"),
+        ([&whole[..], b"\0\ntrailing junk"].concat(), "after the gzip data"),
+    ] {
+        assert!(read(bytes).fault.unwrap().cause.contains(cause), "{cause}");
     }
+}
+
+#[test]
+fn a_feed_behind_junk_never_shares_its_cause_or_is_to_be_discarded() {
+    let good = feed("<sport id=\"1\"/>");
+    let long = "<br />\n<b>Warning</b> in /var/www/spocosy/push.php<br />\n".repeat(2000);
+    for junk in [&long, "Notice: no rows\n", "<font>x</font>", "{\"a\": 1}", "\0\0", "a=1&b="] {
+        let alone = read(junk).fault.unwrap();
+        for step in [7, usize::MAX] {
+            let fault = read_in_steps(format!("{junk}{good}").as_bytes(), step).fault.unwrap();
+            assert!(fault.cause != alone.cause && fault.cause.contains("the feed"), "{fault}");
+            assert!(!fault.advice.contains("discard"), "{fault}");
+        }
+    }
+    let wrapped = format!("<Envelope>{}</Envelope>", quick_xml::escape::escape(&good));
+    assert!(read(wrapped).fault.unwrap().cause.contains("before the feed"));
 }
 
 #[test]
@@ -142,7 +164,7 @@ fn a_source_that_fails_at_any_point_is_never_the_files_fault() {
 
 #[test]
 fn a_reason_reads_back_as_its_first_fault() {
-    let first = Fault::new("it is: wrong", "Mend it.").at_line(7).in_record("event", Some("5"));
+    let first = Fault::new("it is: wrong", "Fix it.").at_line(7).in_record("event", Some("5"));
     let first = first.in_column("name").with_value(" a: b");
     let second = Fault::new("another", "Retry.").at_line(9);
     let reason = format!("File: a.xml\n\n{}Seen: today\n\n{}", first.reason(), second.reason());

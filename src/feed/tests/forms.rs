@@ -1,7 +1,7 @@
 //! Files as people and programs save them.
 
 use super::*;
-use crate::feed::findings::SubscriptionUpdate;
+use crate::feed::metadata::SubscriptionUpdate;
 
 const RECORD: &str = r#"<participant id="7" name="Måkevik &amp; Co" n="1" del="no"/>"#;
 
@@ -42,6 +42,7 @@ fn every_ordinary_form_reads_like_the_clean_file_however_its_bytes_arrive() {
         ("foreign root", format!("<export>{RECORD}</export>").into(), 1),
         ("a record as root", RECORD.into(), 1),
         ("gzip", gzip(&clean), 3),
+        ("padded gzip", [gzip(&clean), b"\r\n\0\0".into()].concat(), 3),
         ("gzip members", [gzip(&clean[..50]), gzip(""), gzip(&clean[50..])].concat(), 3),
     ];
     let expected = read(&clean).records().remove(0);
@@ -49,7 +50,7 @@ fn every_ordinary_form_reads_like_the_clean_file_however_its_bytes_arrive() {
     for (form, bytes, line) in forms {
         for step in [1, usize::MAX] {
             let outcome = read_in_steps(&bytes, step);
-            assert_eq!((outcome.first_fault(), &outcome.findings.drift), (None, &vec![]), "{form}");
+            assert_eq!((outcome.first_fault(), &outcome.metadata.drift), (None, &vec![]), "{form}");
             assert_eq!(outcome.records(), [Record { line, ..expected.clone() }], "{form}");
         }
     }
@@ -88,7 +89,7 @@ fn the_envelope_is_reported_and_never_a_fault() {
         current_push: None,
     };
     let expected = [update("7", Some("2026-03-20 17:00:00")), update("", None)];
-    assert_eq!(outcome.findings.updates, expected);
+    assert_eq!(outcome.metadata.updates, expected);
     assert_eq!(outcome.records(), []);
 }
 

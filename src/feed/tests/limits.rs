@@ -1,7 +1,7 @@
 //! Input past a limit is refused without being read to its end.
 
 use super::*;
-use crate::feed::limits::{ATTRIBUTES, DEPTH, PIECE_BYTES};
+use crate::feed::limits::{MAX_ATTRIBUTES, MAX_DEPTH, MAX_PIECE_BYTES};
 
 /// The fault of a file that goes on for ever, so that only a limit can end it.
 fn endless(start: &str, filler: u8, max_size: Option<u64>) -> Fault {
@@ -24,13 +24,13 @@ fn no_piece_is_buffered_without_end() {
 fn a_tag_may_be_as_large_as_the_limit() {
     let frame = "<image id=\"1\" value=\"\"/>".len();
     let image = |size| feed(&format!("<image id=\"1\" value=\"{}\"/>", "A".repeat(size - frame)));
-    assert_eq!(read(image(PIECE_BYTES)).records().len(), 1);
-    assert!(read(image(PIECE_BYTES + 1)).fault.unwrap().cause.contains("limit"));
+    assert_eq!(read(image(MAX_PIECE_BYTES)).records().len(), 1);
+    assert!(read(image(MAX_PIECE_BYTES + 1)).fault.unwrap().cause.contains("limit"));
 }
 
 #[test]
 fn blanks_between_tags_count_only_toward_the_files_size() {
-    let fault = endless("<spocosy>", b' ', Some(PIECE_BYTES as u64 + 100_000));
+    let fault = endless("<spocosy>", b' ', Some(MAX_PIECE_BYTES as u64 + 100_000));
     assert!(fault.cause.contains("push.max_size"), "{fault}");
     assert!(fault.advice.contains("feedkeeper import"));
 }
@@ -52,10 +52,10 @@ fn nesting_attributes_and_names_are_limited() {
         let attributes: String = (1..count).map(|index| format!(" a{index}=\"\"")).collect();
         feed(&format!("<sport id=\"1\"{attributes}/>"))
     };
-    assert_eq!([read(nested(DEPTH)).fault, read(wide(ATTRIBUTES)).fault], [None, None]);
+    assert_eq!([read(nested(MAX_DEPTH)).fault, read(wide(MAX_ATTRIBUTES)).fault], [None, None]);
     for (file, cause) in [
-        (nested(DEPTH + 1), "nested deeper"),
-        (wide(ATTRIBUTES + 1), "512 attributes"),
+        (nested(MAX_DEPTH + 1), "nested deeper"),
+        (wide(MAX_ATTRIBUTES + 1), "512 attributes"),
         (feed(&format!("<{}/>", "a".repeat(5000))), "name is longer"),
     ] {
         assert!(read(file).fault.unwrap().cause.contains(cause));

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
-use super::{Fault, Findings, Item, Options, ReadError, Reader, Record};
+use super::{Fault, FileMetadata, Item, Options, ReadError, Reader, Record};
 use crate::catalog::{Catalog, Value};
 
 const OPTIONS: Options = Options { time_zone: TimeZone::UTC, max_size: None };
@@ -24,7 +24,7 @@ const OPTIONS: Options = Options { time_zone: TimeZone::UTC, max_size: None };
 struct Outcome {
     items: Vec<Item>,
     fault: Option<Fault>,
-    findings: Findings,
+    metadata: FileMetadata,
 }
 
 impl Outcome {
@@ -38,7 +38,7 @@ impl Outcome {
                 Err(ReadError::Io(error)) => panic!("the source is blamed: {error}"),
             }
         }
-        Self { items, fault, findings: reader.take_findings() }
+        Self { items, fault, metadata: reader.take_metadata() }
     }
 
     /// The records of a file that must have no fault.

@@ -15,7 +15,7 @@ pub fn sample(name: &str) -> Vec<u8> {
 fn the_good_samples_read_whole_and_without_drift() {
     for (name, count) in GOOD {
         let outcome = read(sample(name));
-        assert_eq!(outcome.findings.drift, [], "{name}");
+        assert_eq!(outcome.metadata.drift, [], "{name}");
         assert_eq!(outcome.records().len(), count, "{name}");
     }
 }

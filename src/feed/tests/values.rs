@@ -55,7 +55,11 @@ fn empty_numbers_empty_times_and_zero_dates_are_null() {
     for place in ["event.n", "bettingoffer.odds", "event.ut", "object_participants.date_to"] {
         assert_eq!([plain(place, ""), plain(place, " ")], [Ok(Value::Null), Ok(Value::Null)]);
     }
-    for sent in ["0000-00-00", "0000-00-00 00:00:00", "0000-00-00T00:00:00.000Z"] {
+    let from_php = ["-0001-11-30", "-0001-11-30 00:00:00", "-001-11-30T00:00:00-04:56"];
+    for sent in ["0000-00-00", "0000-00-00 00:00:00", "0000-00-00T00:00:00.000Z"]
+        .into_iter()
+        .chain(from_php)
+    {
         assert_eq!(plain("event.startdate", sent), Ok(Value::Null));
         assert_eq!(plain("object_participants.date_to", sent), Ok(Value::Null));
     }
@@ -147,7 +151,7 @@ fn limited(place: &str, limit: Limit, sent: &str) -> Result<Value, Fault> {
 }
 
 #[test]
-fn what_a_narrow_column_would_alter_is_refused_with_the_way_out() {
+fn a_value_that_a_narrow_column_would_alter_is_refused_with_advice() {
     let name = |sent: &str| limited("event.name", Limit::Characters(3), sent);
     let members = Limit::Choices(vec!["Finished".to_owned(), "Överkörd".to_owned()]);
     let status = |sent| limited("event.status_type", members.clone(), sent);

@@ -7,7 +7,9 @@ use fastrand::Rng;
 use futures_util::{StreamExt, stream};
 
 use super::super::body::Body;
-use super::super::form::{Label, feeds_in};
+use super::super::content_type::BodyType;
+use super::super::context::UploadContext;
+use super::super::form::extract_feeds;
 use super::*;
 
 /// What the decoders look for, and near misses of it.
@@ -32,49 +34,50 @@ const FRAGMENTS: [&[u8]; 18] = [
     b"Content-Length: 3\r\n",
 ];
 
-struct Bench {
-    intake: Arc<Intake>,
-    chance: Rng,
+struct Fuzzer {
+    context: Arc<UploadContext>,
+    rng: Rng,
 }
 
-impl Bench {
+impl Fuzzer {
     fn fragment(&mut self) -> &'static [u8] {
-        FRAGMENTS[self.chance.usize(..FRAGMENTS.len())]
+        FRAGMENTS[self.rng.usize(..FRAGMENTS.len())]
     }
 
     /// A feed, a content type, and a valid form of that type that holds the feed.
     fn form(&mut self) -> (Vec<u8>, &'static str, Vec<u8>) {
         let feed: Vec<u8> =
-            (0..self.chance.usize(1..30)).flat_map(|_| self.fragment()).copied().collect();
-        let (header, body) = match self.chance.u8(..3) {
+            (0..self.rng.usize(1..30)).flat_map(|_| self.fragment()).copied().collect();
+        let (header, body) = match self.rng.u8(..3) {
             0 => (FORM, [b"a=%&", &urlencoded(&feed)[..], b"&b"].concat()),
             1 => (MULTIPART, multipart(&[("a", self.fragment()), ("xml", &feed)])),
             _ => (MULTIPART, multipart(&[("xml\r\nContent-Type: text/xml", &feed), ("b", b"")])),
         };
-        let body = if self.chance.u8(..8) == 0 { gzip(&body) } else { body };
+        let body = if self.rng.u8(..8) == 0 { gzip(&body) } else { body };
         (feed, header.trim_start_matches("Content-Type:").trim(), body)
     }
 
     fn mutate(&mut self, body: &mut Vec<u8>) {
-        for _ in 0..self.chance.usize(1..4) {
-            let start = self.chance.usize(..=body.len());
-            let reach = if self.chance.u8(..6) == 0 { body.len() } else { self.chance.usize(..4) };
-            let inserted = if self.chance.bool() { self.fragment() } else { b"" };
+        for _ in 0..self.rng.usize(1..4) {
+            let start = self.rng.usize(..=body.len());
+            let reach = if self.rng.u8(..6) == 0 { body.len() } else { self.rng.usize(..4) };
+            let inserted = if self.rng.bool() { self.fragment() } else { b"" };
             body.splice(start..body.len().min(start + reach), inserted.iter().copied());
         }
     }
 
-    /// What is stored if `body` comes in chunks of up to `most` bytes; `None` if it is refused.
+    /// What is stored if `body` comes in chunks of up to `max_chunk` bytes; `None` if it is
+    /// refused.
     async fn stored(
         &mut self,
         label: &'static str,
         body: &[u8],
-        most: usize,
+        max_chunk: usize,
         cut: bool,
     ) -> Option<Vec<Vec<u8>>> {
         let (mut rest, mut chunks) = (Bytes::copy_from_slice(body), Vec::new());
         while !rest.is_empty() {
-            chunks.push(Ok(rest.split_to(self.chance.usize(1..=most).min(rest.len()))));
+            chunks.push(Ok(rest.split_to(self.rng.usize(1..=max_chunk).min(rest.len()))));
         }
         chunks.extend(cut.then_some(Err(PayloadError::Incomplete(None))));
         // The pause keeps a reader from joining the chunks up again.
@@ -84,42 +87,47 @@ impl Bench {
         });
         let mut headers = HeaderMap::new();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(label));
-        let slot = self.intake.slots.take(None).unwrap();
+        let slot = self.context.slots.take(None).unwrap();
         let reader =
-            Body::new(self.intake.clone(), slot, Label::of(&headers), payload.boxed_local());
-        let read = tokio::time::timeout(Duration::from_secs(10), feeds_in(&reader, &headers)).await;
-        for upload in read.unwrap_or_else(|_| panic!("hung on {}", body.escape_ascii())).ok()? {
-            upload.commit().await.unwrap();
+            Body::new(self.context.clone(), slot, BodyType::of(&headers), payload.boxed_local());
+        let read =
+            tokio::time::timeout(Duration::from_secs(10), extract_feeds(&reader, &headers)).await;
+        for feed in read.unwrap_or_else(|_| panic!("hung on {}", body.escape_ascii())).ok()? {
+            feed.upload.commit().await.unwrap();
         }
-        Some(take_stored(&self.intake.spool))
+        Some(take_stored(&self.context.spool))
     }
 }
 
-fn intake() -> (TempDir, Arc<Intake>) {
+fn context() -> (TempDir, Arc<UploadContext>) {
     // In memory, where syncing is free.
     let root = tempfile::tempdir_in("/dev/shm").unwrap();
     let config = Config { data_dir: root.path().into(), ..Config::default() };
     let spool = Arc::new(Spool::open(&config).unwrap());
-    let intake = Arc::new(Intake::new(&config.push, spool, Arc::default()));
-    (root, intake)
+    let context = Arc::new(UploadContext::new(&config.push, spool));
+    (root, context)
 }
 
 #[tokio::test]
 async fn no_split_or_damage_makes_the_form_decoder_panic_hang_or_change_its_answer() {
     let rounds = std::env::var("FEEDKEEPER_FUZZ_ROUNDS").map_or(400, |text| text.parse().unwrap());
-    let (_root, intake) = intake();
+    let (_root, context) = context();
     for seed in 0..rounds {
-        let mut bench = Bench { intake: intake.clone(), chance: Rng::with_seed(seed) };
-        let (feed, label, mut body) = bench.form();
-        let most = bench.chance.usize(1..40);
-        assert_eq!(bench.stored(label, &body, most, false).await, Some(vec![feed]), "seed {seed}");
+        let mut fuzzer = Fuzzer { context: context.clone(), rng: Rng::with_seed(seed) };
+        let (feed, label, mut body) = fuzzer.form();
+        let max_chunk = fuzzer.rng.usize(1..40);
+        assert_eq!(
+            fuzzer.stored(label, &body, max_chunk, false).await,
+            Some(vec![feed]),
+            "seed {seed}"
+        );
 
-        let sent = bench.chance.usize(..=body.len());
-        assert_eq!(bench.stored(label, &body[..sent], most, true).await, None, "seed {seed}");
+        let sent = fuzzer.rng.usize(..=body.len());
+        assert_eq!(fuzzer.stored(label, &body[..sent], max_chunk, true).await, None, "seed {seed}");
 
-        bench.mutate(&mut body);
-        let whole = bench.stored(label, &body, usize::MAX, false).await;
-        let split = bench.stored(label, &body, most, false).await;
+        fuzzer.mutate(&mut body);
+        let whole = fuzzer.stored(label, &body, usize::MAX, false).await;
+        let split = fuzzer.stored(label, &body, max_chunk, false).await;
         // How much of a damaged archive inflates depends on the chunks, but either way it is safe.
         let kept_or_refused =
             |it: &Option<Vec<Vec<u8>>>| it.as_ref().is_none_or(|it| *it == [&body[..]]);
@@ -131,14 +139,14 @@ async fn no_split_or_damage_makes_the_form_decoder_panic_hang_or_change_its_answ
 
 #[tokio::test]
 async fn a_compressed_form_with_a_wrong_checksum_is_refused_however_it_is_split() {
-    let (_root, intake) = intake();
+    let (_root, context) = context();
     let mut body = gzip(&multipart(&[("xml", FEED)]));
     let checksum = body.len() - 8;
     body[checksum] ^= 1;
-    let mut bench = Bench { intake, chance: Rng::with_seed(0) };
-    for most in 1..20 {
+    let mut fuzzer = Fuzzer { context, rng: Rng::with_seed(0) };
+    for max_chunk in 1..20 {
         assert_eq!(
-            bench.stored("multipart/form-data; boundary=cut", &body, most, false).await,
+            fuzzer.stored("multipart/form-data; boundary=cut", &body, max_chunk, false).await,
             None
         );
     }

@@ -65,13 +65,12 @@ fn a_stalled_or_trickling_sender_times_out() {
 }
 
 #[test]
-fn a_full_house_says_to_retry_but_a_slow_sender_loses_its_place() {
+fn at_max_uploads_a_push_gets_503_until_a_slow_sender_is_evicted() {
     let listener = Listener::start("max_uploads = 1");
     let slow = invited(&listener, 1000);
     let reply = listener.post("", FEED);
     assert!(reply.status == 503 && reply.text.contains("retry-after"), "{}", reply.text);
-    sleep(Duration::from_millis(1200));
-    assert_eq!(listener.post("", FEED).status, 200);
+    wait_until("the slow sender is evicted", || listener.post("", FEED).status == 200);
     assert_eq!(Reply::from(slow).status, 503);
     assert_eq!(listener.take_stored(), [FEED]);
 }

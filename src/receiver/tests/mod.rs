@@ -104,10 +104,18 @@ impl<R: Read> From<R> for Reply {
     }
 }
 
+fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let started = std::time::Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(8), "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
 fn take_stored(spool: &Spool) -> Vec<Vec<u8>> {
     let take = |name: &str| {
         let bytes = fs::read(spool.inbox_path(name)).unwrap();
-        assert_eq!(name.ends_with(".gz"), bytes.starts_with(&crate::spool::GZIP_MAGIC));
+        assert_eq!(name.ends_with(".gz"), bytes.starts_with(&crate::feed::GZIP_MAGIC));
         fs::remove_file(spool.inbox_path(name)).unwrap();
         bytes
     };

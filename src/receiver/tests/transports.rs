@@ -45,6 +45,16 @@ fn a_field_that_was_never_encoded_is_not_decoded() {
 }
 
 #[test]
+fn a_field_that_was_never_encoded_ends_after_its_root() {
+    let listener = Listener::start("");
+    let joined = [FEED, b"<spocosy><![CDATA[<a>&b=c]]></spocosy>"].concat();
+    for feed in [FEED, &joined, b"<spocosy/>", b"<spocosy v='1'></spocosy><!-- a&b -->"] {
+        listener.post(FORM, &[b"xml=", feed, b"&id=%41&xml=", feed, b"&"].concat());
+        assert_eq!(listener.take_stored(), [feed, feed]);
+    }
+}
+
+#[test]
 fn a_body_without_an_xml_field_is_kept_as_sent() {
     let listener = Listener::start("");
     for (headers, body) in [
@@ -143,7 +153,7 @@ fn a_graceful_stop_lets_an_upload_finish() {
     let listener = Listener::start("");
     let mut stream = limits::invited(&listener, FEED.len());
     let stopped = listener.handle.stop(true);
-    std::thread::sleep(Duration::from_millis(200));
+    wait_until("the listener is closed", || TcpStream::connect(listener.address).is_err());
     stream.write_all(FEED).unwrap();
     assert_eq!(Reply::from(stream).status, 200);
     listener.runtime.block_on(stopped);

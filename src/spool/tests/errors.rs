@@ -6,10 +6,11 @@ fn each_rejected_file_keeps_its_own_reason() {
     fs::write(site.spool.error.join("a.xml.reason.txt"), "left by a crash").unwrap();
     let long = format!("{}x.xml", "ø".repeat(125));
     for name in ["a.xml", &long] {
-        let filed = ["1", "2", "3"].map(|content| site.reject(name, content, content));
-        let contents = filed.each_ref().map(|name| text(site.spool.error_file(name).unwrap().path));
+        let rejected = ["1", "2", "3"].map(|content| site.reject(name, content, content));
+        let contents =
+            rejected.each_ref().map(|name| text(site.spool.error_file(name).unwrap().path));
         assert_eq!(contents, ["1", "2", "3"]);
-        assert_eq!(filed.map(|name| site.spool.reason(&name).unwrap()), ["1\n", "2\n", "3\n"]);
+        assert_eq!(rejected.map(|name| site.spool.reason(&name).unwrap()), ["1\n", "2\n", "3\n"]);
     }
     assert_eq!((site.spool.errors().unwrap().len(), entries(&site.spool.error)), (6, 12));
 }
@@ -32,21 +33,21 @@ fn a_retry_is_marked_once_and_leaves_no_reason() {
 fn no_name_reaches_outside_the_error_folder() {
     let site = Site::new();
     site.drop_file("a.xml", "x");
-    let filed = site.reject("b.xml", "x", "why");
+    let rejected = site.reject("b.xml", "x", "why");
     let absolute = site.spool.inbox_path("a.xml");
     let absolute = absolute.to_str().unwrap();
     for name in ["../inbox/a.xml", absolute, "", "..", "b.xml.reason.txt", "b\0.xml", "c.xml"] {
         assert!(matches!(site.spool.discard(name), Err(SpoolError::NoSuchFile { .. })), "{name}");
         assert!(site.spool.retry(name).is_err() && site.spool.reason(name).is_err());
     }
-    site.spool.discard(&filed).unwrap();
+    site.spool.discard(&rejected).unwrap();
     assert_eq!((entries(&site.spool.error), entries(&site.spool.inbox)), (0, 1));
 }
 
 #[test]
-fn skipped_records_are_filed_once() {
+fn skipped_records_are_saved_once() {
     let site = Site::new();
-    let file = |feed: &str| site.spool.file_skipped("a.xml.gz", feed.as_bytes(), "why").unwrap();
+    let file = |feed: &str| site.spool.save_skipped("a.xml.gz", feed.as_bytes(), "why").unwrap();
     let paths = ["1", "2", "1", "2"].map(file);
     assert!(paths[0].ends_with("a.skipped.xml"));
     assert_eq!(paths.map(text), ["1", "2", "1", "2"]);

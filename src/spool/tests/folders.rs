@@ -3,6 +3,7 @@ use std::os::unix::fs::MetadataExt;
 use jiff::{SignedDuration, Timestamp};
 
 use super::*;
+use crate::feed::GZIP_MAGIC;
 
 #[test]
 fn a_second_daemon_is_refused_and_only_our_leftovers_are_cleared() {
@@ -56,7 +57,7 @@ async fn the_kits_files_come_first_and_other_things_are_not_listed() {
 #[tokio::test]
 async fn names_keep_rising_after_the_clock_steps_back() {
     let site = Site::new();
-    let ahead = names::of_push(Timestamp::now() + SignedDuration::from_hours(1), false);
+    let ahead = names::push_name(Timestamp::now() + SignedDuration::from_hours(1), false);
     site.drop_file(&ahead, "<a/>");
     site.spool.lock().unwrap();
     let (first, second) = (site.push(b"<a/>").await, site.push(&GZIP_MAGIC).await);
@@ -153,4 +154,33 @@ fn a_folder_is_imported_in_natural_order_and_a_link_loop_ends() {
     std::os::unix::fs::symlink(root.path(), root.path().join("d2/up")).unwrap();
     assert_eq!(feed_files_in(root.path()).unwrap(), paths);
     assert_eq!(feed_files_in(&root.path().join("notes.txt")).unwrap().len(), 1);
+}
+
+#[test]
+fn a_listing_follows_linked_folders_and_keeps_broken_links() {
+    let root = tempfile::tempdir().unwrap();
+    let at = |name| root.path().join(name);
+    for name in ["in/z.xml", "in/.hidden/a.xml", "elsewhere/a.xml"] {
+        fs::create_dir_all(at(name).parent().unwrap()).unwrap();
+        fs::write(at(name), "x").unwrap();
+    }
+    for (link, target) in [("in/a", "elsewhere"), ("in/b.xml", "gone"), ("in/c", "gone")] {
+        std::os::unix::fs::symlink(at(target), at(link)).unwrap();
+    }
+    let listing = list_recursively(&at("in")).unwrap();
+    assert_eq!(listing.feed_files, ["in/b.xml", "in/z.xml", "in/a/a.xml"].map(at));
+    assert_eq!(listing.others, ["in/.hidden", "in/c"].map(at));
+    assert!(list_recursively(&at("gone")).is_err());
+}
+
+#[test]
+fn names_return_from_the_future_only_once_no_push_waits_there() {
+    let site = Site::new();
+    let from_now = |seconds| jiff::Timestamp::now() + jiff::SignedDuration::from_secs(seconds);
+    let (skewed, future) = (from_now(30), from_now(86_400));
+    assert!(site.spool.next_arrival(skewed) > skewed);
+    let (file, read) = site.drop_file(&names::push_name(future, false), "x");
+    assert!(site.spool.next_arrival(future) > future);
+    site.spool.archive(&file, &read).unwrap();
+    assert!(site.spool.next_arrival(future) <= from_now(1));
 }

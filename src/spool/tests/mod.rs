@@ -47,7 +47,7 @@ impl Site {
 
     fn reject(&self, name: &str, content: &str, reason: &str) -> String {
         let (file, read) = self.drop_file(name, content);
-        archive::name_of(&destination(self.spool.reject(&file, &read, reason)))
+        parsed::name_of(&destination(self.spool.reject(&file, &read, reason)))
     }
 }
 

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
+use super::super::events::WriteState;
 use super::*;
 
 /// Less than a file takes to settle, so that only an event can explain an announcement.
@@ -14,8 +15,8 @@ async fn watching(site: &Site) -> Watch {
     watch
 }
 
-/// The first files to be announced within `patience`, to a caller that keeps cancelling.
-async fn announced(watch: &mut Watch, patience: Duration) -> Vec<InboxFile> {
+/// The first files to be announced within `limit`, to a caller that keeps cancelling.
+async fn announced(watch: &mut Watch, limit: Duration) -> Vec<InboxFile> {
     let first = async {
         loop {
             if let Ok(Change::Arrived(files) | Change::Rescanned(files)) =
@@ -26,7 +27,7 @@ async fn announced(watch: &mut Watch, patience: Duration) -> Vec<InboxFile> {
             }
         }
     };
-    timeout(patience, first).await.unwrap_or_default()
+    timeout(limit, first).await.unwrap_or_default()
 }
 
 #[tokio::test]
@@ -50,13 +51,13 @@ async fn a_retry_by_another_process_is_announced() {
 }
 
 #[tokio::test]
-async fn an_open_file_waits_for_its_close_however_long_it_rests() {
+async fn an_open_file_waits_for_its_close_even_when_idle() {
     let site = Site::new();
     let mut watch = watching(&site).await;
     let _unwritten = File::create(site.spool.inbox_path("unwritten.xml")).unwrap();
     let mut file = File::create(site.spool.inbox_path("slow.xml")).unwrap();
     file.write_all(b"<a>").unwrap();
-    assert_eq!(announced(&mut watch, scan::SETTLE + MOMENT).await, []);
+    assert_eq!(announced(&mut watch, events::SETTLE_TIME + MOMENT).await, []);
     assert_eq!(watch.rescan().await.unwrap(), []);
     drop(file);
     assert_eq!(names_of(&announced(&mut watch, SOON).await), ["slow.xml"]);
@@ -70,9 +71,13 @@ async fn a_linked_or_empty_file_is_announced_once_it_has_settled() {
     fs::hard_link(site.root.path().join("a"), site.spool.inbox_path("linked.xml")).unwrap();
     site.drop_file("empty.xml", "");
     assert_eq!(announced(&mut watch, MOMENT).await, []);
-    assert_ne!(announced(&mut watch, scan::SETTLE + SOON).await, []);
-    tokio::time::sleep(MOMENT).await;
-    assert_eq!(watch.rescan().await.unwrap().len(), 2);
+    assert_ne!(announced(&mut watch, events::SETTLE_TIME + SOON).await, []);
+    let both = async {
+        while watch.rescan().await.unwrap().len() < 2 {
+            tokio::task::yield_now().await;
+        }
+    };
+    timeout(SOON, both).await.expect("both files settle");
 }
 
 #[tokio::test]
@@ -84,19 +89,25 @@ async fn a_file_whose_time_is_set_after_its_close_is_not_taken_for_one_being_wri
     let last_access = Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT };
     let times = Timestamps { last_access, last_modification: Timespec { tv_sec: 1, tv_nsec: 0 } };
     utimensat(CWD, site.spool.inbox_path("copied.xml"), &times, AtFlags::empty()).unwrap();
-    tokio::time::sleep(MOMENT).await;
-    assert_eq!(names_of(&announced(&mut watch, scan::SETTLE + SOON).await), ["copied.xml"]);
+    let write_event = async {
+        while site.spool.events.write_state("copied.xml".as_ref()) != Some(WriteState::Writing) {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    timeout(SOON, write_event).await.expect("inotify reports the new time as a write");
+    assert_eq!(names_of(&announced(&mut watch, events::SETTLE_TIME + SOON).await), ["copied.xml"]);
 }
 
 #[tokio::test]
 async fn nothing_overtakes_files_that_the_kit_wrote_just_before_the_start() {
     let site = Site::new();
     site.drop_file("10.xml", "x");
+    // Makes the two files settle at different times.
     tokio::time::sleep(MOMENT).await;
     site.drop_file("9.xml", "x");
     let mut watch = Watch::start(site.spool.clone()).unwrap();
     let push = site.push(b"x").await;
-    let files = announced(&mut watch, scan::SETTLE + SOON).await;
+    let files = announced(&mut watch, events::SETTLE_TIME + SOON).await;
     assert_eq!(names_of(&files), ["9.xml", "10.xml", &push.name]);
 }
 
@@ -114,7 +125,7 @@ async fn a_deletion_prompts_a_scan_and_our_own_move_does_not() {
 }
 
 #[tokio::test]
-async fn a_name_that_is_not_utf8_is_respelled_and_announced() {
+async fn a_name_that_is_not_utf8_is_escaped_and_announced() {
     let site = Site::new();
     let mut watch = watching(&site).await;
     fs::write(site.spool.inbox.join(latin1_name()), "x").unwrap();
@@ -124,10 +135,10 @@ async fn a_name_that_is_not_utf8_is_respelled_and_announced() {
 }
 
 #[tokio::test]
-async fn more_notices_than_are_kept_turn_into_a_scan() {
+async fn too_many_events_trigger_a_scan() {
     let site = Site::new();
     let mut watch = watching(&site).await;
-    (0..40_000).for_each(|number| site.spool.notices.arrived(&format!("{number}.xml")));
+    (0..40_000).for_each(|number| site.spool.events.arrived(&format!("{number}.xml")));
     let push = site.push(b"x").await;
     let change = timeout(SOON, watch.next()).await.unwrap();
     assert!(matches!(change, Change::Rescanned(files) if files == [push]));

@@ -1,3 +1,5 @@
+//! `replay` and its dry run.
+
 use std::fs::File;
 
 use rustix::process::Signal;
@@ -84,7 +86,7 @@ fn purged_rows_and_other_tables_can_be_left_alone() {
 }
 
 #[test]
-fn bad_records_are_counted_but_not_filed_again_and_a_damaged_file_fails_alone() {
+fn bad_records_are_counted_but_not_saved_again_and_a_damaged_file_fails_alone() {
     let daemon = Daemon::new(Engine::Sqlite);
     let drifting = record("sport", 1).set("colour", "red");
     archive(&daemon, "2026-03-20T17:00:00Z", feed([drifting, record("sport", 2).ut("soon")]));
@@ -139,7 +141,9 @@ fn an_interrupted_replay_says_so_and_fails() {
     let mut replay = Process::spawn(&mut daemon.command(&["replay"]));
     obstacle.wait_for_writer();
     replay.signal(Signal::INT);
-    wait_for("the signal to be seen", || replay.output().stderr.contains("finishing the work"));
+    wait_for("the signal to be seen", || {
+        replay.output().stderr.contains("finishing the current work")
+    });
     drop(obstacle);
     assert_mentions(&replay.finish().exits(1).stdout, &["Replayed 1 file", "Stopped early"]);
     assert_eq!(sports(&daemon), "1");

@@ -1,3 +1,5 @@
+//! Retention compresses and deletes old files, but never one that is still needed.
+
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
@@ -51,8 +53,8 @@ fn old_days_are_compressed_without_loss_and_still_replay() {
     assert_eq!(daemon.db.count("sport"), 206);
 }
 
-on_every_engine!(old_files_go_unless_they_hold_what_the_database_lacks);
-fn old_files_go_unless_they_hold_what_the_database_lacks(engine: Engine) {
+on_every_engine!(old_files_are_deleted_unless_they_hold_what_the_database_lacks);
+fn old_files_are_deleted_unless_they_hold_what_the_database_lacks(engine: Engine) {
     let daemon = installed(engine, "max_age = '30d'");
     let old = |document: String| archive(&daemon, &days_ago(40), document);
     // Never loaded, so on no drift list: as when the list has overflowed.
@@ -83,7 +85,7 @@ fn old_files_go_unless_they_hold_what_the_database_lacks(engine: Engine) {
 }
 
 #[test]
-fn over_the_size_limit_the_oldest_files_go_but_never_todays() {
+fn size_limit_deletes_the_oldest_files_but_never_todays() {
     let daemon = installed(Engine::Sqlite, "max_size = '1MiB'");
     let heavy = sport(1) + &" ".repeat(300_000);
     let files = [3, 2, 2, 1, -1].map(|days| archive(&daemon, &days_ago(days), &heavy));
@@ -99,17 +101,33 @@ fn over_the_size_limit_the_oldest_files_go_but_never_todays() {
     assert_eq!(daemon.files("Parsed"), [files[4].clone(), today]);
 }
 
-#[test]
-fn deleting_waits_for_the_database_and_everything_for_a_backlog() {
-    let daemon = installed(Engine::Mariadb, "max_age = '30d'\ncompress_after = '1d'");
+/// Not running, and with a proxy to its database that has been cut.
+fn with_database_down(retention: &str) -> (Daemon, Proxy) {
+    let daemon = installed(Engine::Mariadb, retention);
     let proxy = Proxy::to(&daemon.db.url);
     let daemon = daemon.with_url(&proxy.url);
-    let expired = archive(&daemon, &days_ago(40), sport(1)).with_added_extension("gz");
     proxy.cut();
+    (daemon, proxy)
+}
+
+#[test]
+fn retention_deletes_nothing_while_database_is_down() {
+    let (daemon, proxy) = with_database_down("max_age = '30d'\ncompress_after = '1d'");
+    // Compressing needs no database.
+    let expired = archive(&daemon, &days_ago(40), sport(1)).with_added_extension("gz");
     daemon.start();
     wait_for_log(&daemon, "nothing is deleted without the database");
     assert_eq!(daemon.files("Parsed"), [expired.as_path()]);
 
+    proxy.restore();
+    daemon.wait_for("the expired file to be deleted", || !expired.exists());
+}
+
+#[test]
+fn retention_pauses_during_backlog() {
+    // The outage only keeps the backlog from being loaded.
+    let (daemon, proxy) = with_database_down("compress_after = '1d'");
+    daemon.start();
     (1..=25).for_each(|id| daemon.push(sport(id)));
     daemon.terminate();
     let plain = archive(&daemon, &days_ago(5), sport(1));
@@ -118,7 +136,22 @@ fn deleting_waits_for_the_database_and_everything_for_a_backlog() {
     assert!(plain.exists());
 
     proxy.restore();
-    daemon.wait_for("retention to catch up", || !plain.exists() && !expired.exists());
+    daemon.wait_for("the old file to be compressed", || !plain.exists());
+}
+
+#[test]
+fn a_clock_that_steps_forward_does_not_make_files_old() {
+    let daemon = installed(Engine::Sqlite, "max_age = '30d'");
+    archive(&daemon, &days_ago(40), sport(1));
+    let recent = archive(&daemon, &days_ago(5), sport(2));
+    let reader = File::open(daemon.path("data/Parsed")).unwrap();
+    reader.lock_shared().unwrap();
+    daemon.start_with_own_clock();
+    wait_for_log(&daemon, "a command is reading Parsed/");
+    daemon.set_clock_ahead(365 * 86_400);
+    reader.unlock().unwrap();
+    wait_for_log(&daemon, "retention tidied");
+    assert_eq!(daemon.files("Parsed"), [recent]);
 }
 
 #[test]
@@ -163,7 +196,7 @@ fn files_that_a_restored_database_lacks_stay_until_a_whole_replay() {
 }
 
 #[test]
-fn a_limit_that_has_lost_its_unit_is_refused() {
+fn a_limit_with_a_missing_or_mistaken_unit_is_refused() {
     for (setting, key) in [("max_age = '6m'", "max_age"), ("max_size = 200", "max_size")] {
         let daemon = Daemon::new(Engine::Sqlite).with(&format!("retention.{setting}"));
         assert_mentions(&daemon.cli(&["run"]).exits(2).stderr, &[key, "such as"]);

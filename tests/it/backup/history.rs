@@ -9,7 +9,7 @@ fn every_version_is_recorded_once_and_can_be_asked_for(engine: Engine) {
     daemon.load(sport(1));
     a_backlog_gives_a_row_for_each_version_and_a_replay_none(&daemon);
     changes_made_by_hand_count(&daemon.db);
-    as_of_goes_by_the_time_in_the_feed(&daemon);
+    as_of_uses_the_feeds_time(&daemon);
     pruning_keeps_the_answers_from_the_cut_on(&daemon);
 }
 
@@ -18,8 +18,8 @@ fn a_backlog_gives_a_row_for_each_version_and_a_replay_none(daemon: &Daemon) {
     daemon.load_together(backlog());
     daemon.load_together(backlog());
     assert_eq!(versions(&daemon.db, 1), ["insert 0", "update 1", "update 2", "update 3"]);
-    assert_mirrored(&daemon.db, "result");
-    assert_mirrored(&daemon.db, "sport");
+    assert_backup_equals_feed(&daemon.db, "result");
+    assert_backup_equals_feed(&daemon.db, "sport");
 }
 
 fn changes_made_by_hand_count(db: &Database) {
@@ -36,8 +36,8 @@ fn changes_made_by_hand_count(db: &Database) {
     let expected = ["insert dnf", "update DNF", "update DNF ", "update <null>", "delete <null>"];
     assert_eq!(versions(db, 2), expected);
     assert_eq!(versions(db, 3), ["insert moved"]);
-    assert_mirrored(db, "result");
-    assert_mirrored(db, "sport");
+    assert_backup_equals_feed(db, "result");
+    assert_backup_equals_feed(db, "sport");
 }
 
 fn as_of(daemon: &Daemon, time: &str) -> String {
@@ -47,7 +47,7 @@ fn as_of(daemon: &Daemon, time: &str) -> String {
     format!("{} {}", found[0]["history_op"].as_str().unwrap(), found[0]["value"].as_str().unwrap())
 }
 
-fn as_of_goes_by_the_time_in_the_feed(daemon: &Daemon) {
+fn as_of_uses_the_feeds_time(daemon: &Daemon) {
     daemon.db.execute("DELETE FROM result WHERE id = 1");
     assert_eq!(as_of(daemon, "2026-03-20 17:01:59"), "update 1");
     assert_eq!(as_of(daemon, "2026-03-20T08:02:00Z"), "update 2");

@@ -1,16 +1,16 @@
 //! The backup schema and history. Building some 270 triggers is slow, so each test does much.
 
-mod following;
 mod history;
 mod privileges;
 mod recovery;
+mod schema_changes;
 mod turning_on;
 
 use crate::support::*;
 
 const WITH_HISTORY: &str = "backup.history = ['result']";
 
-/// A running daemon whose triggers stand, with history for `result`.
+/// A running daemon whose triggers are built, with history for `result`.
 fn backed_up(engine: Engine) -> Daemon {
     let daemon = Daemon::new(engine).with(WITH_HISTORY).started();
     daemon.load(sport(1));
@@ -55,7 +55,7 @@ fn drop_triggers(db: &Database, table: &str) {
 
 /// Compares in the test itself, without trusting `backup verify`.
 #[track_caller]
-fn assert_mirrored(db: &Database, table: &str) {
+fn assert_backup_equals_feed(db: &Database, table: &str) {
     let rows = |table: &str| db.rows(&format!("SELECT * FROM {table} ORDER BY id"));
     let (feed, backup) = (rows(table), rows(&backup(db, table)));
     assert_eq!(feed.len(), backup.len(), "rows in {table} and in its backup");

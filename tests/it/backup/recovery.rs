@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 
-/// More than one span.
+/// More than one range.
 const ROWS: usize = 2500;
 
 on_every_engine!(either_side_can_be_rebuilt_from_the_other);
@@ -17,7 +17,7 @@ fn either_side_can_be_rebuilt_from_the_other(engine: Engine) {
     daemon.write("statistics.sql", "SELECT 1");
     daemon.configure("statistics = { script = 'statistics.sql', track = ['result'] }");
     restore_leaves_backup_and_history_as_they_were(&daemon);
-    a_failed_restore_holds_the_feed_until_it_is_finished(&daemon);
+    a_failed_restore_pauses_the_feed_until_it_is_finished(&daemon);
     history_undoes_a_delete(&daemon);
 }
 
@@ -41,7 +41,7 @@ fn verify_names_the_rows_and_repair_asks_before_deleting(daemon: &Daemon) {
     assert_mentions(&daemon.cli(&["backup", "repair"]).exits(1).stderr, &["2 rows of result"]);
     assert_eq!(db.count(&copy), ROWS + 2);
     daemon.cli(&["backup", "repair", "--yes"]).succeeds();
-    assert_mirrored(db, "result");
+    assert_backup_equals_feed(db, "result");
 }
 
 fn live_traffic_shows_no_difference(daemon: &Daemon) {
@@ -95,7 +95,7 @@ fn restore_leaves_backup_and_history_as_they_were(daemon: &Daemon) {
     assert_eq!(db.column("SELECT name FROM sport"), ["Sport 1"]);
 }
 
-fn a_failed_restore_holds_the_feed_until_it_is_finished(daemon: &Daemon) {
+fn a_failed_restore_pauses_the_feed_until_it_is_finished(daemon: &Daemon) {
     let db = &daemon.db;
     let copy = backup(db, "result");
     db.execute(&format!(
@@ -115,7 +115,7 @@ fn a_failed_restore_holds_the_feed_until_it_is_finished(daemon: &Daemon) {
     db.execute(&format!("UPDATE {copy} SET del = 'no' WHERE id = 2400"));
     let restored = daemon.cli(&["backup", "restore", "--yes", "--json"]).succeeds().json();
     assert_eq!((&restored["overwritten"], &restored["still_paused"]), (&json!(1), &json!(false)));
-    assert_mirrored(db, "result");
+    assert_backup_equals_feed(db, "result");
     assert_eq!(versions(db, 5), ["insert 0"]);
 }
 
@@ -129,7 +129,7 @@ fn history_undoes_a_delete(daemon: &Daemon) {
     assert_mentions(&daemon.cli(&["backup", "restore"]).succeeds().stdout, &["--deleted-since"]);
     daemon.cli(&["backup", "restore", "--deleted-since", "2021-01-01"]).succeeds();
     assert!(db.dump() == before);
-    assert_mirrored(db, "result");
+    assert_backup_equals_feed(db, "result");
     assert_eq!(versions(db, 8), ["insert 0", "delete 0", "insert 0"]);
 }
 
@@ -180,10 +180,10 @@ fn a_table_of_the_kit_is_copied_and_restored_exactly(engine: Engine) {
     assert_eq!(db.count(&keyless), 0);
 }
 
-on_both_servers!(a_deadlock_in_one_table_lets_no_value_of_the_next_be_cut);
-fn a_deadlock_in_one_table_lets_no_value_of_the_next_be_cut(engine: Engine) {
+on_both_servers!(a_deadlock_in_one_table_truncates_no_value_in_the_next);
+fn a_deadlock_in_one_table_truncates_no_value_in_the_next(engine: Engine) {
     let daemon = Daemon::new(engine).with(WITH_HISTORY);
-    // An ENUM makes the restore write this table in a lax session.
+    // An ENUM makes the restore write this table in a non-strict session.
     daemon.db.execute(
         "CREATE TABLE result (id INT PRIMARY KEY, n INT, ut DATETIME, del ENUM('no','yes'))",
     );

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 
-/// Several spans of the copy.
+/// Several ranges of the copy.
 const ROWS: usize = 7000;
 
 on_every_engine!(existing_rows_are_copied_and_turning_off_keeps_them);
@@ -21,7 +21,7 @@ fn existing_rows_are_copied_and_turning_off_keeps_them(engine: Engine) {
     // A command builds the triggers, and leaves large tables to the daemon.
     daemon.configure(WITH_HISTORY);
     import(&daemon, feed([score(7000, 1)]));
-    assert_mirrored(db, "sport");
+    assert_backup_equals_feed(db, "sport");
     assert_eq!(versions(db, 7000), ["insert 0", "update 1"]);
     assert_mentions(&daemon.cli(&["backup", "verify"]).exits(1).stdout, &["still being copied"]);
     let copying = status(&daemon);
@@ -30,11 +30,11 @@ fn existing_rows_are_copied_and_turning_off_keeps_them(engine: Engine) {
         (&json!("copying"), &json!(1))
     );
     if engine != Engine::Sqlite {
-        a_kill_loses_only_the_span_in_hand(&daemon);
+        a_kill_loses_only_the_current_range(&daemon);
     }
     daemon.start();
     daemon.wait_for("the copy to end", || triggers(db, "result").len() == 3);
-    assert_mirrored(db, "result");
+    assert_backup_equals_feed(db, "result");
     assert_eq!(db.count(&backup(db, "result_history")), ROWS + 1);
     assert_eq!(versions(db, 1), ["insert 0"]);
 
@@ -67,7 +67,7 @@ fn status(daemon: &Daemon) -> serde_json::Value {
     daemon.cli(&["status", "--json"]).json()["backup"].take()
 }
 
-fn a_kill_loses_only_the_span_in_hand(daemon: &Daemon) {
+fn a_kill_loses_only_the_current_range(daemon: &Daemon) {
     let db = &daemon.db;
     let mut obstacle = db.session();
     obstacle.execute("BEGIN; SELECT id FROM result WHERE id = 5000 FOR UPDATE");
@@ -120,7 +120,7 @@ fn the_backup_cannot_be_the_feed_database_itself() {
 }
 
 #[test]
-fn a_strangers_table_under_our_name_is_left_alone_and_files_wait() {
+fn an_unrelated_table_with_our_name_is_left_alone_and_files_wait() {
     let daemon = Daemon::new(Engine::Sqlite).with(WITH_HISTORY);
     daemon.db.execute("CREATE TABLE backup_result_history (id INTEGER, value TEXT)");
     daemon.start();

@@ -35,7 +35,7 @@ pub fn a_frozen_primary_is_left_behind(site: &Site) {
     let (cluster, nodes) = (site.cluster, site.nodes.each_ref());
     let primary = cluster.primary();
     let survivors = [1, 2].map(|step| &*cluster.members[(primary + step) % 3]);
-    // Longer than the test waits, so that running into it cannot pass for following the failover.
+    // Longer than the test waits, so that a timeout cannot be mistaken for following the failover.
     for node in nodes {
         node.configure("database.timeout = '100s'");
         node.restart();
@@ -66,10 +66,10 @@ pub fn a_planned_switch_is_followed(site: &Site) {
     site.wait_for_agreement();
 }
 
-/// A member that has left its group refuses a commit in the words that it has for one too large.
+/// A member that has left its group refuses a commit with the same error as for one that is too large.
 pub fn a_commit_that_the_group_refuses_blames_no_file(site: &Site) {
     let (node, leaver) = (&site.nodes[0], site.primary());
-    // Large enough to go alone, which is where a file is blamed.
+    // Large enough to be streamed, since only a streamed file can be blamed.
     let document = results(20_000);
     let obstacle = leaver.obstruct("result", traffic::new_ids(0).start - 1);
     node.push(&document);

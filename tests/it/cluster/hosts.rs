@@ -14,13 +14,13 @@ fn with_hosts(url: &str, hosts: &[&str]) -> String {
     format!("{}?ssl-mode=disabled", url.replace(&address(url), &hosts.join(",")))
 }
 
-on_both_servers!(a_dead_or_silent_host_is_passed_over);
-fn a_dead_or_silent_host_is_passed_over(engine: Engine) {
+on_both_servers!(a_dead_or_silent_host_is_skipped);
+fn a_dead_or_silent_host_is_skipped(engine: Engine) {
     let db = Database::new(engine);
     let (first, second, nobody) = (Proxy::to(&db.url), Proxy::to(&db.url), Port::claim());
     let (first_host, nobody) = (address(&first.url), format!("[::1]:{}", nobody.number));
     let url = with_hosts(&db.url, &[&nobody, &first_host, &address(&second.url)]);
-    // Longer than a test waits, so that neither a connect nor a call can get by with running into it.
+    // Longer than a test waits, so that the test fails if a connect or a call waits for the timeout.
     let daemon = Daemon::on(db).with_url(&url).with("database.timeout = '10m'");
 
     first.silence();
@@ -38,7 +38,7 @@ fn a_dead_or_silent_host_is_passed_over(engine: Engine) {
 }
 
 #[test]
-fn without_a_primary_the_message_says_how_each_host_stands_and_keeps_the_password() {
+fn without_a_primary_the_error_lists_each_host_and_hides_the_password() {
     let (one, other) = (Database::new(Engine::Mariadb), Database::new(Engine::Mysql));
     let (url, nobody) = (one.user("ALL"), [Port::claim().address(), Port::claim().address()]);
     other.execute(&format!("CREATE DATABASE {}", one.name));

@@ -7,7 +7,7 @@ mod nodes;
 mod rig;
 mod split;
 mod traffic;
-mod turns;
+mod writer_lock;
 
 use rig::{Cluster, Kind, Site};
 
@@ -19,7 +19,7 @@ fn galera_keeps_every_promise() {
     let site = Site::started_at_once(&cluster);
     limits::a_transaction_over_the_limit_is_split_or_named(&site, "wsrep_max_ws_rows", 1000);
     limits::a_transaction_over_the_limit_is_split_or_named(&site, "wsrep_max_ws_size", 200_000);
-    split::nobody_starves_or_writes_out_of_turn_on_different_servers(&site);
+    split::nobody_starves_or_writes_without_the_lock_on_different_servers(&site);
     failover::nothing_is_lost_with_the_primary_and_a_receiver(&site);
 }
 

@@ -16,7 +16,7 @@ fn rows_of(node: &Daemon) -> usize {
 }
 
 /// Spares the test the wait until a node that was killed counts as dead.
-pub fn kill_long_ago(node: &Daemon) {
+pub fn kill_and_mark_dead(node: &Daemon) {
     node.kill();
     let id = id_of(node);
     node.db.execute(&format!(
@@ -65,7 +65,7 @@ fn a_dead_nodes_files_are_shown_until_it_returns_or_hands_them_over(engine: Engi
     let strand = |ids| {
         survivor.pause();
         queue_up(victim, ids);
-        kill_long_ago(victim);
+        kill_and_mark_dead(victim);
         survivor.resume();
     };
     let is_alerted = || survivor.cli(&["status", "--json"]).stdout.contains("node_down");
@@ -153,7 +153,7 @@ fn a_node_with_only_the_url_keeps_the_others_backup_and_tracking(engine: Engine)
     let history = format!("{}_backup.result_history", db.name);
     assert_eq!((db.count(&history), db.count("feedkeeper_changes WHERE record_id = 7")), (1, 1));
 
-    kill_long_ago(&first);
+    kill_and_mark_dead(&first);
     plain.cli(&["nodes", "forget", &id_of(&first), "--yes"]).succeeds();
     plain.restart();
     plain.load(feed([record("result", 8)]));

@@ -174,7 +174,7 @@ impl<'a> Site<'a> {
     }
 }
 
-/// Starts daemons on an empty database in the same instant, and expects none to stumble.
+/// Starts daemons on an empty database in the same instant, and expects none to fail.
 pub fn start_at_once(nodes: &[Daemon]) {
     std::thread::scope(|scope| {
         for (id, node) in (1..).zip(nodes) {

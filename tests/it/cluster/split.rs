@@ -6,7 +6,7 @@ use super::rig::Site;
 use super::traffic::{self, results};
 use crate::support::*;
 
-pub fn nobody_starves_or_writes_out_of_turn_on_different_servers(site: &Site) {
+pub fn nobody_starves_or_writes_without_the_lock_on_different_servers(site: &Site) {
     let ([first, second, third], db) = (&site.nodes, &site.cluster.members[0]);
     site.nodes.iter().for_each(Daemon::terminate);
     // The busy node has no script, so every run must get past its writes from another server.
@@ -33,8 +33,8 @@ pub fn nobody_starves_or_writes_out_of_turn_on_different_servers(site: &Site) {
     pushed.push(long);
     second.db.assert_holds(&pushed);
     first.terminate();
-    an_aborted_batch_never_passes_for_committed(second, db);
-    // The gaps are hit by chance, so that alone would not always notice.
+    an_aborted_batch_is_never_treated_as_committed(second, db);
+    // The gaps are hit by random, so that alone would not always notice.
     assert!(!proxy.saw_bundled_commit());
     site.assert_nothing_was_blamed(db);
 
@@ -47,14 +47,14 @@ pub fn nobody_starves_or_writes_out_of_turn_on_different_servers(site: &Site) {
 }
 
 /// Aborts the node's transactions at random points, such as the gaps between statements.
-fn an_aborted_batch_never_passes_for_committed(node: &Daemon, other_server: &Database) {
-    let (mut rival, mut chance) = (other_server.session(), fastrand::Rng::with_seed(1));
+fn an_aborted_batch_is_never_treated_as_committed(node: &Daemon, other_server: &Database) {
+    let (mut rival, mut random) = (other_server.session(), fastrand::Rng::with_seed(1));
     let before = conflicts(&node.db);
     let pushed = traffic::during(&[node], || {
         for _ in 0..2000 {
             // The rival loses some conflicts too.
             let _ = rival.try_rows("UPDATE feedkeeper_turn SET turns = turns + 1");
-            std::thread::sleep(Duration::from_micros(chance.u64(..12_000)));
+            std::thread::sleep(Duration::from_micros(random.u64(..12_000)));
         }
     });
     node.drain();

@@ -10,7 +10,7 @@ use crate::support::*;
 
 const PAUSE: Duration = Duration::from_millis(25);
 /// Minutes of pushing, so that a test that hangs does not fill the disk.
-const MOST_PUSHES: usize = 8000;
+const MAX_PUSHES: usize = 8000;
 /// The row that every push updates, whichever node gets it.
 const HOT_ROW: i64 = 1;
 
@@ -34,8 +34,8 @@ pub fn during(nodes: &[&Daemon], work: impl FnOnce()) -> Vec<String> {
     std::thread::scope(|scope| {
         let pushing = scope.spawn(|| {
             let (mut acknowledged, mut document) = (Vec::new(), results(10));
-            let turns = nodes.iter().cycle().take(MOST_PUSHES);
-            for node in turns.take_while(|_| !done.is_cancelled()) {
+            let targets = nodes.iter().cycle().take(MAX_PUSHES);
+            for node in targets.take_while(|_| !done.is_cancelled()) {
                 // What one node does not acknowledge goes to the next.
                 if node.try_push(&document).is_acknowledgement() {
                     acknowledged.push(std::mem::replace(&mut document, results(10)));

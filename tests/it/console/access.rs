@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 use super::*;
 
-const ACTIONS: [&str; 8] = [
+const ACTION_ROUTES: [&str; 8] = [
     "/pause",
     "/resume",
     "/retry?all=true",
@@ -14,17 +14,17 @@ const ACTIONS: [&str; 8] = [
     "/api/errors/retry?all=true",
     "/api/errors/discard?all=true",
 ];
-const READINGS: [&str; 6] =
+const READ_ROUTES: [&str; 6] =
     ["/", "/errors", "/metrics", "/api/status", "/api/errors", "/api/errors/a.xml/download"];
 
 #[test]
 fn another_site_can_neither_act_nor_read() {
     let daemon = Daemon::new(Engine::Sqlite).with("admin.hosts = 'feed.example'").started();
-    file_error(&daemon, "a.xml", "it is damaged");
+    write_error_file(&daemon, "a.xml", "it is damaged");
     let own_origin = daemon.admin_port.url("");
     let push_origin = daemon.push_port.url("");
 
-    for path in ACTIONS {
+    for path in ACTION_ROUTES {
         for from_elsewhere in [
             ("Origin", "https://other.example"),
             ("Origin", "null"),
@@ -33,31 +33,31 @@ fn another_site_can_neither_act_nor_read() {
             ("Sec-Fetch-Site", "same-site"),
         ] {
             assert_eq!(
-                ask(&daemon, "POST", path, &[from_elsewhere]).0,
+                request_json(&daemon, "POST", path, &[from_elsewhere]).0,
                 403,
                 "{path} {from_elsewhere:?}"
             );
         }
         let rebound = [("Host", "other.example"), ("Origin", "http://other.example")];
-        assert_eq!(ask(&daemon, "POST", path, &rebound).0, 403, "{path}");
+        assert_eq!(request_json(&daemon, "POST", path, &rebound).0, 403, "{path}");
         let only_asks = path.starts_with("/discard");
         assert_eq!(daemon.get(path).status, if only_asks { 200 } else { 405 }, "{path}");
     }
     assert_eq!(error_names(&daemon), ["a.xml"]);
     assert_mentions(&daemon.cli(&["resume"]).succeeds().stdout, &["was not paused"]);
 
-    for path in READINGS {
+    for path in READ_ROUTES {
         for foreign in ["other.example", "localhost.other.example", "127.0.0.1.other.example:80"] {
-            let (status, body) = ask(&daemon, "GET", path, &[("Host", foreign)]);
+            let (status, body) = request_json(&daemon, "GET", path, &[("Host", foreign)]);
             assert_eq!(status, 403, "{path} {foreign}");
             assert_mentions(body["error"].as_str().unwrap(), &["admin.hosts"]);
         }
     }
     for ours in ["localhost:9000", "[::1]:8081", "192.0.2.7", "Feed.Example:443"] {
-        assert_eq!(ask(&daemon, "GET", "/api/errors", &[("Host", ours)]).0, 200, "{ours}");
+        assert_eq!(request_json(&daemon, "GET", "/api/errors", &[("Host", ours)]).0, 200, "{ours}");
     }
     for from_here in [&[][..], &[("Origin", &*own_origin)], &[("Sec-Fetch-Site", "same-origin")]] {
-        assert_eq!(ask(&daemon, "POST", "/api/resume", from_here).0, 200, "{from_here:?}");
+        assert_eq!(request_json(&daemon, "POST", "/api/resume", from_here).0, 200, "{from_here:?}");
     }
     let policy = &daemon.get("/").headers["content-security-policy"];
     assert_mentions(policy.to_str().unwrap(), &["default-src 'none'", "frame-ancestors 'none'"]);
@@ -70,25 +70,25 @@ fn a_token_guards_all_but_the_probes_and_is_never_logged() {
     );
     daemon.write("token", "second-secret\r\n");
     daemon.start_as(daemon.command(&["run"]).env("RUST_LOG", "debug"));
-    file_error(&daemon, "a.xml", "it is damaged");
+    write_error_file(&daemon, "a.xml", "it is damaged");
 
     let basic = format!("Basic {}", BASE64_STANDARD.encode("anyone:second-secret"));
-    for path in READINGS {
+    for path in READ_ROUTES {
         let refused = daemon.get(path);
         assert_eq!(refused.status, 401, "{path}");
         assert_mentions(refused.headers["www-authenticate"].to_str().unwrap(), &["Basic"]);
-        let with = |value| ask(&daemon, "GET", path, &[("Authorization", value)]).0;
+        let with = |value| request_json(&daemon, "GET", path, &[("Authorization", value)]).0;
         assert_eq!(
             [with("Bearer first"), with("Bearer first-secret"), with(&basic)],
             [401, 200, 200]
         );
         assert_eq!(daemon.get(&format!("{path}?token=first-secret")).status, 200, "{path}");
     }
-    for path in ACTIONS.into_iter().chain(["/reports/any.xml", "/unknown"]) {
-        assert_eq!(ask(&daemon, "POST", path, &[]).0, 401, "{path}");
+    for path in ACTION_ROUTES.into_iter().chain(["/reports/any.xml", "/unknown"]) {
+        assert_eq!(request_json(&daemon, "POST", path, &[]).0, 401, "{path}");
     }
 
-    assert_eq!(ask(&daemon, "GET", "/healthz", &[("Host", "balancer.example")]).0, 200);
+    assert_eq!(request_json(&daemon, "GET", "/healthz", &[("Host", "balancer.example")]).0, 200);
     let (to_anyone, to_operator) =
         (daemon.get("/readyz"), daemon.get("/readyz?token=first-secret"));
     assert_eq!((to_anyone.status, &*to_anyone.body), (503, "not ready\n"));

@@ -9,14 +9,14 @@ fn a_script_can_watch_pause_and_resume() {
     let daemon = Daemon::running(Engine::Sqlite);
     for path in ["/healthz", "/readyz", "/", "/metrics"] {
         assert_eq!(
-            [daemon.get(path).status, ask(&daemon, "HEAD", path, &[]).0],
+            [daemon.get(path).status, request_json(&daemon, "HEAD", path, &[]).0],
             [200; 2],
             "{path}"
         );
     }
     assert_mentions(&daemon.get("/metrics").body, &["# TYPE feedkeeper_"]);
 
-    let paused = ask(&daemon, "POST", "/api/pause", &[]);
+    let paused = request_json(&daemon, "POST", "/api/pause", &[]);
     assert_eq!(paused, (200, json!({ "paused": true, "was_paused": false })));
     daemon.push(sport(1));
     daemon.wait_for("the backlog", || {
@@ -24,7 +24,7 @@ fn a_script_can_watch_pause_and_resume() {
         status["state"] == "paused" && status["backlog"]["files"] == 1
     });
     assert_eq!(daemon.db.count("sport"), 0);
-    assert_eq!(ask(&daemon, "POST", "/api/resume", &[]).1["was_paused"], true);
+    assert_eq!(request_json(&daemon, "POST", "/api/resume", &[]).1["was_paused"], true);
     daemon.drain();
 
     for (span, length) in [("hour", 60), ("day", 96)] {
@@ -33,7 +33,7 @@ fn a_script_can_watch_pause_and_resume() {
             series.as_array().unwrap().iter().flat_map(|it| it["pushes"].as_u64()).collect();
         assert_eq!((pushes.len(), pushes.iter().sum::<u64>()), (length, 1));
     }
-    let (status, body) = ask(&daemon, "GET", "/api/series?span=week", &[]);
+    let (status, body) = request_json(&daemon, "GET", "/api/series?span=week", &[]);
     assert_eq!(status, 400);
     assert_mentions(body["error"].as_str().unwrap(), &["hour", "day"]);
 }
@@ -43,8 +43,8 @@ fn errors_are_chosen_exactly_and_downloaded_as_they_are() {
     let daemon = Daemon::running(Engine::Sqlite);
     daemon.reject(bad_odds(7));
     let odd_name = "Malmö \"x\"; a=%41\r\nSet-Cookie: b.xml";
-    file_error(&daemon, odd_name, "it is odd");
-    file_error(&daemon, "other.xml", "it is odd");
+    write_error_file(&daemon, odd_name, "it is odd");
+    write_error_file(&daemon, "other.xml", "it is odd");
     let listed = get_json(&daemon, "/api/errors");
     let of = |column: Value| {
         listed.as_array().unwrap().iter().find(|it| it["column"] == column).unwrap()
@@ -55,21 +55,22 @@ fn errors_are_chosen_exactly_and_downloaded_as_they_are() {
     let faulty =
         json!({ "number": 3, "text": "<bettingoffer id=\"7\" odds=\"two\"/>", "faulty": true });
     assert_eq!(get_json(&daemon, &format!("/api/errors/{name}"))["context"][2], faulty);
-    let spelled =
+    let encoded =
         percent_encoding::utf8_percent_encode(odd_name, percent_encoding::NON_ALPHANUMERIC);
-    let download = daemon.get(&format!("/api/errors/{spelled}/download"));
+    let download = daemon.get(&format!("/api/errors/{encoded}/download"));
     assert_eq!(download.body, sport(1));
     assert_eq!(download.headers["content-type"], "application/octet-stream");
     assert_eq!(
         download.headers["content-disposition"],
         format!(
-            "attachment; filename=\"Malm___x___a__41__Set-Cookie__b.xml\"; filename*=UTF-8''{spelled}"
+            "attachment; filename=\"Malm___x___a__41__Set-Cookie__b.xml\"; filename*=UTF-8''{encoded}"
         )
     );
     daemon.write("data/outside.xml", "private");
     assert_eq!(daemon.get("/api/errors/..%2Foutside.xml/download").status, 404);
 
-    let discard = |query: &str| ask(&daemon, "POST", &format!("/api/errors/discard?{query}"), &[]);
+    let discard =
+        |query: &str| request_json(&daemon, "POST", &format!("/api/errors/discard?{query}"), &[]);
     for unclear in
         ["", "all=false", "all=true&name=other.xml", "all=true&untill=2020-01-01T00:00:00Z"]
     {
@@ -83,8 +84,8 @@ fn errors_are_chosen_exactly_and_downloaded_as_they_are() {
     assert_eq!(discard(&format!("cause={}", odd["cause_id"].as_str().unwrap())).0, 200);
     assert_eq!(error_names(&daemon), [name]);
 
-    mend(&daemon, "two", "2.5");
-    let retried = ask(&daemon, "POST", &format!("/api/errors/retry?name={name}"), &[]);
+    fix_error_file(&daemon, "two", "2.5");
+    let retried = request_json(&daemon, "POST", &format!("/api/errors/retry?name={name}"), &[]);
     assert_eq!(retried, (200, json!({ "done": [name], "failed": [] })));
     daemon.drain();
     assert_eq!(daemon.db.row("bettingoffer", 7).unwrap()["odds"], "2.5");
@@ -111,7 +112,7 @@ fn only_configured_reports_are_served_and_readers_can_cache_them() {
         let lifetime: u64 =
             header("cache-control").strip_prefix("public, max-age=").unwrap().parse().unwrap();
         assert!((300..=600).contains(&lifetime), "{lifetime}");
-        let again = |tag| ask(&daemon, "GET", path, &[("If-None-Match", tag)]).0;
+        let again = |tag| request_json(&daemon, "GET", path, &[("If-None-Match", tag)]).0;
         assert_eq!([again(header("etag")), again("\"older\"")], [304, 200]);
     }
     for (file, why) in [

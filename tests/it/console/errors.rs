@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use super::*;
 
 #[test]
-fn a_rejected_file_is_listed_shown_mended_and_retried() {
+fn a_rejected_file_is_listed_shown_fixed_and_retried() {
     let daemon = Daemon::running(Engine::Sqlite);
     assert_eq!(daemon.cli(&["errors", "list"]).succeeds().stdout, "Error/ is empty.\n");
     daemon.reject(bad_odds(1));
@@ -25,7 +25,7 @@ fn a_rejected_file_is_listed_shown_mended_and_retried() {
     let cut_short = daemon.cli(&["errors", "show", &names[2]]).succeeds().stdout;
     assert_mentions(&cut_short, &["cut short", "> 2 | <sport"]);
 
-    mend(&daemon, "id=\"1\" odds=\"two\"", "id=\"1\" odds=\"2.5\"");
+    fix_error_file(&daemon, "id=\"1\" odds=\"two\"", "id=\"1\" odds=\"2.5\"");
     let listed = daemon.cli(&["errors", "list", "--json"]).succeeds().json();
     let cause = listed[0]["cause_id"].as_str().unwrap();
     let retried = daemon.cli(&["errors", "retry", "--cause", cause, "--json"]).succeeds().json();
@@ -40,7 +40,9 @@ fn nothing_is_discarded_unless_it_is_named() {
     let no_server = Port::claim();
     let url = format!("mysql://nobody@{}/none", no_server.address());
     let daemon = Daemon::new(Engine::Sqlite).with_url(&url);
-    ["a.xml", "b.xml", "c.xml"].iter().for_each(|name| file_error(&daemon, name, "it is damaged"));
+    ["a.xml", "b.xml", "c.xml"]
+        .iter()
+        .for_each(|name| write_error_file(&daemon, name, "it is damaged"));
     daemon.write("elsewhere/a.xml", "");
 
     daemon.cli(&["errors", "discard", "--yes"]).exits(2);
@@ -62,11 +64,11 @@ fn nothing_is_discarded_unless_it_is_named() {
 }
 
 #[test]
-fn any_file_is_shown_and_none_steers_the_terminal() {
+fn any_file_is_shown_with_control_codes_escaped() {
     let daemon = Daemon::new(Engine::Sqlite);
-    let steering = "\x1b[2J\u{9b}\u{202e}";
-    file_error(&daemon, &format!("a{steering}.xml"), steering);
-    daemon.write("data/Error/1001.xml.gz", gzip(format!("<spocosy>{steering}\r\n</spocosy>")));
+    let control_codes = "\x1b[2J\u{9b}\u{202e}";
+    write_error_file(&daemon, &format!("a{control_codes}.xml"), control_codes);
+    daemon.write("data/Error/1001.xml.gz", gzip(format!("<spocosy>{control_codes}\r\n</spocosy>")));
     let latin_1 = daemon.path("data/Error").join(OsStr::from_bytes(b"Malm\xf6.xml"));
     std::fs::write(latin_1, "").unwrap();
 

@@ -9,9 +9,9 @@ const OVERFLOWS: &str =
     "document.documentElement.scrollWidth > document.documentElement.clientWidth";
 
 #[test]
-fn an_operator_reads_hostile_text_as_text_and_mends_things_by_clicking() {
+fn the_console_escapes_hostile_text_and_its_buttons_work() {
     let daemon = Daemon::new(Engine::Sqlite).with("admin.token = 'secret'\n[backup]").started();
-    let mut records = game(1, 0, "inprogress", &[(HOSTILE, 2), ("Away", 1)]);
+    let mut records = match_records(1, 0, "inprogress", &[(HOSTILE, 2), ("Away", 1)]);
     records[0] = records[0].clone().set("name", HOSTILE);
     daemon.load(feed(records));
     daemon.reject(
@@ -19,11 +19,11 @@ fn an_operator_reads_hostile_text_as_text_and_mends_things_by_clicking() {
             .replace("two", HOSTILE_XML)
             .replace("<sport", &format!("<!-- {HOSTILE} --><sport")),
     );
-    file_error(&daemon, &format!("{HOSTILE}.xml"), HOSTILE);
+    write_error_file(&daemon, &format!("{HOSTILE}.xml"), HOSTILE);
 
     let browser = Browser::start();
     browser.resize(360, 700);
-    let is_sound_with = |text: &str| {
+    let assert_page_shows = |text: &str| {
         browser.wait_for_text(text);
         browser.wait_for_text(HOSTILE);
         assert_eq!(
@@ -34,22 +34,22 @@ fn an_operator_reads_hostile_text_as_text_and_mends_things_by_clicking() {
         assert_eq!(browser.evaluate(OVERFLOWS), false, "at {text}");
     };
     browser.open(&format!("http://operator:secret@{}/", daemon.admin_port.address()));
-    is_sound_with("2–1");
+    assert_page_shows("2–1");
     browser.click("Pause");
     browser.wait_for_text("Paused");
     browser.click("Errors");
-    is_sound_with("2 files in Error/");
+    assert_page_shows("2 files in Error/");
     browser.click("Discard…");
-    is_sound_with("Discard 1 file?");
+    assert_page_shows("Discard 1 file?");
     assert_eq!(error_names(&daemon).len(), 2);
     browser.click("Discard for good");
     browser.wait_for_text("Discarded 1 file");
 
     browser.click("push-");
-    is_sound_with("To mend it");
+    assert_page_shows("To fix it");
     let marked = browser.evaluate("document.querySelector('.faulty mark').textContent");
     assert_mentions(marked.as_str().unwrap(), &["odds=", HOSTILE_XML]);
-    mend(&daemon, HOSTILE_XML, "2.5");
+    fix_error_file(&daemon, HOSTILE_XML, "2.5");
     browser.click("Retry");
     browser.wait_for_text("Moved 1 file to the inbox");
     browser.click("Overview");
@@ -60,14 +60,14 @@ fn an_operator_reads_hostile_text_as_text_and_mends_things_by_clicking() {
     assert_eq!(daemon.db.row("bettingoffer", 7).unwrap()["odds"], "2.5");
 
     browser.click("inprogress");
-    is_sound_with("event 1: 1 version");
+    assert_page_shows("event 1: 1 version");
     assert_eq!(browser.complaints(), json!([]));
 }
 
 #[test]
 fn the_overview_refreshes_in_place_and_says_when_the_daemon_is_gone() {
     let daemon = Daemon::running(Engine::Sqlite);
-    daemon.load(feed(game(1, 0, "inprogress", &[("Home", 0), ("Away", 0)])));
+    daemon.load(feed(match_records(1, 0, "inprogress", &[("Home", 0), ("Away", 0)])));
     let browser = Browser::start();
     browser.resize(1200, 300);
     browser.open(&daemon.admin_port.url("/"));

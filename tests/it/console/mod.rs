@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::support::*;
 
-/// Markup that would run if it were ever taken for markup, and the same as an XML attribute.
+/// Markup that runs a script unless it is escaped. `HOSTILE_XML` is its form in an XML attribute.
 const HOSTILE: &str = "<img src=x onerror=\"document.title='run'\">";
 const HOSTILE_XML: &str = "&lt;img src=x onerror=&quot;document.title='run'&quot;&gt;";
 
@@ -23,10 +23,10 @@ fn bad_odds(id: i64) -> String {
 }
 
 /// Leaves a file in `Error/` as if it had been rejected for `cause`.
-fn file_error(daemon: &Daemon, name: &str, cause: &str) {
+fn write_error_file(daemon: &Daemon, name: &str, cause: &str) {
     daemon.write(
         &format!("data/Error/{name}.reason.txt"),
-        format!("Cause: {cause}\nAdvice: Mend it.\n"),
+        format!("Cause: {cause}\nAdvice: Fix it.\n"),
     );
     daemon.write(&format!("data/Error/{name}"), sport(1));
 }
@@ -36,8 +36,8 @@ fn error_names(daemon: &Daemon) -> Vec<String> {
     files.iter().map(|path| path.file_name().unwrap().to_string_lossy().into_owned()).collect()
 }
 
-/// Mends the one file in `Error/` that holds `from`.
-fn mend(daemon: &Daemon, from: &str, to: &str) {
+/// Edits the one file in `Error/` that holds `from`.
+fn fix_error_file(daemon: &Daemon, from: &str, to: &str) {
     let texts =
         daemon.files("Error").into_iter().map(|it| (std::fs::read_to_string(&it).unwrap(), it));
     let (text, path) = texts.into_iter().find(|(text, _)| text.contains(from)).unwrap();
@@ -45,19 +45,24 @@ fn mend(daemon: &Daemon, from: &str, to: &str) {
 }
 
 /// The status, and the reply if it is JSON.
-fn ask(daemon: &Daemon, method: &str, path: &str, headers: &[(&str, &str)]) -> (u16, Value) {
+fn request_json(
+    daemon: &Daemon,
+    method: &str,
+    path: &str,
+    headers: &[(&str, &str)],
+) -> (u16, Value) {
     let reply = request(method, &daemon.admin_port.url(path), headers, &[]);
     (reply.status, serde_json::from_str(&reply.body).unwrap_or_default())
 }
 
 #[track_caller]
 fn get_json(daemon: &Daemon, path: &str) -> Value {
-    let (status, body) = ask(daemon, "GET", path, &[]);
+    let (status, body) = request_json(daemon, "GET", path, &[]);
     assert_eq!(status, 200, "{body}");
     body
 }
 
-/// Waits until a page says all of `parts`, since what is costly to learn is shared for a while.
+/// Waits until a page has all of `parts`, because the console caches slow reads.
 #[track_caller]
 fn wait_for_page(daemon: &Daemon, path: &str, parts: &[&str]) -> String {
     let mut page = String::new();
@@ -69,7 +74,7 @@ fn wait_for_page(daemon: &Daemon, path: &str, parts: &[&str]) -> String {
 }
 
 /// A match that starts `hours` from now, with a running score for each side.
-fn game(id: i64, hours: i64, status: &str, sides: &[(&str, u32)]) -> Vec<Record> {
+fn match_records(id: i64, hours: i64, status: &str, sides: &[(&str, u32)]) -> Vec<Record> {
     let start = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(hours);
     let event = record("event", id).set("name", format!("Event {id}")).set("status_type", status);
     let mut records = vec![event.set("startdate", start.strftime("%Y-%m-%d %H:%M:%S"))];

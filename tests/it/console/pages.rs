@@ -22,8 +22,8 @@ fn with_the_database_down_the_console_says_so_and_errors_can_still_be_handled() 
     assert_mentions(&pause.body, &["<h1>That could not be done", "database"]);
     let page = daemon.get(&format!("/error?name={}", error_names(&daemon)[0])).body;
     assert_mentions(&page, &["<mark>odds=&quot;two&quot;</mark>"]);
-    mend(&daemon, "two", "2");
-    assert_eq!(ask(&daemon, "POST", "/retry?all=true", &[]).0, 303);
+    fix_error_file(&daemon, "two", "2");
+    assert_eq!(request_json(&daemon, "POST", "/retry?all=true", &[]).0, 303);
 
     proxy.restore();
     daemon.drain();
@@ -34,7 +34,7 @@ fn with_the_database_down_the_console_says_so_and_errors_can_still_be_handled() 
 #[test]
 fn the_scoreboard_leaves_the_database_alone_under_a_backlog() {
     let daemon = Daemon::running(Engine::Mariadb);
-    daemon.load(feed(game(1, 0, "inprogress", &[("Before", 0), ("Away", 0)])));
+    daemon.load(feed(match_records(1, 0, "inprogress", &[("Before", 0), ("Away", 0)])));
     wait_for_page(&daemon, "/", &["Before"]);
 
     let mut holder = daemon.db.session();
@@ -62,9 +62,10 @@ fn files_stranded_on_a_dead_node_are_shown() {
 }
 
 #[test]
-fn a_flood_of_errors_gives_short_pages_and_a_discard_spares_what_came_later() {
+fn many_errors_are_paged_and_a_discard_keeps_later_files() {
     let daemon = Daemon::running(Engine::Sqlite);
-    (0..2000).for_each(|number| file_error(&daemon, &format!("{number}.xml"), "it is damaged"));
+    (0..2000)
+        .for_each(|number| write_error_file(&daemon, &format!("{number}.xml"), "it is damaged"));
     let page = wait_for_page(&daemon, "/errors", &["2,000 files in Error/, 1 cause", "Show all"]);
     assert_eq!(page.matches("error?name=").count(), 5);
     let cause = get_json(&daemon, "/api/errors/0.xml")["cause_id"].as_str().unwrap().to_owned();
@@ -75,7 +76,7 @@ fn a_flood_of_errors_gives_short_pages_and_a_discard_spares_what_came_later() {
     assert_mentions(&question, &["Discard 2,000 files?"]);
     let until =
         question.split("name=\"until\" value=\"").nth(1).unwrap().split('"').next().unwrap();
-    file_error(&daemon, "later.xml", "it is damaged");
+    write_error_file(&daemon, "later.xml", "it is damaged");
     let reason = std::fs::File::open(daemon.path("data/Error/later.xml.reason.txt")).unwrap();
     reason.set_modified(std::time::SystemTime::now()).unwrap();
     let form = format!("cause={cause}&until={until}");

@@ -1,4 +1,4 @@
-//! Files that crash the parser. A debug build does so on request: see `src/loader/guarded.rs`.
+//! Files that crash the parser. A debug build does so on request: see `src/ingest/loader/panics.rs`.
 
 use std::fs;
 use std::os::unix::process::CommandExt;
@@ -21,7 +21,7 @@ impl Daemon {
     }
 
     /// Leaves the documents waiting, in a daemon that has been killed twice.
-    fn after_two_deaths_with(documents: &[String]) -> Self {
+    fn after_two_crashes_with(documents: &[String]) -> Self {
         let daemon = Self::running(Engine::Sqlite);
         daemon.pause();
         documents.iter().for_each(|document| daemon.push(document));
@@ -76,8 +76,8 @@ fn a_file_that_keeps_ending_the_process_is_found_by_a_child_and_no_other_is_blam
     daemon.terminate();
     daemon.resume();
     for _ in 0..2 {
-        let death = Process::spawn(&mut daemon.sabotaged(&["run"])).finish();
-        assert_eq!(death.status, None, "{}", death.text());
+        let crash = Process::spawn(&mut daemon.sabotaged(&["run"])).finish();
+        assert_eq!(crash.status, None, "{}", crash.text());
         assert!(daemon.files("Error").is_empty());
     }
     daemon.start_as(&mut daemon.sabotaged(&["run"]));
@@ -104,10 +104,10 @@ fn a_child_that_spins_on_a_file_ends_by_its_own_limit() {
 #[test]
 fn killing_the_child_or_the_whole_group_blames_no_file() {
     // It holds the child up, so that each kill falls while the file is being read.
-    let daemon = Daemon::after_two_deaths_with(&[poison("block")]);
+    let daemon = Daemon::after_two_crashes_with(&[poison("block")]);
     daemon.start_as(&mut daemon.sabotaged(&["run"]));
     kill_process(daemon.wait_for_probe(), Signal::KILL).unwrap();
-    daemon.wait_for("the trial's end", || daemon.log().contains("the trial was broken off"));
+    daemon.wait_for("the probe to fail", || daemon.log().contains("the probe failed"));
     daemon.kill();
     // The last is what a watchdog sends.
     for signal in [Signal::KILL, Signal::ABORT] {
@@ -122,13 +122,13 @@ fn killing_the_child_or_the_whole_group_blames_no_file() {
 
 #[test]
 fn a_child_that_cannot_start_blames_no_file() {
-    let daemon = Daemon::after_two_deaths_with(&[sport(1)]);
+    let daemon = Daemon::after_two_crashes_with(&[sport(1)]);
     let mut lock = daemon.db.session();
     lock.execute("BEGIN IMMEDIATE");
     daemon.start();
     daemon.configure("a_mistake = 1");
     lock.execute("ROLLBACK");
     daemon.drain();
-    assert_mentions(&daemon.log(), &["the trial was broken off", "a_mistake"]);
+    assert_mentions(&daemon.log(), &["the probe failed", "a_mistake"]);
     daemon.db.assert_holds_only([sport(1)]);
 }

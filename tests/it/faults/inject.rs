@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::disk::Disk;
 use super::oracle;
-use super::provider::Provider;
+use super::provider::{Provider, is_damaged};
 use crate::support::*;
 
 #[derive(Debug, Clone, Copy)]
@@ -14,6 +14,7 @@ pub enum Fault {
     Kills,
     LockWait,
     FileDeleted,
+    RefusingTrigger,
     ServerKilled,
     ServerRestarted,
     StartWithoutServer,
@@ -30,7 +31,7 @@ pub enum Fault {
 use Fault::*;
 
 impl Fault {
-    pub const ANYWHERE: [Self; 3] = [Kills, LockWait, FileDeleted];
+    pub const ANYWHERE: [Self; 4] = [Kills, LockWait, FileDeleted, RefusingTrigger];
     pub const OF_A_DISK: [Self; 3] = [PowerCut, FullDisk, UnwritableParsed];
     pub const OF_A_SERVER: [Self; 8] = [
         ServerKilled,
@@ -99,6 +100,23 @@ impl Site {
             FileDeleted => {
                 self.delete_a_queued_file();
                 endure("no longer in the inbox");
+            }
+            RefusingTrigger => {
+                let body = match db.engine {
+                    Engine::Sqlite => {
+                        "WHEN NEW.id % 3 = 0 BEGIN SELECT RAISE(ROLLBACK, 'not now'); END"
+                    }
+                    _ => {
+                        "IF NEW.id % 3 = 0 THEN SIGNAL SQLSTATE '02000' SET MESSAGE_TEXT = 'not now'; END IF"
+                    }
+                };
+                db.execute(&format!(
+                    "CREATE TRIGGER mine AFTER INSERT ON result FOR EACH ROW {body}"
+                ));
+                endure("not now");
+                let key = (provider.future_key()..).find(|key| key % 3 != 0 && !is_damaged(*key));
+                daemon.wait_for("another push to load", || db.row("event", key.unwrap()).is_some());
+                db.execute("DROP TRIGGER mine");
             }
             ServerKilled => {
                 server().kill();
@@ -198,16 +216,27 @@ impl Site {
         session
     }
 
-    /// The worker holds the turn and waits for our incidents; then we ask for the turn.
+    /// The worker holds the writer lock and waits for our incidents; then we ask for that lock.
     fn deadlock(&self) {
         let db = &self.daemon.db;
         let count = "SELECT `count` FROM information_schema.innodb_metrics \
                      WHERE name = 'lock_deadlocks'";
         self.daemon.wait_for("the worker to lose a deadlock", || {
-            let mut rival = self.lock_incidents();
+            // After a long lock the worker waits for none for a while, which a restart ends.
+            self.kill_and_start();
+            self.wait_for_traffic();
+            let mut rival = db.session();
             // The server sacrifices the transaction that has written less.
-            rival.execute(&format!("INSERT INTO looks VALUES (0,0){}", ",(0,0)".repeat(20_000)));
-            self.daemon.wait_for("the worker to wait", || db.is_running("%`incident`%"));
+            rival.execute(&format!(
+                "BEGIN; INSERT INTO looks VALUES (0,0){}",
+                ",(0,0)".repeat(20_000)
+            ));
+            let is_waiting = || db.is_running("%`incident`%");
+            if rival.try_rows("SELECT id FROM incident FOR UPDATE").is_err()
+                || !(0..200).any(|_| is_waiting())
+            {
+                return false;
+            }
             let before = db.column(count);
             let won = rival.try_rows("SELECT id FROM feedkeeper_turn FOR UPDATE").is_ok();
             rival.execute("ROLLBACK");

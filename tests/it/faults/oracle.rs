@@ -1,4 +1,4 @@
-//! Judges an installation from outside, by what the provider sent and was told.
+//! Checks an installation from outside, by what the provider sent and was told.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -36,7 +36,7 @@ pub fn backup_is_ready(db: &Database) -> bool {
     db.session().try_rows(&sql).is_ok()
 }
 
-/// At any moment: no push is half applied, and backup and history are level with the feed.
+/// At any moment: no push is half applied, and backup and history match the feed.
 #[track_caller]
 pub fn assert_whole(db: &Database) {
     let copies = ["event", "result", "event_history", "result_history"].map(|it| backup(db, it));
@@ -72,7 +72,14 @@ pub fn assert_nothing_lost_or_invented(daemon: &Daemon, tally: &Tally) {
         let rows = |table: &str| db.rows(&format!("SELECT * FROM {table} ORDER BY id"));
         assert!(rows(table) == rows(&backup(db, table)), "the backup of {table} differs");
     }
-    assert_history_is_each_version_once(db, &parsed, tally);
+    let log = daemon.log();
+    let set_aside: Vec<_> = log.lines().filter(|line| line.contains("set aside, to be")).collect();
+    let mut delayed = daemon.files("Parsed");
+    delayed.retain(|file| {
+        let name = file.file_name().unwrap().to_str().unwrap();
+        set_aside.iter().any(|line| line.contains(name))
+    });
+    assert_history_is_each_version_once(db, &parsed, &keys(&delayed), tally);
 
     let results = db.count("result");
     daemon.wait_for("the statistics to catch up", || db.count("told") >= results);
@@ -92,9 +99,24 @@ fn keys(files: &[PathBuf]) -> Vec<i64> {
 }
 
 /// A file that was applied twice would win its tie again, and so show twice.
-fn assert_history_is_each_version_once(db: &Database, parsed: &[i64], tally: &Tally) {
+fn assert_history_is_each_version_once(
+    db: &Database,
+    parsed: &[i64],
+    delayed: &[i64],
+    tally: &Tally,
+) {
     let history = backup(db, "incident_history");
-    let rows = db.rows(&format!("SELECT id, n, elapsed FROM {history} ORDER BY history_id"));
+    let twins = format!(
+        "{history} a JOIN {history} b USING (id, n, elapsed) WHERE a.history_id < b.history_id"
+    );
+    assert_eq!(
+        db.count(&format!("{twins} AND b.history_op = 'late'")),
+        0,
+        "a late version was known"
+    );
+    let rows = db.rows(&format!(
+        "SELECT id, n, elapsed FROM {history} WHERE history_op <> 'late' ORDER BY history_id"
+    ));
     let rows = rows.iter().map(|row| ["id", "n", "elapsed"].map(|it| row[it].parse().unwrap()));
     let (mut newest, mut keys) = (BTreeMap::<i64, (i64, i64)>::new(), Vec::new());
     for [id, n, key] in rows {
@@ -109,7 +131,8 @@ fn assert_history_is_each_version_once(db: &Database, parsed: &[i64], tally: &Ta
     assert_no_more_than_sent("applied", &applied, tally);
 
     // No version is missing. But a push can be loaded, be lost with the power before it was
-    // acknowledged, and come again: then it outranked others earlier than its file shows.
+    // acknowledged, and come again: then it outranked others earlier than its file shows. And
+    // one that was set aside loses to those that overtook it.
     let repeated = tally.attempts.iter().filter(|(_, attempts)| **attempts > 1);
     let overtakers: BTreeSet<_> = repeated.map(|(key, _)| incident_of(*key)).collect();
     let mut versions = BTreeMap::new();
@@ -117,7 +140,8 @@ fn assert_history_is_each_version_once(db: &Database, parsed: &[i64], tally: &Ta
         let (id, n) = incident_of(*key);
         let newest = versions.entry(id).or_insert(n);
         *newest = n.max(*newest);
-        let is_outranked = n < *newest || overtakers.contains(&(id, n + 1));
+        let is_outranked =
+            n < *newest || overtakers.contains(&(id, n + 1)) || delayed.contains(key);
         assert!(applied.contains_key(key) || is_outranked, "push {key} left no history");
     }
 }

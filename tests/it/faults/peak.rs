@@ -8,7 +8,7 @@ use crate::support::*;
 
 const CONNECTIONS: usize = 64;
 /// Room for two full batches in memory, and for the names of a whole day's backlog.
-const MOST_GROWTH_MIB: u64 = 48;
+const MAX_GROWTH_MIB: u64 = 48;
 
 #[test]
 fn a_day_at_full_speed_over_many_connections_loses_nothing_and_memory_stays_flat() {
@@ -16,6 +16,11 @@ fn a_day_at_full_speed_over_many_connections_loses_nothing_and_memory_stays_flat
     let (matches, count) = ((pushes / 300 + 1).to_string(), pushes.to_string());
     let mut day = simulated(&["--matches", &matches, "--pushes", &count]);
     assert_eq!(day.len() as u64, pushes);
+    // A short run is padded, so that keeping its pushes in memory would fail the test.
+    let size = (2 * (MAX_GROWTH_MIB << 20) / pushes) as usize;
+    if day.iter().map(String::len).sum::<usize>() < size * day.len() {
+        day.iter_mut().for_each(|push| *push += &" ".repeat(size.saturating_sub(push.len())));
+    }
     let daemon = Daemon::running(Engine::Mariadb);
 
     let (started, mut peaks) = (Instant::now(), Vec::new());
@@ -39,12 +44,12 @@ fn a_day_at_full_speed_over_many_connections_loses_nothing_and_memory_stays_flat
         "{pushes} pushes over {CONNECTIONS} connections: acknowledged in {acknowledged_in:.1?}, \
          loaded in {loaded_in:.1?}; peak MiB after each fifth {peaks:?}, and at the end {peak}"
     ));
-    assert!(peak <= peaks[0] + MOST_GROWTH_MIB, "memory grew from {} to {peak} MiB", peaks[0]);
+    assert!(peak <= peaks[0] + MAX_GROWTH_MIB, "memory grew from {} to {peak} MiB", peaks[0]);
 }
 
 fn one_connection() -> ureq::Agent {
-    let patience = Some(std::time::Duration::from_secs(90));
-    ureq::Agent::config_builder().proxy(None).timeout_global(patience).build().new_agent()
+    let timeout = Some(std::time::Duration::from_secs(90));
+    ureq::Agent::config_builder().proxy(None).timeout_global(timeout).build().new_agent()
 }
 
 fn send(daemon: &Daemon, agents: &[ureq::Agent], documents: &[String]) {
@@ -76,10 +81,14 @@ fn connections_are_open_before_the_first_push_and_outlast_a_lull(engine: Engine)
         daemon.db.column(&format!("{processes} WHERE user = '{}'", daemon.db.name))
     };
     let before = connections();
-    // Longer than the server lets a connection idle.
-    std::thread::sleep(std::time::Duration::from_secs(7));
+    let mut idle = daemon.db.session();
+    let id = idle.rows("SELECT CONNECTION_ID() AS id")[0]["id"].clone();
+    idle.execute("SET SESSION wait_timeout = 7");
+    daemon.wait_for("the server to close a connection that idles for longer than ours may", || {
+        daemon.db.count(&format!("information_schema.processlist WHERE id = {id}")) == 0
+    });
     daemon.load(sport(1));
     let kept = connections().into_iter().filter(|id| before.contains(id));
-    assert!(kept.count() >= 2, "the lister's and the worker's were not among {before:?}");
+    assert!(kept.count() >= 2, "the enqueuer's and the worker's were not among {before:?}");
     assert_eq!(daemon.log().matches("connected").count(), 1, "{}", daemon.log());
 }

@@ -70,7 +70,7 @@ impl Daemon {
     }
 }
 
-/// A gap is in whole seconds.
+/// A gap is in whole seconds of the real clock, with a second to spare at each end.
 fn let_seconds_pass() {
     std::thread::sleep(Duration::from_millis(2500));
 }
@@ -158,6 +158,26 @@ fn a_dump_taken_before_the_replay_still_has_its_gap() {
 }
 
 #[test]
+fn an_old_file_widens_the_range_only_of_a_dump_from_before_it() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    daemon.load(sport(1));
+    let before = daemon.take_dump();
+    fs::remove_file(daemon.path("dump")).unwrap();
+    daemon.write("data/inbox/push-20200101T000000.000000Z.xml", sport(2));
+    daemon.drain();
+    let after = daemon.take_dump();
+    daemon.load(sport(3));
+    for (dump, reaches_back) in [(after, false), (before, true)] {
+        daemon.terminate();
+        daemon.restore(&dump);
+        daemon.start();
+        assert_eq!(daemon.wait_for_gap()[2].starts_with("2020"), reaches_back);
+        daemon.replay_as_told();
+        daemon.db.assert_holds_only((1..=3).map(sport));
+    }
+}
+
+#[test]
 fn each_of_several_nodes_has_a_gap_only_for_what_it_lost() {
     let busy = Daemon::running(Engine::Mariadb);
     let quiet = Daemon::on(busy.db.clone()).started();
@@ -174,8 +194,8 @@ fn each_of_several_nodes_has_a_gap_only_for_what_it_lost() {
     busy.db.assert_holds_only((1..=4).map(sport));
 }
 
-on_every_engine!(records_wait_for_a_missing_table_and_do_not_pass_for_drift);
-fn records_wait_for_a_missing_table_and_do_not_pass_for_drift(engine: Engine) {
+on_every_engine!(records_wait_for_a_missing_table_and_are_not_reported_as_drift);
+fn records_wait_for_a_missing_table_and_are_not_reported_as_drift(engine: Engine) {
     let daemon = Daemon::running(engine);
     daemon.load(feed([record("event", 1)]));
     // As if the catalog had come due for reading just then.

@@ -60,7 +60,8 @@ fn no_fault_loses_repeats_or_splits_a_push(engine: Engine) {
 fn build(engine: Engine, pushes: u64) -> Site {
     let disk = rustix::process::geteuid().is_root().then(|| Disk::with_room_for(pushes));
     // MySQL lets no ordinary account create the backup's triggers without this.
-    let options = ["--log-bin-trust-function-creators=ON"];
+    let trust = "--log-bin-trust-function-creators=ON";
+    let options = [trust, &awkward_init_connect(engine)];
     let server = (engine != Engine::Sqlite).then(|| Server::running(engine, &options));
     let mut db = server.as_ref().map_or_else(|| Database::new(engine), Server::database);
     if let (Some(disk), Engine::Sqlite) = (&disk, engine) {

@@ -9,7 +9,7 @@ fn an_alert_is_posted_once_with_its_recovery_through_refusals_and_restarts() {
     daemon.configure("[alerts]\nwebhook = 'http://127.0.0.1:9/'\nwebhook_file = 'hook.txt'");
     hook.refuse(true);
     let daemon = daemon.started();
-    daemon.write("data/inbox/<!channel> & @here.xml", "<spocosy>");
+    daemon.write("data/inbox/<!channel> & @here.xml", "no feed");
     let text = shown(&daemon, &["1 post waiting", "it answered 503"]);
     daemon.restart();
     hook.refuse(false);
@@ -58,27 +58,27 @@ fn each_failing_part_has_an_alert_of_its_own_with_its_cause() {
     daemon.write("hot.sql", "SELECT no_such_column FROM sport");
     let daemon = daemon.started();
     daemon.load(sport(1));
-    assert_mentions(&raised(&daemon, "statistics_failing"), &["no_such_table"]);
-    assert_mentions(&raised(&daemon, "report_failing"), &["hot: ", "no_such_column"]);
-    assert_mentions(&raised(&daemon, "disk_low"), &["pushes are refused at"]);
+    assert_mentions(&wait_for_alert(&daemon, "statistics_failing"), &["no_such_table"]);
+    assert_mentions(&wait_for_alert(&daemon, "report_failing"), &["hot: ", "no_such_column"]);
+    assert_mentions(&wait_for_alert(&daemon, "disk_low"), &["pushes are refused at"]);
     shown(&daemon, &["no_such_table", "last good run never", "hot: failing"]);
     daemon.write("statistics.sql", "SELECT 1;");
-    cleared(&daemon, "statistics_failing");
+    wait_for_recovery(&daemon, "statistics_failing");
 
     let mut blocker = daemon.db.session();
     wait_for("the database", || blocker.try_rows("BEGIN IMMEDIATE").is_ok());
     daemon.push(sport(2));
-    assert_mentions(&raised(&daemon, "falling_behind"), &["1 file waiting"]);
+    assert_mentions(&wait_for_alert(&daemon, "falling_behind"), &["1 file waiting"]);
     blocker.execute("ROLLBACK");
     daemon.drain();
-    cleared(&daemon, "falling_behind");
+    wait_for_recovery(&daemon, "falling_behind");
 
     daemon.terminate();
     daemon.db.execute("DELETE FROM feedkeeper_checkpoints");
     daemon.configure("push.min_free = '1000PB'");
     daemon.start();
-    assert_mentions(&raised(&daemon, "database_restored"), &["feedkeeper replay --from"]);
-    assert_mentions(&raised(&daemon, "cannot_accept"), &["push.min_free"]);
+    assert_mentions(&wait_for_alert(&daemon, "database_restored"), &["feedkeeper replay --from"]);
+    assert_mentions(&wait_for_alert(&daemon, "cannot_accept"), &["push.min_free"]);
     assert_eq!(api_status(&daemon)["state"], "failing");
 }
 
@@ -97,10 +97,10 @@ fn a_gap_in_a_subscription_is_shown_until_any_node_gets_the_late_push(engine: En
     first.load(push(&[update("it's", 0, 5), update("8", 30, 35)]));
     second.load(push(&[update("it's", 5, 10)]));
     first.load(push(&[update("it's", 0, 5), update("it's", 15, 20), update("8", 35, 40)]));
-    let cause = raised(&first, "subscription_gap");
+    let cause = wait_for_alert(&first, "subscription_gap");
     assert_mentions(&cause, &["\"it's\"", "17:00:10 to 2026-03-20 17:00:15"]);
     second.load(push(&[update("it's", 10, 15)]));
-    cleared(&first, "subscription_gap");
+    wait_for_recovery(&first, "subscription_gap");
 
     for round in 0..2 {
         let many: Vec<_> = (0..150).map(|it| update(&format!("{round}-{it}"), 0, 5)).collect();

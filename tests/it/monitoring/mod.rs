@@ -32,13 +32,13 @@ fn alert<'a>(status: &'a Value, kind: &str) -> Option<&'a Value> {
 
 /// Waits for an alert, and gives its cause.
 #[track_caller]
-fn raised(daemon: &Daemon, kind: &str) -> String {
+fn wait_for_alert(daemon: &Daemon, kind: &str) -> String {
     let status = status_when(daemon, kind, |status| alert(status, kind).is_some());
     alert(&status, kind).unwrap()["cause"].as_str().unwrap().to_owned()
 }
 
 #[track_caller]
-fn cleared(daemon: &Daemon, kind: &str) {
+fn wait_for_recovery(daemon: &Daemon, kind: &str) {
     status_when(daemon, "an alert to end", |status| alert(status, kind).is_none());
 }
 

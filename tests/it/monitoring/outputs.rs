@@ -52,7 +52,7 @@ fn json_logs_are_one_object_a_line_whatever_a_file_is_called() {
     let daemon =
         Daemon::new(Engine::Sqlite).with("log.format = 'json'\nalerts.delay = '0s'").started();
     daemon.load(sport(1));
-    daemon.write("data/inbox/two\nlines\".xml", "<spocosy>");
+    daemon.write("data/inbox/two\nlines\".xml", "no feed");
     daemon.wait_for("the alert", || daemon.log().contains("new_errors"));
     daemon.terminate();
     let log = daemon.log();

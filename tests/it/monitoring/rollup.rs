@@ -12,7 +12,7 @@ fn store(db: &Database, minutes: impl Iterator<Item = i64>, pushes: u32) {
 }
 
 /// The pushes, records and errors in a series.
-fn charted(daemon: &Daemon, span: &str) -> [u64; 3] {
+fn series_totals(daemon: &Daemon, span: &str) -> [u64; 3] {
     let reply = daemon.get(&format!("/api/series?span={span}"));
     let points: Vec<Value> = serde_json::from_str(&reply.body).unwrap();
     ["pushes", "records", "errors"].map(|key| points.iter().flat_map(|it| it[key].as_u64()).sum())
@@ -28,15 +28,15 @@ fn minutes_of_an_outage_are_shown_at_once_and_stored_later_in_a_bounded_table(en
     proxy.cut();
     daemon.push(feed([record("sport", 1), record("sport", 2), record("sport", 3)]));
     daemon.push("<spocosy>");
-    raised(&daemon, "database_down");
-    daemon.wait_for("the charts", || charted(&daemon, "hour") == [12, 0, 0]);
+    wait_for_alert(&daemon, "database_down");
+    daemon.wait_for("the charts", || series_totals(&daemon, "hour") == [12, 0, 0]);
     proxy.restore();
     let sums = "SELECT CONCAT_WS(' ', SUM(pushes), SUM(records), SUM(errors), MAX(worst_lag_ms) > 0) \
                 FROM feedkeeper_minutes";
     daemon.wait_for("the minutes", || daemon.db.column(sums) == ["12 3 1 1"]);
     status_when(&daemon, "the database", |it| it["database"]["set_up"] == true);
-    assert_eq!(charted(&daemon, "hour"), [12, 3, 1], "nothing may count twice");
-    assert_eq!(charted(&daemon, "day"), [12, 3, 1]);
+    assert_eq!(series_totals(&daemon, "hour"), [12, 3, 1], "nothing may count twice");
+    assert_eq!(series_totals(&daemon, "day"), [12, 3, 1]);
 }
 
 #[test]
@@ -47,16 +47,16 @@ fn the_rate_and_the_silence_are_judged_by_the_stored_days() {
     store(&daemon.db, now - 2 * 24 * 60..now - 15, 60);
     store(&daemon.db, now - 15..now + 5, 1);
     daemon.start();
-    assert_mentions(&raised(&daemon, "rate_unusual"), &["15 pushes", "900 lately"]);
+    assert_mentions(&wait_for_alert(&daemon, "rate_unusual"), &["15 pushes", "900 lately"]);
 
     let last_push = (now - 11) * 60_000;
     daemon.db.execute(&format!(
         "DELETE FROM feedkeeper_minutes WHERE started_at > {last_push};
          UPDATE feedkeeper_monitoring SET last_push_at = {last_push}"
     ));
-    assert_mentions(&raised(&daemon, "feed_silent"), &["no push has come for 1"]);
+    assert_mentions(&wait_for_alert(&daemon, "feed_silent"), &["no push has come for 1"]);
     // A trickle that dries up has not recovered.
-    raised(&daemon, "rate_unusual");
+    wait_for_alert(&daemon, "rate_unusual");
     daemon.push(sport(1));
-    cleared(&daemon, "feed_silent");
+    wait_for_recovery(&daemon, "feed_silent");
 }

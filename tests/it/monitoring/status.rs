@@ -18,9 +18,9 @@ fn the_status_follows_an_installation_through_its_life(engine: Engine) {
     daemon.load(feed([record("sport", 1).set("colour", "red")]));
     let status = status_when(&daemon, "the drift", |status| status["drift"]["entries"] == 1);
     assert_eq!(status["state"], "ok", "drift is only advisory");
-    assert_mentions(&raised(&daemon, "new_drift"), &["sport.colour"]);
+    assert_mentions(&wait_for_alert(&daemon, "new_drift"), &["sport.colour"]);
     daemon.reject("<spocosy>");
-    assert_mentions(&raised(&daemon, "new_errors"), &["1 file in Error/"]);
+    assert_mentions(&wait_for_alert(&daemon, "new_errors"), &["1 file in Error/"]);
     daemon.pause();
     daemon.push(sport(2));
     let before = status_when(&daemon, "the pause", |status| status["state"] == "paused");
@@ -53,7 +53,7 @@ fn the_status_answers_with_the_database_silent_or_away() {
     let daemon = daemon.with_url(&proxy.url).with("database.timeout = '10m'").started();
     daemon.load(sport(1));
     proxy.silence();
-    assert_mentions(&raised(&daemon, "database_down"), &["no answer within"]);
+    assert_mentions(&wait_for_alert(&daemon, "database_down"), &["no answer within"]);
     daemon.push(sport(2));
     let text = daemon.cli(&["status"]).exits(1).text();
     assert_mentions(&text, &["FAILING", "Database down", "running for", "1 file, the oldest"]);
@@ -76,7 +76,7 @@ fn the_command_shows_what_only_the_daemon_knows_and_keeps_feed_text_inert() {
         daemon.write(&day.strftime("data/Parsed/%F").to_string(), "a file in a folder's place");
     }
     daemon.push(sport(1));
-    daemon.write("data/inbox/\x1b[2Jwiped.xml", "<spocosy>");
+    daemon.write("data/inbox/\x1b[2Jwiped.xml", "no feed");
     daemon.db.execute("INSERT INTO feedkeeper_imports VALUES ('digest', 'dump.xml', 5000, 1)");
     let text = shown(&daemon, &["Files cannot be moved", "Parsed", "\\u{1b}[2Jwiped.xml"]);
     assert_mentions(&text, &["WARNING", "dump.xml is unfinished: 5,000 records"]);
@@ -84,8 +84,8 @@ fn the_command_shows_what_only_the_daemon_knows_and_keeps_feed_text_inert() {
 
     daemon.process().signal(Signal::STOP);
     wait_for("the daemon to count as stuck", || {
-        let notes = fs::File::open(daemon.path("data/monitoring.json")).unwrap();
-        notes.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+        let state_file = fs::File::open(daemon.path("data/monitoring.json")).unwrap();
+        state_file.set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
         daemon.cli(&["status"]).stdout.contains("no sign of life for 1m")
     });
     daemon.process().signal(Signal::CONT);

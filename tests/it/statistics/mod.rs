@@ -1,13 +1,13 @@
-//! The statistics script, and how it takes turns with the parser.
+//! The statistics script, and when it runs between batches.
 
 mod failures;
 mod league_table;
-mod turns;
+mod schedule;
 
 use crate::support::*;
 
-/// Notes what a run sees.
-const LOOK: &str =
+/// Records the row counts that a run sees.
+const RECORD_COUNTS: &str =
     "INSERT INTO looks SELECT (SELECT COUNT(*) FROM event), (SELECT COUNT(*) FROM result);\n";
 
 fn with_script(engine: Engine, script: &str, settings: &str) -> Daemon {
@@ -23,7 +23,7 @@ fn a_match(id: i64) -> String {
 
 impl Daemon {
     #[track_caller]
-    fn wait_for_look_at(&self, events: usize) {
+    fn wait_for_run_with(&self, events: usize) {
         self.wait_for("a run", || self.db.count(&format!("looks WHERE events = {events}")) > 0);
     }
 }

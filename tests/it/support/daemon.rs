@@ -215,7 +215,7 @@ impl Daemon {
         self.cli(&["resume"]).succeeds();
     }
 
-    /// Pushes a damaged document, and gives the reason that was filed beside it.
+    /// Pushes a damaged document, and gives its reason from `Error/`.
     #[track_caller]
     pub fn reject(&self, document: impl AsRef<[u8]>) -> String {
         let mut reasons = self.process_push(document);

@@ -1,4 +1,4 @@
-use super::PATIENCE;
+use super::TIMEOUT;
 
 /// The header that goes with a body from [`multipart`].
 pub const MULTIPART: (&str, &str) = ("Content-Type", "multipart/form-data; boundary=next-part");
@@ -23,7 +23,7 @@ pub fn request(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -
         .proxy(None)
         .http_status_as_error(false)
         .max_redirects(0)
-        .timeout_global(Some(PATIENCE))
+        .timeout_global(Some(TIMEOUT))
         .build()
         .new_agent();
     let request = ureq::http::Request::builder().method(method).uri(url);

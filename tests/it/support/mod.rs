@@ -3,6 +3,7 @@
 #[macro_use]
 mod engine;
 
+mod awkward;
 mod catalog;
 mod daemon;
 mod database;
@@ -19,6 +20,7 @@ mod session;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use awkward::{awkward_init_connect, awkward_settings};
 pub use catalog::CATALOG;
 pub use daemon::Daemon;
 pub use database::{Database, PASSWORD};
@@ -32,7 +34,7 @@ pub use server::Server;
 pub use session::{NULL, Row, Session};
 
 /// Only a failing test waits this long, so it can allow for a very busy machine.
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Runs sqlx and the proxies, so that tests can be plain blocking code.
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
@@ -43,7 +45,7 @@ static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
 pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < PATIENCE, "waited {PATIENCE:?} for {what}");
+        assert!(started.elapsed() < TIMEOUT, "waited {TIMEOUT:?} for {what}");
         // Quick things are seen quickly, and slow ones are not slowed by being asked.
         let pause = started.elapsed() / 10;
         std::thread::sleep(pause.clamp(Duration::from_millis(5), Duration::from_millis(200)));

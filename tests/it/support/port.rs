@@ -3,7 +3,7 @@ use std::net::{TcpStream, UdpSocket};
 /// A loopback port that no other test takes while this is held, even while nothing listens on it.
 pub struct Port {
     pub number: u16,
-    /// The same number in UDP is the claim: every process sees it, and it ends with its holder.
+    /// Binding this port number in UDP reserves it across processes, until the holder ends.
     _claim: UdpSocket,
 }
 

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use parking_lot::Mutex;
+use rustix::process::Signal;
 use tempfile::TempDir;
 
 use super::{Database, Engine, Port, Process, Session, wait_for};
@@ -24,6 +25,27 @@ impl Server {
         let server = Self { process: Mutex::default(), engine, options, port, folder };
         server.start();
         server
+    }
+
+    /// Starts a server without durability, for a test that needs its own but never kills it.
+    pub fn quick(engine: Engine, options: &[&str]) -> Self {
+        let quick = [
+            "--sync-binlog=0",
+            "--innodb-flush-log-at-trx-commit=0",
+            "--loose-innodb-log-writer-threads=OFF",
+            "--loose-sync-frm=OFF",
+            "--loose-debug-no-sync",
+        ];
+        Self::running(engine, &[&quick, options].concat())
+    }
+
+    /// Shuts it down cleanly, and starts it with one more option.
+    pub fn restart_with(&mut self, option: &str) {
+        let mut process = self.process.lock().take().unwrap();
+        process.signal(Signal::TERM);
+        process.finish().succeeds();
+        self.options.push(option.to_owned());
+        self.start();
     }
 
     pub fn database(&self) -> Database {

@@ -6,7 +6,7 @@ use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, MySqlConnection, SqliteConnection};
 
-use super::{PATIENCE, RUNTIME};
+use super::{RUNTIME, TIMEOUT};
 
 pub type Row = BTreeMap<String, String>;
 
@@ -23,7 +23,7 @@ impl Session {
         RUNTIME.block_on(async {
             if url.starts_with("sqlite:") {
                 let options = url.parse::<SqliteConnectOptions>()?.create_if_missing(true);
-                options.busy_timeout(PATIENCE).connect().await.map(Self::Sqlite)
+                options.busy_timeout(TIMEOUT).connect().await.map(Self::Sqlite)
             } else {
                 // The server's own time zone, which is what a customer's website reads in.
                 let options = url.parse::<MySqlConnectOptions>()?.timezone(None);

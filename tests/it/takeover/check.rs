@@ -48,7 +48,7 @@ fn the_grant_that_check_prints_is_the_one_that_is_missing(engine: Engine) {
     daemon.write("one.xml", sport(1));
     daemon.cli(&["import", "one.xml"]).succeeds();
 
-    // With the tables in place, DDL is a matter of warning. A wildcard grant counts like any.
+    // With the tables in place, a missing DDL privilege is only a warning. A wildcard grant counts like any.
     let pattern = format!("{}%", &name[..name.len() - 1]);
     db.execute(&format!(
         "REVOKE ALL ON {name}.* FROM {name};

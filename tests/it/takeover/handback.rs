@@ -48,7 +48,7 @@ fn a_handback_that_was_killed_among_its_renames_is_finished_by_the_next() {
     let daemon = Daemon::new(Engine::Sqlite);
     daemon.cli(&["handback"]).succeeds();
     // As it leaves things: every row given up, and the first file renamed.
-    daemon.db.execute("INSERT INTO saved_xml (id) VALUES (7), (8), (9)");
+    daemon.db.execute("INSERT INTO saved_xml (id, file_name) VALUES (7, 'a'), (8, 'b'), (9, 'c')");
     daemon.write("data/inbox/7.xml", version(0));
     for second in [2, 1] {
         daemon

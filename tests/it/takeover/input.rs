@@ -31,8 +31,8 @@ fn an_ordinary_file_reads_like_a_clean_one() {
     assert_eq!(drift_of(&daemon), [""; 0]);
 }
 
-on_every_engine!(a_value_is_typed_by_its_column_or_refused_by_its_place);
-fn a_value_is_typed_by_its_column_or_refused_by_its_place(engine: Engine) {
+on_every_engine!(a_value_is_typed_by_its_column_or_refused_with_its_location);
+fn a_value_is_typed_by_its_column_or_refused_with_its_location(engine: Engine) {
     let daemon = Daemon::new(engine).with("feed.time_zone = 'Europe/Oslo'").started();
     let typed = [
         ("name", " 007 ", " 007 "),
@@ -70,8 +70,8 @@ fn a_value_is_typed_by_its_column_or_refused_by_its_place(engine: Engine) {
     assert_eq!(daemon.db.count("sport"), 0);
 }
 
-on_every_engine!(skipped_records_are_filed_as_a_feed_that_can_be_mended);
-fn skipped_records_are_filed_as_a_feed_that_can_be_mended(engine: Engine) {
+on_every_engine!(skipped_records_are_saved_as_a_feed_that_can_be_fixed);
+fn skipped_records_are_saved_as_a_feed_that_can_be_fixed(engine: Engine) {
     let daemon = Daemon::new(engine).with(SKIP_RECORD).started();
     daemon.db.execute("CREATE UNIQUE INDEX one_name ON country (enetID)");
     daemon.cli(&["schema", "widen", "--apply"]).succeeds();
@@ -86,11 +86,11 @@ fn skipped_records_are_filed_as_a_feed_that_can_be_mended(engine: Engine) {
     let counts = || ["result", "bettingoffer", "country"].map(|table| daemon.db.count(table));
     assert_eq!((counts(), daemon.files("Parsed").len()), ([2, 0, 1], 1));
 
-    let filed = &daemon.files("Error")[0];
-    let small = fs::read_to_string(filed).unwrap();
+    let rejected = &daemon.files("Error")[0];
+    let small = fs::read_to_string(rejected).unwrap();
     assert!(!small.contains("<result"), "{small}");
-    fs::write(filed, small.replace("2,10", "2.10").replace("555", "556")).unwrap();
-    daemon.cli(&["errors", "retry", &name_of(filed)]).succeeds();
+    fs::write(rejected, small.replace("2,10", "2.10").replace("555", "556")).unwrap();
+    daemon.cli(&["errors", "retry", &name_of(rejected)]).succeeds();
     daemon.drain();
     assert_eq!((counts(), daemon.files("Error").len()), ([2, 1, 2], 0));
     assert_eq!(cells(&daemon.db, "bettingoffer", 2, "odds"), "2.1");

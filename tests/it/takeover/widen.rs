@@ -13,7 +13,7 @@ fn rows(db: &Database) -> [Vec<Row>; 3] {
 /// All that describes `participant`'s columns, except their types.
 fn traits(db: &Database) -> Vec<Row> {
     let mut columns = db.rows("SHOW FULL COLUMNS FROM participant");
-    // An ENUM's unspoken default has to be spelt out.
+    // An ENUM's implicit default has to be made explicit.
     columns.retain(|column| column["Field"] != "gender");
     for column in columns.iter_mut().filter(|it| !["slug", "del"].contains(&&*it["Field"])) {
         column.retain(|key, _| key != "Type" && key != "Collation");
@@ -89,8 +89,8 @@ fn the_printed_script_runs_in_the_client_and_spares_foreign_keys(engine: Engine)
     assert_mentions(&daemon.cli(&["schema", "widen"]).succeeds().stdout, &["No column needs"]);
 }
 
-on_both_servers!(the_backup_follows_what_is_widened_and_accepted);
-fn the_backup_follows_what_is_widened_and_accepted(engine: Engine) {
+on_both_servers!(backup_is_reconciled_after_widen_and_accept);
+fn backup_is_reconciled_after_widen_and_accept(engine: Engine) {
     let daemon = Daemon::on(kit_database(engine)).with("backup.history = ['participant']");
     assert_mentions(&daemon.cli(&["check"]).succeeds().stdout, &["nothing stands in its way"]);
     let daemon = daemon.started();

@@ -1,0 +1,127 @@
+//! The overview's three tiles: the last push, the backlog and `Error/`.
+
+use std::time::Duration;
+
+use maud::{Markup, html};
+
+use super::format::{ago, capitalised, link, sentence};
+use super::layout::Tone;
+use crate::admin::Causes;
+use crate::status::Status;
+use crate::status::{Kind, Severity};
+use crate::util::wording::{age, counted, files};
+
+/// As many as fit without making the row taller.
+const MAX_CAUSES: usize = 2;
+/// A longer silence may be usual at this hour, and so no alert, but it is not shown in green.
+const RECENT_PUSH: Duration = Duration::from_secs(300);
+
+pub fn row(status: &Status, causes: &Causes) -> Markup {
+    html! { div.tiles { (feed(status)) (backlog(status)) (errors(status, causes)) } }
+}
+
+/// The tone of the most severe alert among `kinds`, so that a tile agrees with the alerts.
+pub fn tone_of(status: &Status, kinds: &[Kind], otherwise: Tone) -> Tone {
+    let raised = status.alerts.iter().filter(|alert| kinds.contains(&alert.kind));
+    match raised.map(|alert| alert.severity).max() {
+        Some(Severity::Critical) => Tone::Bad,
+        Some(_) => Tone::Warning,
+        None => otherwise,
+    }
+}
+
+fn feed(status: &Status) -> Markup {
+    let kinds = [Kind::FeedSilent, Kind::CannotAccept, Kind::RateUnusual];
+    let is_recent = status.feed.last_push_at.is_some_and(|last| age(last, status.at) < RECENT_PUSH);
+    let usual = if is_recent { Tone::Good } else { Tone::Quiet };
+    html! {
+        section #feed.card.tile.(tone_of(status, &kinds, usual).class()) {
+            h2 { "Last push" }
+            @if let Some(last) = status.feed.last_push_at {
+                p.figure { (ago(last)) }
+                p { (counted(status.feed.pushes_last_hour, "push")) " in the last hour." }
+            } @else {
+                p.figure { "None yet" }
+                p {
+                    "Give the provider the push listener's URL, or try it with " code { "feedkeeper simulate" }
+                    "."
+                }
+            }
+        }
+    }
+}
+
+fn backlog(status: &Status) -> Markup {
+    let backlog = &status.backlog;
+    let is_blocked = backlog.files > 0 && status.paused != Some(false);
+    let usual = if is_blocked || backlog.error.is_some() { Tone::Warning } else { Tone::Good };
+    let kinds = [
+        Kind::FallingBehind,
+        Kind::FilesSetAside,
+        Kind::CannotLoad,
+        Kind::CannotMove,
+        Kind::NodeDown,
+    ];
+    let others = || status.nodes.iter().filter(|node| !node.local);
+    let stranded: u64 = others().map(|node| node.stranded).sum();
+    let elsewhere: u64 = others().filter(|node| node.alive).map(|node| node.waiting).sum();
+    html! {
+        section #backlog.card.tile.(tone_of(status, &kinds, usual).class()) {
+            h2 { "Backlog" }
+            p.figure { (files(backlog.files)) }
+            p {
+                @match (&backlog.error, backlog.oldest_at) {
+                    (Some(error), _) => (sentence(error)),
+                    (None, Some(oldest)) => { "The oldest arrived " (ago(oldest)) "." }
+                    (None, None) if backlog.set_aside > 0 => {}
+                    (None, None) => "Nothing waits in the inbox.",
+                }
+                @if backlog.set_aside > 0 { " " (files(backlog.set_aside)) " set aside." }
+                @if status.strays.count > 0 {
+                    " " a href="#upkeep" { (files(status.strays.count)) " will never load" } "."
+                }
+                @if elsewhere > 0 { " " (files(elsewhere)) " on other nodes." }
+                @if stranded > 0 { " " a href="#nodes" { (files(stranded)) " stranded" } "." }
+            }
+        }
+    }
+}
+
+fn errors(status: &Status, causes: &Causes) -> Markup {
+    let usual = if causes.as_ref().is_ok_and(Vec::is_empty) { Tone::Good } else { Tone::Warning };
+    html! {
+        section #errors.card.tile.(tone_of(status, &[Kind::NewErrors], usual).class()) {
+            h2 { "In Error/" }
+            @match causes {
+                Err(error) => {
+                    p.figure { "Unknown" }
+                    p { (sentence(error)) }
+                }
+                Ok(groups) if groups.is_empty() => {
+                    p.figure { (files(0)) }
+                    p { "No file needs attention." }
+                }
+                Ok(groups) => {
+                    p.figure {
+                        a href="errors" {
+                            (files(groups.iter().map(|it| it.files.len()).sum::<usize>()))
+                        }
+                        @if groups.len() > MAX_CAUSES {
+                            " " small { (groups.len()) " causes, the latest:" }
+                        }
+                    }
+                    ul.causes {
+                        @for group in groups.iter().take(MAX_CAUSES) {
+                            li {
+                                (group.files.len()) " × "
+                                a href=(link("errors", &[("cause", &group.id)])) {
+                                    (capitalised(&group.cause))
+                                }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Deletes the oldest files that pass the deletion check.
+
+use std::fs;
+use std::io::ErrorKind;
+
+use jiff::civil::Date;
+use jiff::tz::Offset;
+
+use super::compress::clear_drafts;
+use super::deletion_check::DeletionCheck;
+use super::index::{ArchiveIndex, DaySummary, KeptFiles, date_of, list, space_of};
+use super::slice::{run_slice, slices};
+use super::{Delay, failed};
+use crate::app::App;
+use crate::db::Connection;
+use crate::ingest::recovery;
+use crate::spool::{ArchivedFile, Day, SpoolError};
+
+#[derive(Clone, Copy)]
+pub struct Deletion {
+    /// Files of this day and later are kept.
+    before: Date,
+    /// Bytes still to free.
+    pub bytes_to_free: u64,
+    pub deleted: u64,
+}
+
+impl Deletion {
+    pub fn new(before: Date, bytes_to_free: u64) -> Self {
+        Self { before, bytes_to_free, deleted: 0 }
+    }
+
+    pub async fn run(&mut self, app: &App, index: &mut ArchiveIndex) -> Result<(), Delay> {
+        if self.bytes_to_free == 0
+            || !index.days.values().any(|day| day.has_files_before(self.before))
+        {
+            return Ok(());
+        }
+        let mut connection = app.database.connect().await?;
+        let check = DeletionCheck::read(&mut connection).await?;
+        index.set_check(&check);
+        for (day, summary) in &mut index.days {
+            if self.bytes_to_free > 0
+                && summary.unchecked_since.is_some_and(|date| date < self.before)
+            {
+                self.delete_from_day(app, (*day, summary), &check, &mut connection).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn delete_from_day(
+        &mut self,
+        app: &App,
+        (day, summary): (Day, &mut DaySummary),
+        check: &DeletionCheck,
+        connection: &mut Connection,
+    ) -> Result<(), Delay> {
+        let files = connection.keep_alive_during(list(app, day)).await?.into_iter();
+        let (files, younger): (Vec<_>, Vec<_>) =
+            files.partition(|file| date_of(day, file) < self.before);
+        summary.kept = summary.kept.if_prefix_of(&files);
+        let kept_before = summary.kept.count;
+        for slice in slices(&files[kept_before..]) {
+            ensure_no_replay_needs(app, day, slice, connection).await?;
+            let (mut this, mut kept, deleted) = (*self, summary.kept.clone(), self.deleted);
+            let (slice, check) = (slice.to_vec(), check.clone());
+            let work =
+                move |app: &App| this.delete(app, &slice, &check, &mut kept).map(|()| (this, kept));
+            (*self, summary.kept) = connection.keep_alive_during(run_slice(app, work)).await?;
+            if self.deleted > deleted {
+                summary.invalidate();
+            }
+            if self.bytes_to_free == 0 {
+                break;
+            }
+        }
+        if self.bytes_to_free > 0 {
+            summary.unchecked_since = younger.iter().map(|file| date_of(day, file)).min();
+        }
+        let (folder, files) = (app.spool.day_folder(day), summary.kept.count);
+        if files > kept_before {
+            let why = "hold drift or cannot be read. `feedkeeper schema accept` releases those \
+                       whose drift can have a column; remove the others by hand";
+            tracing::info!(files, ?folder, "retention keeps files that {why}");
+        }
+        if day != Day::Undated {
+            clear_drafts(&folder);
+            // Fails, as intended, unless the folder is empty.
+            let _ = fs::remove_dir(folder);
+        }
+        Ok(())
+    }
+
+    fn delete(
+        &mut self,
+        app: &App,
+        files: &[ArchivedFile],
+        check: &DeletionCheck,
+        kept: &mut KeptFiles,
+    ) -> Result<(), SpoolError> {
+        for file in files {
+            if self.bytes_to_free == 0 {
+                break;
+            } else if !check.allows_deleting(&file.path, app) {
+                kept.add(file);
+            } else if let Err(error) = fs::remove_file(&file.path)
+                && error.kind() != ErrorKind::NotFound
+            {
+                return Err(failed("remove", &file.path)(error));
+            } else {
+                self.deleted += 1;
+                self.bytes_to_free = self.bytes_to_free.saturating_sub(space_of(file));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// From the day on which a gap starts, `Parsed/` may hold the only copy of the data, so it must be
+/// kept.
+async fn ensure_no_replay_needs(
+    app: &App,
+    day: Day,
+    files: &[ArchivedFile],
+    connection: &mut Connection,
+) -> Result<(), Delay> {
+    let reaches = |gap: recovery::Gap| {
+        files.iter().any(|file| date_of(day, file) >= Offset::UTC.to_datetime(gap.from).date())
+    };
+    if recovery::is_behind(app, connection).await? || recovery::gap(app).is_some_and(reaches) {
+        return Err(Delay::Replay);
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! The daemon's backup task. It copies existing rows between live batches, and replaces triggers
+//! that cannot run.
+
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use super::sql::{self, BackupLayout, Copied};
+use crate::app::App;
+use crate::db::{Connection, DbError};
+use crate::health::Part;
+
+/// Any process may mark a table for copying, so the database has to be polled.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// Used after a refusal by the server, which takes an operator to fix.
+const RETRY_DELAY: Duration = Duration::from_secs(5);
+/// Broken triggers stop the site's own writes too, so finding them cannot wait for the next push.
+const TRIGGER_CHECK_INTERVAL: Duration = Duration::from_secs(10);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Runs until `stop` is cancelled. An interrupted range is rolled back, and copied again later.
+pub async fn run(app: &App, stop: &CancellationToken) {
+    if app.config.backup.is_none() {
+        return;
+    }
+    let copying = async {
+        let mut last_logged = None;
+        loop {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let Err(error) = poll(app).await;
+            // An outage has its own alert. So has a long lock wait, which stops the feed too.
+            if app.health.is_blocked() || error.is_conflict() || error.ends_connection() {
+                if last_logged
+                    .replace(error.to_string())
+                    .is_none_or(|last| last != error.to_string())
+                {
+                    tracing::info!("copying to the backup will be tried again: {error}");
+                }
+            } else {
+                let problem = format!("cannot keep the backup up to date: {error}");
+                app.health.fail(Part::Backup, problem);
+            }
+            if matches!(error, DbError::Server { .. } | DbError::Refused(_) | DbError::Unusable(_))
+            {
+                tokio::time::sleep(RETRY_DELAY).await;
+            }
+        }
+    };
+    stop.run_until_cancelled(copying).await;
+}
+
+async fn poll(app: &App) -> Result<Infallible, DbError> {
+    let (connection, mut last_check) = (&mut app.database.connect().await?, Instant::now());
+    loop {
+        copy_all(app, connection).await?;
+        if last_check.elapsed() >= TRIGGER_CHECK_INTERVAL {
+            // During a restore, copying the rows again would copy the damage into the backup.
+            if !sql::broken_triggers(connection).await?.0.is_empty()
+                && !sql::is_restore_in_progress(connection).await?
+            {
+                sql::reconcile(connection, &app.config).await?;
+            }
+            last_check = Instant::now();
+            app.health.recover(Part::Backup);
+        }
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
+}
+
+async fn copy_all(app: &App, connection: &mut Connection) -> Result<(), DbError> {
+    if !sql::is_copy_due(connection).await? {
+        return Ok(());
+    }
+    let BackupLayout { backed_up_tables, .. } = sql::reconcile(connection, &app.config).await?;
+    for backed_up in backed_up_tables {
+        let (table, mut reported) = (backed_up.table.name.clone(), Instant::now());
+        while let Some(Copied { rows, is_complete }) =
+            sql::copy_next(connection, &backed_up).await?
+        {
+            if is_complete {
+                tracing::info!(table, rows, "copied to the backup");
+            } else if reported.elapsed() > PROGRESS_INTERVAL {
+                tracing::info!(table, rows, "copying to the backup");
+                reported = Instant::now();
+            }
+            connection.yield_to_writers().await;
+        }
+    }
+    // Removes the triggers that only a table being copied needs.
+    sql::reconcile(connection, &app.config).await.map(drop)
+}

@@ -1,0 +1,73 @@
+//! `feedkeeper history`: the recorded versions of a row.
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use super::BackupError;
+use super::select::with_history;
+use super::sql::BackupLayout;
+use super::sql::history::{self, Moment};
+use crate::app::App;
+use crate::catalog::Value;
+use crate::spool::period::{self, Period};
+
+/// Versions, oldest first. All times, including `history_at`, are in the feed's zone.
+#[derive(Debug, Serialize)]
+pub struct History {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Value>>,
+    /// Versions that were replaced before this time have been moved to an archive.
+    pub pruned_before: Option<String>,
+    /// False once the table has left `backup.history`, or the backup is off.
+    pub is_kept_up: bool,
+}
+
+/// All versions of a row, or the one that was in force at `as_of`.
+pub async fn history(
+    app: &App,
+    table: &str,
+    id: i64,
+    as_of: Option<&str>,
+) -> Result<History, BackupError> {
+    let as_of = as_of.map(|text| parse_time(app, text)).transpose()?;
+    let connection = &mut app.database.connect().await?;
+    let layout = BackupLayout::read(connection, &app.config).await?;
+    let backed_up = with_history(&layout, &[table.to_owned()])?[0];
+    let rows = match as_of {
+        Some(time) => history::as_of(connection, backed_up, id, &moment(app, time)).await?,
+        None => history::versions(connection, backed_up, id).await?,
+    };
+    let (columns, mut rows) =
+        (history::columns(backed_up), Vec::from_iter(rows.into_iter().map(|it| it.0)));
+    let at = columns.iter().position(|column| column == "history_at");
+    for recorded in rows.iter_mut().filter_map(|row| row.get_mut(at?)) {
+        let utc = recorded.as_text().and_then(|text| text.parse::<DateTime>().ok());
+        if let Some(time) = utc.and_then(|utc| TimeZone::UTC.to_timestamp(utc).ok()) {
+            let local = app.config.feed.time_zone.to_datetime(time);
+            *recorded = Value::Text(local.strftime("%Y-%m-%d %H:%M:%S%.3f").to_string());
+        }
+    }
+    let is_kept_up = layout.is_on() && backed_up.keeps_history;
+    Ok(History {
+        columns,
+        rows,
+        is_kept_up,
+        pruned_before: backed_up.pruned_before().map(str::to_owned),
+    })
+}
+
+/// Reads a time as an operator writes it. A date alone means its start.
+pub fn parse_time(app: &App, text: &str) -> Result<Timestamp, BackupError> {
+    let written = text.parse::<period::Moment>().map_err(|problem| {
+        BackupError::UnreadableTime { text: text.to_owned(), problem: problem.to_string() }
+    })?;
+    Ok(Period::new(Some(written), None, &app.config.feed.time_zone).from.unwrap_or_default())
+}
+
+pub(super) fn moment(app: &App, time: Timestamp) -> Moment {
+    let written =
+        |zone: &TimeZone| zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string();
+    Moment { in_feed_zone: written(&app.config.feed.time_zone), in_utc: written(&TimeZone::UTC) }
+}

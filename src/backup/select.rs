@@ -1,0 +1,45 @@
+//! Resolves the table names that a command was given.
+
+use super::BackupError;
+use super::sql::{self, BackedUpTable, BackupLayout};
+
+/// The tables that the operator named, or all of them.
+pub(super) fn select_tables<'a>(
+    layout: &'a BackupLayout,
+    tables: &[String],
+) -> Result<Vec<&'a BackedUpTable>, BackupError> {
+    if let Some(unknown) = tables.iter().find(|table| layout.catalog.find(table).is_none()) {
+        return Err(BackupError::UnknownTable(unknown.clone()));
+    }
+    let backed_up_tables = layout.backed_up_tables.iter();
+    Ok(backed_up_tables.filter(|it| tables.is_empty() || it.table.is_among(tables)).collect())
+}
+
+/// Like [`select_tables`], split into the names of tables that only the backup has, and the rest.
+pub(super) fn lost_and_existing<'a>(
+    layout: &'a BackupLayout,
+    tables: &[String],
+) -> Result<(Vec<String>, Vec<&'a BackedUpTable>), BackupError> {
+    let mut lost = sql::restore::lost_tables(layout);
+    lost.retain(|table| tables.is_empty() || tables.contains(table));
+    let existing: Vec<_> = tables.iter().filter(|it| !lost.contains(it)).cloned().collect();
+    let mut backed_up_tables = select_tables(layout, &existing)?;
+    backed_up_tables.retain(|it| tables.is_empty() || it.table.is_among(tables));
+    Ok((lost, backed_up_tables))
+}
+
+/// Like [`select_tables`], for tables with history. Fails if a named table has none.
+pub(super) fn with_history<'a>(
+    layout: &'a BackupLayout,
+    tables: &[String],
+) -> Result<Vec<&'a BackedUpTable>, BackupError> {
+    let mut backed_up_tables = select_tables(layout, tables)?;
+    backed_up_tables.retain(|backed_up| backed_up.has_history());
+    let is_without =
+        |table: &&String| !layout.backed_up(table).is_some_and(BackedUpTable::has_history);
+    match tables.iter().find(is_without) {
+        Some(table) => Err(BackupError::NoHistory(table.clone())),
+        None if backed_up_tables.is_empty() => Err(BackupError::Empty),
+        None => Ok(backed_up_tables),
+    }
+}

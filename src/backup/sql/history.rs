@@ -1,0 +1,235 @@
+//! Reads a row's versions, records late ones, and removes those that no later question needs.
+//!
+//! The versions that a row was in follow each other by `history_id`. A late version, which was
+//! outdated when it arrived, takes its place among them by `(n, ut)`.
+
+use std::collections::{HashMap, HashSet};
+
+use super::compare::RANGE_ROWS;
+use super::types::SqlType;
+use super::{BackedUpTable, IdRange};
+use crate::catalog::{ID, N, Table, UT, Value};
+use crate::db::dialect::{list, name};
+use crate::db::{Connection, DbError, Engine, Row};
+use crate::feed::Record;
+use crate::store::{IDS_PER_SELECT, Version, cells_of};
+
+/// Keeps a request of many inserts far below the smallest packet limit.
+const BYTES_PER_REQUEST: usize = 128 << 10;
+
+/// A moment, written as `ut` is (in the feed's zone) and as `history_at` is (in UTC).
+pub struct Moment {
+    pub in_feed_zone: String,
+    pub in_utc: String,
+}
+
+/// The names of the values in each row that this module gives.
+pub fn columns(backed_up: &BackedUpTable) -> Vec<String> {
+    backed_up.history_columns().iter().map(|column| column.name.clone()).collect()
+}
+
+/// All versions of a row, oldest first.
+pub async fn versions(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    id: i64,
+) -> Result<Vec<Row>, DbError> {
+    let rows = connection.query(&select(backed_up, &format!("h.id = {id}"))).await?;
+    Ok(in_order(backed_up, rows))
+}
+
+/// The last version whose `ut` is not after `moment`. A deletion has no `ut` of its own, so it
+/// counts from when it was made: purging old rows does not change what the odds were.
+pub async fn as_of(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    id: i64,
+    moment: &Moment,
+) -> Result<Vec<Row>, DbError> {
+    let (ut, at) = (connection.text(&moment.in_feed_zone), connection.text(&moment.in_utc));
+    let candidates = format!(
+        "h.id = {id} AND (h.ut <= {ut} OR h.ut IS NULL) AND (h.history_op = 'late' OR \
+         h.history_id = (SELECT MAX(history_id) FROM {} WHERE id = {id} \
+         AND (ut <= {ut} OR ut IS NULL) AND history_op <> 'late' \
+         AND (history_op <> 'delete' OR history_at <= {at})))",
+        backed_up.history_name()
+    );
+    let rows = connection.query(&select(backed_up, &candidates)).await?;
+    Ok(in_order(backed_up, rows).pop().into_iter().collect())
+}
+
+/// Takes rows by `history_id`, and puts each late one before the first that is newer than it.
+fn in_order(backed_up: &BackedUpTable, rows: Vec<Row>) -> Vec<Row> {
+    let columns = backed_up.history_columns();
+    let [op, n, ut] = ["history_op", "n", "ut"].map(|name| {
+        columns.iter().position(|it| it.name.eq_ignore_ascii_case(name)).unwrap_or(columns.len())
+    });
+    let version = |row: &Row| (row.value(n).as_integer(), row.text(ut).to_owned());
+    let (late, mut ordered): (Vec<_>, Vec<_>) =
+        rows.into_iter().partition(|it| it.text(op) == "late");
+    for row in late {
+        let own = version(&row);
+        let at = ordered.iter().position(|other| version(other) > own);
+        ordered.insert(at.unwrap_or(ordered.len()), row);
+    }
+    ordered
+}
+
+/// Within a feed transaction, adds the `outdated` records that history lacks. An absent
+/// attribute has the value of the version before.
+pub async fn record_late(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    table: &Table,
+    outdated: &[&Record],
+) -> Result<(), DbError> {
+    let (engine, history) = (connection.engine(), backed_up.history_name());
+    let columns = list(table.columns.iter().map(|column| name(&column.name)));
+    // Without both parts, a record has no place among the versions.
+    let placed = outdated.iter().filter_map(|record| {
+        let Version { n, ut, .. } = Version::of(record);
+        Some(((record.id, n?, ut?), *record))
+    });
+    let mut placed: Vec<_> = placed.collect();
+    placed.sort_by_key(|(version, _)| *version);
+    for records in placed.chunks(IDS_PER_SELECT) {
+        let times = records.iter().map(|((.., ut), _)| *ut).collect::<HashSet<_>>();
+        let sql = format!(
+            "SELECT {columns} FROM {history} WHERE id IN ({}) AND ut IN ({})",
+            list(records.iter().map(|((id, ..), _)| id)),
+            list(times.into_iter().map(|ut| engine.text(ut)))
+        );
+        let rows = connection.query(&sql).await?;
+        let mut known = HashMap::<_, Vec<Vec<_>>>::new();
+        for row in &rows {
+            let ut = Version::new(None, Some(row.value(UT))).ut.unwrap_or_default();
+            let version = (row.integer(ID), row.integer(N), ut);
+            known.entry(version).or_default().push(row.0.iter().map(Some).collect());
+        }
+        let mut sql = String::new();
+        for (version, record) in records {
+            let (cells, known) = (cells_of(table, record), known.entry(*version).or_default());
+            let has_values = |row: &Vec<_>| {
+                (UT + 1..cells.len()).all(|at| cells[at].is_none() || cells[at] == row[at])
+            };
+            if !known.iter().any(has_values) {
+                sql += &insert_late(backed_up, table, &cells, *version);
+                known.push(cells);
+            }
+            if sql.len() > BYTES_PER_REQUEST {
+                connection.execute(&std::mem::take(&mut sql)).await?;
+            }
+        }
+        if !sql.is_empty() {
+            connection.execute(&sql).await?;
+        }
+    }
+    Ok(())
+}
+
+fn insert_late(
+    backed_up: &BackedUpTable,
+    table: &Table,
+    cells: &[Option<&Value>],
+    (id, n, ut): (i64, i64, &str),
+) -> String {
+    let (engine, history) = (backed_up.engine, backed_up.history_name());
+    let values = list(backed_up.columns.iter().map(|column| {
+        let sent = table.position(&column.name).and_then(|at| cells[at]);
+        sent.map_or_else(|| format!("h.{}", name(&column.name)), |value| engine.literal(value))
+    }));
+    format!(
+        "INSERT INTO {history} (history_op,history_at,{}) SELECT 'late',{},{values} \
+         FROM (SELECT 1) one LEFT JOIN (SELECT * FROM {history} WHERE id = {id} \
+         AND (n, ut) <= ({n}, {}) ORDER BY n DESC, ut DESC, history_id DESC LIMIT 1) h ON 1 = 1;",
+        backed_up.column_list(""),
+        backed_up.now(),
+        engine.text(ut)
+    )
+}
+
+/// Among the next rows of history after `after`, those that a later version had replaced by the
+/// time `cut`, and so can be the answer for no time from then on.
+pub async fn superseded(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    cut: &Moment,
+    after: Option<i64>,
+) -> Result<(IdRange, Vec<Row>), DbError> {
+    let (history, at) = (backed_up.history_name(), connection.text(&cut.in_utc));
+    let cut = connection.text(&cut.in_feed_zone);
+    let range =
+        IdRange::over(connection, std::slice::from_ref(&history), "history_id", after).await?;
+    // Once for each id, since asking for each row would be slow for an id with many versions.
+    // The LIMIT cuts nothing, but keeps MariaDB from rewriting the query to do just that.
+    let in_force = format!(
+        "SELECT id, MAX(CASE WHEN history_op <> 'late' THEN history_id END) AS in_force, \
+         MAX(history_op = 'late') AS has_late FROM {history} \
+         WHERE id IN (SELECT id FROM {history} WHERE {}) \
+         AND (ut <= {cut} OR ut IS NULL) AND history_op <> 'delete' GROUP BY id LIMIT {RANGE_ROWS}",
+        range.covers("history_id")
+    );
+    let has_newer = |kind: &str| {
+        format!(
+            "EXISTS (SELECT 1 FROM {history} k WHERE k.id = h.id AND k.ut <= {cut} \
+             AND (k.n, k.ut) > (h.n, h.ut) AND ({kind}))"
+        )
+    };
+    // The version that the row is in stays, even if its `n` was lowered by hand.
+    let is_replaced = format!(
+        "CASE WHEN h.history_op = 'late' THEN {} \
+         WHEN kept.has_late = 1 AND h.history_id = kept.in_force THEN {} AND EXISTS (SELECT 1 FROM \
+         {history} k WHERE k.id = h.id AND k.history_id > h.history_id AND k.history_op <> 'late') \
+         ELSE h.history_id < kept.in_force END",
+        has_newer("k.history_op = 'late' OR k.history_id = kept.in_force"),
+        has_newer("k.history_op = 'late'"),
+    );
+    let sql = format!(
+        "SELECT {} FROM {history} h JOIN ({in_force}) kept ON kept.id = h.id WHERE {} \
+         AND (h.ut <= {cut} OR h.ut IS NULL) AND {is_replaced} \
+         AND (h.history_op <> 'delete' OR h.history_at <= {at}) ORDER BY h.history_id",
+        values(backed_up),
+        range.covers("h.history_id")
+    );
+    Ok((range, connection.query(&sql).await?))
+}
+
+/// Deletes rows of history, by `history_id`, and notes the time before which it has gaps.
+pub async fn prune(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    versions: &[i64],
+    cut: &Moment,
+) -> Result<(), DbError> {
+    let (cut, table) = (connection.text(&cut.in_feed_zone), connection.text(&backed_up.table.name));
+    let sql = format!(
+        "DELETE FROM {} WHERE history_id IN ({}); \
+         UPDATE feedkeeper_backup_tables SET rows_pruned = rows_pruned + {}, pruned_before = \
+         CASE WHEN pruned_before > {cut} THEN pruned_before ELSE {cut} END \
+         WHERE table_name = {table}",
+        backed_up.history_name(),
+        list(versions),
+        versions.len()
+    );
+    connection.transact(&sql).await.map(drop)
+}
+
+fn select(backed_up: &BackedUpTable, condition: &str) -> String {
+    let (values, history) = (values(backed_up), backed_up.history_name());
+    format!("SELECT {values} FROM {history} h WHERE {condition} ORDER BY h.history_id")
+}
+
+/// Bytes come in hexadecimal and exact decimals as text, which a [`Row`] carries without loss.
+fn values(backed_up: &BackedUpTable) -> String {
+    list(backed_up.history_columns().iter().map(|column| {
+        let value = format!("h.{}", name(&column.name));
+        match backed_up.engine {
+            Engine::Sqlite => format!("IIF(typeof({value}) = 'blob', hex({value}), {value})"),
+            Engine::MySql if column.base_type() == "decimal" => format!("CAST({value} AS CHAR)"),
+            Engine::MySql if column.charset.is_empty() && SqlType::of(column).is_bytes() => {
+                format!("HEX({value})")
+            }
+            Engine::MySql => value,
+        }
+    }))
+}

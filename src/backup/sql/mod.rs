@@ -1,0 +1,32 @@
+//! The backup's SQL: its tables, triggers and stored state. The invariants are in the parent
+//! module.
+
+mod active;
+mod compare;
+mod copy;
+mod ddl;
+mod definers;
+mod grants;
+pub mod history;
+mod layout;
+mod owner;
+mod problems;
+mod reconcile;
+pub mod restore;
+mod state;
+mod summary;
+mod table;
+mod triggers;
+mod types;
+
+pub use active::ActiveBackup;
+pub use compare::{Differences, IdRange};
+pub use copy::{Copied, copy_next, is_copy_due, repair_range};
+pub use definers::{broken_triggers, is_ours};
+pub use layout::BackupLayout;
+pub use owner::{ForeignBackup, claim, foreign};
+pub use problems::problems;
+pub use reconcile::{apply_settings, reconcile};
+pub use state::is_restore_in_progress;
+pub use summary::{Summary, summary};
+pub use table::BackedUpTable;

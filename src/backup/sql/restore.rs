@@ -1,0 +1,286 @@
+//! Writes rows from the backup, or from history, back into the feed tables.
+//!
+//! - The feed is paused from the first write to the last, even across a kill, so that statistics
+//!   never see a half-restored table.
+//! - Our triggers ignore these writes, so the backup and history do not change.
+//! - Only rows that differ are written, so a rerun continues where the last run stopped.
+
+use super::compare::ids;
+use super::table::{HISTORY_COLUMNS, find};
+use super::triggers::OwnTrigger;
+use super::types::SqlType;
+use super::{BackedUpTable, BackupLayout, Differences, IdRange, copy};
+use crate::catalog::{COMMON_COLUMNS, Table};
+use crate::db::dialect::{list, name, sql_mode};
+use crate::db::{Connection, DbError, Engine, ddl, migrations, writer_lock};
+use crate::store::{IDS_PER_SELECT, WriteRules};
+
+/// Pauses the feed, remembering whether it was running.
+pub async fn begin(connection: &mut Connection) -> Result<(), DbError> {
+    let was_running = u8::from(!writer_lock::take(connection).await?.paused);
+    let sql = format!(
+        "{} INTO feedkeeper_backup (id, schema_name, history) VALUES (1, '', ''); \
+         UPDATE feedkeeper_backup SET restoring = 1, \
+         resume_after_restore = (resume_after_restore OR {was_running}); \
+         UPDATE feedkeeper_turn SET paused = 1;",
+        connection.engine().insert_ignore()
+    );
+    connection.commit_after(&sql).await
+}
+
+/// Ends a restore, if one was begun. Returns whether the feed is still paused.
+pub async fn end(connection: &mut Connection) -> Result<bool, DbError> {
+    writer_lock::take(connection).await?;
+    let sql = "UPDATE feedkeeper_turn SET paused = 0 \
+               WHERE EXISTS (SELECT 1 FROM feedkeeper_backup WHERE resume_after_restore = 1); \
+               UPDATE feedkeeper_backup SET restoring = 0, resume_after_restore = 0;";
+    connection.commit_after(sql).await?;
+    Ok(writer_lock::peek(connection).await?.paused)
+}
+
+/// The tables that only the backup still has.
+pub fn lost_tables(layout: &BackupLayout) -> Vec<String> {
+    let lost = layout.backup.iter().filter(|(table, backup)| {
+        let has = |column: &&str| find(&backup.columns, column).is_some();
+        !layout.feed.contains_key(*table)
+            && COMMON_COLUMNS.iter().all(has)
+            && !HISTORY_COLUMNS.iter().all(has)
+    });
+    lost.map(|(table, _)| table.clone()).collect()
+}
+
+/// Creates an accepted table again, with the common columns.
+pub async fn recreate(connection: &mut Connection, table: &str) -> Result<(), DbError> {
+    let (insert, text) = (connection.engine().insert_ignore(), connection.text(table));
+    let sql = format!("{insert} INTO feedkeeper_accepted_tables (table_name) VALUES ({text})");
+    connection.transact(&sql).await?;
+    for statement in ddl::create_table(connection.engine(), &Table::new(table, [])) {
+        migrations::execute_once(connection, &statement).await?;
+    }
+    Ok(())
+}
+
+/// Gives the feed table the columns that only its backup still has.
+pub async fn add_lost_columns(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+) -> Result<(), DbError> {
+    for column in backed_up.columns_only_in_backup() {
+        let (feed, sql_type) = (backed_up.feed_name(), SqlType::of(column).as_sql());
+        let sql = format!("ALTER TABLE {feed} ADD COLUMN {} {sql_type} NULL", name(&column.name));
+        migrations::execute_once(connection, &sql).await?;
+    }
+    Ok(())
+}
+
+/// Leaves out the columns that the backup lacks. They keep their value, or get their default.
+pub fn without_new_columns(backed_up: &BackedUpTable) -> BackedUpTable {
+    let mut narrowed = backed_up.clone();
+    narrowed.columns.retain(|column| find(backed_up.backup_columns(), &column.name).is_some());
+    narrowed
+}
+
+/// Makes the feed table hold the backup's rows within `range`, and returns how they differed.
+pub async fn from_backup(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    range: IdRange,
+    rules: &WriteRules,
+) -> Result<Differences, DbError> {
+    let restore = async |connection: &mut Connection| {
+        let feed = backed_up.feed_name();
+        copy::lock(connection, &feed, range).await?;
+        let found = backed_up.compare(connection, range).await?;
+        let mut writes = Vec::new();
+        if !found.changed.is_empty() {
+            writes.push(overwrite(backed_up, &list(&found.changed)));
+        }
+        if !found.only_in_backup.is_empty() {
+            writes.push(insert(backed_up, &found.only_in_backup));
+        }
+        if !writes.is_empty()
+            && write_without_triggers(connection, backed_up, &writes.join(";")).await?
+        {
+            let cut = backed_up.compare(connection, range).await?.changed;
+            ensure_not_truncated(&cut)?;
+        }
+        let written = [&found.changed[..], &found.only_in_backup].concat();
+        rules.note_changed(connection, &backed_up.table, &written).await?.mark(connection).await?;
+        Ok(found)
+    };
+    connection.with_writer_lock(restore).await
+}
+
+/// Restores those `missing` rows that the backup has, and returns their ids. Call it within a feed
+/// transaction.
+pub async fn lost_rows(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    missing: &[i64],
+) -> Result<Vec<i64>, DbError> {
+    let mut restored = Vec::new();
+    for missing in missing.chunks(IDS_PER_SELECT) {
+        let sql =
+            format!("SELECT id FROM {} WHERE id IN ({})", backed_up.backup_name(), list(missing));
+        let lost = ids(connection, &sql).await?;
+        if lost.is_empty() {
+            continue;
+        }
+        let backed_up = &without_new_columns(backed_up);
+        let written = async {
+            if write_without_triggers(connection, backed_up, &insert(backed_up, &lost)).await? {
+                let (feed, backup) = (backed_up.feed_name(), backed_up.backup_name());
+                let sql = format!(
+                    "SELECT f.id FROM {feed} f JOIN {backup} b ON b.id = f.id \
+                     WHERE f.id IN ({}) AND NOT {}",
+                    list(&lost),
+                    backed_up.rows_equal("f", "b", backed_up.backup_columns())
+                );
+                ensure_not_truncated(&ids(connection, &sql).await?)?;
+            }
+            Ok(())
+        };
+        // `Refused` would be blamed on the record that asked for the row.
+        written.await.map_err(|error| match error {
+            DbError::Refused(message) => DbError::Unusable(format!(
+                "{} has lost rows, and does not take them back from the backup: {message}. Run \
+                 `feedkeeper backup restore`, or `backup repair` if they are meant to be gone",
+                backed_up.table.name
+            )),
+            other => other,
+        })?;
+        restored.extend(lost);
+    }
+    Ok(restored)
+}
+
+fn insert(backed_up: &BackedUpTable, ids: &[i64]) -> String {
+    let (feed, backup, columns) =
+        (backed_up.feed_name(), backed_up.backup_name(), backed_up.column_list(""));
+    format!(
+        "INSERT INTO {feed} ({columns}) SELECT {columns} FROM {backup} WHERE id IN ({})",
+        list(ids)
+    )
+}
+
+/// The range of row ids in history that follows `after`.
+pub async fn history_range(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    after: Option<i64>,
+) -> Result<IdRange, DbError> {
+    IdRange::over(connection, &[backed_up.history_name()], "id", after).await
+}
+
+/// Restores the rows within `range` that were deleted at or after `since` (UTC) and are still
+/// missing, and returns their count. These are real inserts, so the backup and history record them.
+pub async fn from_history(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    (range, since): (IdRange, &str),
+    rules: &WriteRules,
+) -> Result<u64, DbError> {
+    let restore = async |connection: &mut Connection| {
+        let (feed, history) = (backed_up.feed_name(), backed_up.history_name());
+        let sql = format!(
+            "SELECT h.history_id, h.id FROM \
+             (SELECT MAX(history_id) AS latest FROM {history} \
+              WHERE {} AND history_op <> 'late' GROUP BY id) versions \
+             JOIN {history} h ON h.history_id = versions.latest LEFT JOIN {feed} f ON f.id = h.id \
+             WHERE h.history_op = 'delete' AND h.history_at >= {} AND f.id IS NULL",
+            range.covers("id"),
+            connection.text(since)
+        );
+        let deleted = connection.query(&sql).await?;
+        let returning: Vec<_> = deleted.iter().map(|row| row.integer(1)).collect();
+        if !deleted.is_empty() {
+            let (columns, versions) =
+                (backed_up.column_list(""), list(deleted.iter().map(|row| row.integer(0))));
+            let insert = format!(
+                "INSERT INTO {feed} ({columns}) \
+                 SELECT {columns} FROM {history} WHERE history_id IN ({versions})"
+            );
+            if write_without_triggers(connection, backed_up, &insert).await? {
+                let same = backed_up.rows_equal("f", "h", backed_up.history_columns());
+                let sql = format!(
+                    "SELECT f.id FROM {history} h JOIN {feed} f ON f.id = h.id \
+                     WHERE h.history_id IN ({versions}) AND NOT {same}"
+                );
+                ensure_not_truncated(&ids(connection, &sql).await?)?;
+            }
+            let back = format!("id IN ({})", list(&returning));
+            let ((append, values), copy) =
+                (backed_up.append("'insert'", "f"), backed_up.copy_rows(&back));
+            let sql = format!("{copy}; {append} SELECT {values} FROM {feed} f WHERE {back}");
+            connection.execute(&sql).await?;
+        }
+        rules
+            .note_changed(connection, &backed_up.table, &returning)
+            .await?
+            .mark(connection)
+            .await?;
+        Ok(returning.len() as u64)
+    };
+    connection.with_writer_lock(restore).await
+}
+
+/// Matches by `id` alone. An upsert would also match any other unique key.
+fn overwrite(backed_up: &BackedUpTable, ids: &str) -> String {
+    let (feed, backup) = (backed_up.feed_name(), backed_up.backup_name());
+    let target = backed_up.engine.either("f.", "");
+    let set = list(
+        backed_up.names_but_id().map(name).map(|column| format!("{target}{column} = b.{column}")),
+    );
+    backed_up.engine.either(
+        format!("UPDATE {feed} f JOIN {backup} b ON b.id = f.id SET {set} WHERE f.id IN ({ids})"),
+        format!(
+            "UPDATE {feed} AS f SET {set} FROM {backup} b WHERE b.id = f.id AND f.id IN ({ids})"
+        ),
+    )
+}
+
+/// Runs `sql` without our triggers. Returns whether the server was allowed to truncate values.
+async fn write_without_triggers(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    sql: &str,
+) -> Result<bool, DbError> {
+    if backed_up.engine == Engine::Sqlite {
+        // The triggers are dropped and recreated in this transaction, so no other connection misses
+        // them.
+        let table = connection.text(&backed_up.table.name);
+        let existing = format!(
+            "SELECT name, sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = {table}"
+        );
+        let (mut drops, mut creates) = (String::new(), String::new());
+        for row in connection.query(&existing).await? {
+            if let Some(ours) = OwnTrigger::among(&[row.text(0).to_owned()]).next() {
+                drops += &format!("{};", ours.drop_sql());
+                creates += &format!(";{}", row.text(1));
+            }
+        }
+        return connection.execute(&format!("{drops}{sql}{creates}")).await.map(|_| false);
+    }
+    // The kit leaves empty values in ENUM columns, which only a non-strict session can write.
+    let is_non_strict = backed_up.columns.iter().any(|column| column.base_type() == "enum");
+    let muting = format!("{}, {}", backed_up.mute(true), sql_mode(!is_non_strict));
+    let unmuting = format!("{}, {}", backed_up.mute(false), sql_mode(true));
+    let written = async {
+        connection.execute(&muting).await?;
+        connection.execute(sql).await?;
+        connection.execute(&unmuting).await
+    };
+    if let Err(error) = written.await {
+        // An aborted transaction accepts no statement, and a rollback does not reset the settings.
+        connection.roll_back().await;
+        let _ = connection.execute(&unmuting).await;
+        return Err(error);
+    }
+    Ok(is_non_strict)
+}
+
+fn ensure_not_truncated(changed: &[i64]) -> Result<(), DbError> {
+    changed.first().map_or(Ok(()), |id| {
+        Err(DbError::Refused(format!("the row with id {id} would not be stored as it was")))
+    })
+}

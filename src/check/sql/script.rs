@@ -1,0 +1,78 @@
+//! Has the server prepare the customer's statements, which finds what is missing or forbidden.
+//! They are not run, since a rollback does not undo everything.
+
+use std::time::Duration;
+
+use crate::db::script::Statement;
+use crate::db::{Connection, DbError, Engine};
+
+const SYNTAX_ERROR: u32 = 1064;
+const CANNOT_BE_PREPARED: u32 = 1295;
+
+/// Returns the error that running the statement would give, as far as preparing can tell. A
+/// statement that only affects the session is really run, because later ones may rely on it.
+pub async fn prepare(
+    connection: &mut Connection,
+    statement: &Statement,
+    limit: Duration,
+) -> Result<(), DbError> {
+    let sql = &statement.sql;
+    if statement.changes_session() {
+        return run_without_rows(connection, statement, limit).await;
+    }
+    if connection.engine() == Engine::Sqlite {
+        // Some PRAGMAs take effect as soon as they are compiled.
+        if ["PRAGMA", "EXPLAIN"].contains(&statement.first_word()) {
+            return Ok(());
+        }
+        return connection.execute(&format!("EXPLAIN {sql}")).await.map(drop);
+    }
+    let text = connection.text(sql);
+    let prepare =
+        format!("SET @feedkeeper_sql = {text}; PREPARE feedkeeper_sql FROM @feedkeeper_sql");
+    match connection.execute(&prepare).await {
+        Err(error) if error.has_code(&[CANNOT_BE_PREPARED]) => return Ok(()),
+        outcome => outcome?,
+    };
+    // MariaDB looks for a procedure only when it calls it.
+    let Some(procedure) = statement.procedure().filter(|_| connection.is_mariadb()) else {
+        return Ok(());
+    };
+    match connection.execute(&format!("SHOW CREATE PROCEDURE {procedure}")).await {
+        Err(error) if error.has_code(&[SYNTAX_ERROR]) => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}
+
+async fn run_without_rows(
+    connection: &mut Connection,
+    statement: &Statement,
+    limit: Duration,
+) -> Result<(), DbError> {
+    connection.limit_statements(Some(limit)).await?;
+    if statement.first_word() == "CREATE" {
+        // The query may be slow or call a function that writes, so `LIMIT 0` is added. That is a
+        // syntax error if the query has a LIMIT already.
+        match connection.call(&format!("{}\nLIMIT 0", statement.sql), limit, 0).await {
+            Err(error) if error.has_code(&[connection.engine().either(SYNTAX_ERROR, 1)]) => {}
+            outcome => return outcome.map(drop),
+        }
+    }
+    connection.call(&statement.sql, limit, 0).await.map(drop)
+}
+
+/// The table whose absence `error` reports, without its schema.
+pub fn missing_table(error: &DbError) -> Option<&str> {
+    let DbError::Server { code, message } = error else { return None };
+    let table = match code {
+        1146 => message.split('\'').nth(1)?,
+        _ => message.strip_prefix("no such table: ")?,
+    };
+    table.rsplit('.').next()
+}
+
+/// Begins a transaction that is never committed, under the `sql_mode` that the script runs with.
+pub async fn begin_dry_run(connection: &mut Connection) -> Result<(), DbError> {
+    connection.use_server_sql_mode().await?;
+    connection.execute(connection.engine().either("START TRANSACTION", "BEGIN")).await.map(drop)
+}

@@ -1,0 +1,178 @@
+//! Reads the feed tables as they really are in the database, and builds the live catalog from them.
+
+mod column;
+mod table;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Connection, DbError, Engine};
+use crate::catalog::{Catalog, Table};
+
+pub use column::LiveColumn;
+pub use table::{BACKUP_ONLY, LiveTable};
+
+/// The built-in and accepted tables that exist and can hold records, with their real columns. No
+/// other table is included, so a feed cannot write to any other.
+pub async fn catalog(connection: &mut Connection) -> Result<Catalog, DbError> {
+    let live = tables(connection).await?;
+    catalog_of(connection, &live).await
+}
+
+pub async fn catalog_of(
+    connection: &mut Connection,
+    live: &BTreeMap<String, LiveTable>,
+) -> Result<Catalog, DbError> {
+    let allowed = allowed_tables(connection, live).await?;
+    let tables =
+        allowed.into_iter().filter_map(|table| live.get(&table.name)?.as_feed_table(table));
+    Ok(Catalog::new(tables.collect()))
+}
+
+/// The built-in and accepted tables, as declared, whether or not they exist.
+pub async fn allowed_tables(
+    connection: &mut Connection,
+    live: &BTreeMap<String, LiveTable>,
+) -> Result<Vec<Table>, DbError> {
+    let mut allowed = Catalog::built_in().tables().to_vec();
+    if live.contains_key("feedkeeper_accepted_tables") {
+        let sql = "SELECT table_name FROM feedkeeper_accepted_tables ORDER BY table_name";
+        let (rows, built_in) = (connection.query(sql).await?, Catalog::built_in());
+        // An accepted table may have become built-in in a later release.
+        let names = rows.iter().map(|row| row.text(0)).filter(|name| built_in.find(name).is_none());
+        allowed.extend(names.map(|name| Table::new(name, [])));
+    }
+    Ok(allowed)
+}
+
+/// Every table of the database, ours and the customer's.
+pub async fn tables(connection: &mut Connection) -> Result<BTreeMap<String, LiveTable>, DbError> {
+    tables_in(connection, "DATABASE()").await
+}
+
+/// Every table of the schema that the SQL expression `schema` names.
+pub async fn tables_in(
+    connection: &mut Connection,
+    schema: &str,
+) -> Result<BTreeMap<String, LiveTable>, DbError> {
+    let engine = connection.engine();
+    let columns = engine.either(
+        "SELECT table_name, column_name, column_type, is_nullable = 'YES', column_default, extra, \
+         character_set_name, collation_name FROM information_schema.columns \
+         WHERE table_schema = DATABASE() ORDER BY ordinal_position",
+        "SELECT t.name, c.name, c.type, NOT c.`notnull`, c.dflt_value, \
+         IIF(c.hidden > 1, 'stored generated', ''), '', '' \
+         FROM sqlite_schema t, pragma_table_xinfo(t.name) c WHERE t.type = 'table' ORDER BY c.cid",
+    );
+    let unique_keys = engine.either(
+        "SELECT table_name, index_name, column_name FROM information_schema.statistics \
+         WHERE table_schema = DATABASE() AND non_unique = 0 ORDER BY seq_in_index",
+        "SELECT t.name, 'PRIMARY', c.name FROM sqlite_schema t, pragma_table_info(t.name) c \
+         WHERE t.type = 'table' AND c.pk UNION ALL \
+         SELECT t.name, i.name, c.name FROM sqlite_schema t, pragma_index_list(t.name) i, \
+         pragma_index_info(i.name) c WHERE t.type = 'table' AND i.`unique` AND i.origin <> 'pk'",
+    );
+    let triggers = engine.either(
+        "SELECT event_object_table, trigger_name, \
+         action_timing = 'BEFORE' AND event_manipulation = 'INSERT', action_statement \
+         FROM information_schema.triggers WHERE trigger_schema = DATABASE()",
+        "SELECT tbl_name, name, sql NOT LIKE '%AFTER%', sql FROM sqlite_schema WHERE type = 'trigger'",
+    );
+    let checks = engine.either(
+        "SELECT table_name, constraint_name FROM information_schema.table_constraints \
+         WHERE table_schema = DATABASE() AND constraint_type = 'CHECK'",
+        "SELECT name, '' FROM sqlite_schema WHERE type = 'table' AND sql LIKE '%CHECK%(%'",
+    );
+    let quotes_defaults = engine == Engine::Sqlite || connection.is_mariadb();
+    let mut tables = BTreeMap::<String, LiveTable>::new();
+    for row in connection.query(&columns.replace("DATABASE()", schema)).await? {
+        let table = tables.entry(row.text(0).to_owned()).or_default();
+        table.columns.push(LiveColumn::from_row(&row, quotes_defaults));
+    }
+    for row in connection.query(&unique_keys.replace("DATABASE()", schema)).await? {
+        if let Some(table) = tables.get_mut(row.text(0)) {
+            table
+                .unique_keys
+                .entry(row.text(1).to_owned())
+                .or_default()
+                .push(row.text(2).to_owned());
+        }
+    }
+    for row in connection.query(&triggers.replace("DATABASE()", schema)).await? {
+        if let Some(table) = tables.get_mut(row.text(0)) {
+            table.triggers.push(row.text(1).to_owned());
+            table.checks_inserts |= row.integer(2) != 0;
+            let mut words = row.text(3).split(|it: char| !it.is_alphanumeric() && it != '_');
+            table.trigger_mentions_ut |= !row.text(1).starts_with("feedkeeper_")
+                && words.any(|word| word.eq_ignore_ascii_case("ut"));
+        }
+    }
+    for row in connection.query(&checks.replace("DATABASE()", schema)).await? {
+        let Some(table) = tables.get_mut(row.text(0)) else { continue };
+        // MariaDB's JSON is binary LONGTEXT with a CHECK that is named after the column.
+        let is_json = |column: &&mut LiveColumn| {
+            column.name == row.text(1)
+                && (&*column.sql_type, &*column.collation) == ("longtext", "utf8mb4_bin")
+        };
+        match table.columns.iter_mut().find(is_json) {
+            Some(column) => column.extra += " json",
+            None => table.checks_inserts = true,
+        }
+    }
+    Ok(tables)
+}
+
+/// Whether the columns of `table` still have the types that the catalog gives them. MySQL only.
+pub async fn has_types_of(connection: &mut Connection, table: &Table) -> Result<bool, DbError> {
+    let sql = format!(
+        "SELECT table_name, column_name, column_type FROM information_schema.columns \
+         WHERE table_schema = DATABASE() AND table_name = {}",
+        connection.text(&table.name)
+    );
+    let rows = connection.query(&sql).await?;
+    let live = rows.iter().filter(|row| row.text(0) == table.name);
+    Ok(live.map(|row| LiveColumn::from_row(row, false).to_column()).all(|live| {
+        let known = table.position(&live.name).map(|at| &table.columns[at]);
+        known.is_none_or(|known| (known.kind, &known.limit) == (live.kind, &live.limit))
+    }))
+}
+
+pub async fn table_names(connection: &mut Connection) -> Result<BTreeSet<String>, DbError> {
+    let sql = connection.engine().either(
+        "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE()",
+        "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')",
+    );
+    Ok(connection.query(sql).await?.iter().map(|row| row.text(0).to_owned()).collect())
+}
+
+pub async fn table_exists(connection: &mut Connection, table: &str) -> Result<bool, DbError> {
+    Ok(!column_names(connection, table).await?.is_empty())
+}
+
+/// The writable columns of one table. Far cheaper than [`tables`].
+pub async fn column_names(
+    connection: &mut Connection,
+    table: &str,
+) -> Result<Vec<String>, DbError> {
+    let table = connection.text(table);
+    let sql = connection.engine().either(
+        format!(
+            "SELECT column_name FROM information_schema.columns WHERE table_schema = DATABASE() \
+             AND table_name = {table} AND COALESCE(generation_expression, '') = ''"
+        ),
+        format!("SELECT name FROM pragma_table_info({table})"),
+    );
+    Ok(connection.query(&sql).await?.iter().map(|row| row.text(0).to_owned()).collect())
+}
+
+/// The storage engine of each table that is not InnoDB; `VIEW` for a view.
+pub async fn other_engines(
+    connection: &mut Connection,
+) -> Result<BTreeMap<String, String>, DbError> {
+    let sql = connection.engine().either(
+        "SELECT table_name, COALESCE(engine, 'VIEW') FROM information_schema.tables \
+         WHERE table_schema = DATABASE() AND COALESCE(engine, '') <> 'InnoDB'",
+        "SELECT name, 'VIEW' FROM sqlite_schema WHERE type = 'view'",
+    );
+    let rows = connection.query(sql).await?;
+    Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.text(1).to_owned())).collect())
+}

@@ -1,0 +1,207 @@
+//! Loads a large initial dump without blocking the live feed.
+//!
+//! The dump is validated to its end, and then committed piece by piece. Each piece commits with
+//! the progress so far, so a second run resumes there.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sha2::{Digest, Sha256};
+
+use super::{Import, sql};
+use crate::db::DbError;
+use crate::feed::Fault;
+use crate::ingest::loader::{LoadError, ParseContext, Piece, Pieces, Skipped, Source, Staged};
+use crate::spool::Fingerprint;
+use crate::util::task::blocking;
+
+struct Dump {
+    source: Source,
+    /// Where it came from, which for a member of an archive is not the path that is read.
+    origin: String,
+    digest: String,
+    fingerprint: Fingerprint,
+}
+
+impl Import {
+    /// Reads the file twice, as far as the progress bar is concerned.
+    pub(super) async fn load_in_chunks(
+        &mut self,
+        source: &Source,
+        display_name: &str,
+    ) -> Result<(), LoadError> {
+        let outcome = async {
+            let Some(dump) = self.validate(source, display_name).await? else { return Ok(()) };
+            let start = self.progress.position();
+            loop {
+                match self.commit_remaining(&dump).await {
+                    Err(LoadError::CatalogChanged) => self.progress.set_position(start),
+                    outcome => return outcome,
+                }
+            }
+        };
+        outcome.await.or_else(|error| self.tally.record_failure(Path::new(display_name), error))
+    }
+
+    /// `None` if interrupted.
+    async fn validate(
+        &mut self,
+        source: &Source,
+        display_name: &str,
+    ) -> Result<Option<Dump>, LoadError> {
+        let path = &source.path;
+        self.progress.set_message("checking");
+        let (mut pieces, fingerprint) = Pieces::open(path, &self.loader.context)?;
+        let mut skipped = Skipped::default();
+        while let Some(piece) = pieces.next(&mut self.loader.connection).await? {
+            piece.bad.iter().try_for_each(|bad| skipped.add(bad, self.loader.on_bad_record()))?;
+            if self.is_interrupted() {
+                return Ok(None);
+            }
+        }
+        self.loader.save_skipped(source, &skipped).await?;
+        self.tally.skipped_records += skipped.count();
+        let file = path.clone();
+        let digest =
+            self.loader.connection.keep_alive_during(blocking(move || digest(&file))).await;
+        let digest = digest.map_err(|error| LoadError::unreadable(path, error))?;
+        let origin = std::path::absolute(display_name)
+            .map_or(display_name.into(), |path| path.display().to_string());
+        Ok(Some(Dump { source: source.clone(), origin, digest, fingerprint }))
+    }
+
+    async fn commit_remaining(&mut self, dump: &Dump) -> Result<(), LoadError> {
+        self.progress.set_message("loading");
+        let done = sql::records_done(&mut self.loader.connection, &dump.digest).await?;
+        if done > 0 {
+            tracing::info!("resuming after {done} records");
+        }
+        let context = self.loader.context.clone();
+        let (mut pieces, fingerprint) = Pieces::open(&dump.source.path, &context)?;
+        if fingerprint != dump.fingerprint {
+            let fault = Fault::new("the file changed after it was checked", "Import it again.");
+            return Err(LoadError::Fault(fault.into()));
+        }
+        let mut max_records = usize::MAX;
+        while let Some(mut piece) = pieces.next(&mut self.loader.connection).await? {
+            if piece.end <= done && !piece.is_last {
+                continue;
+            }
+            piece.records.retain(|record| record.ordinal >= done);
+            // `validate` has already saved these to `Error/`.
+            piece.bad.clear();
+            self.commit_in_parts(dump, piece, &context, &mut max_records).await?;
+            if self.tally.interrupted {
+                return Ok(());
+            }
+        }
+        self.tally.files += 1;
+        Ok(())
+    }
+
+    /// Halves `max_records` for as long as the server finds a transaction too large.
+    async fn commit_in_parts(
+        &mut self,
+        dump: &Dump,
+        piece: Piece,
+        context: &ParseContext,
+        max_records: &mut usize,
+    ) -> Result<(), LoadError> {
+        let mut parts = vec![piece];
+        while let Some(mut part) = parts.pop() {
+            if self.is_interrupted() {
+                break;
+            }
+            parts.extend(split_off(&mut part, *max_records));
+            match (self.commit_piece(dump, &mut part, context).await, &part.records[..]) {
+                (Ok(()), _) => {
+                    self.loader.connection.yield_to_writers().await;
+                    continue;
+                }
+                (Err(LoadError::Paused), _) => self.loader.wait_for_resume(&self.stop).await?,
+                (Err(LoadError::Database(DbError::Conflict(_))), _) => {}
+                (Err(LoadError::Database(DbError::TooLarge { .. })), [_, _, ..]) => {
+                    *max_records = part.records.len() / 2;
+                }
+                (Err(LoadError::Database(DbError::TooLarge { setting })), only) => {
+                    let fault = Fault::new(
+                        format!("one record alone is more than the server's {setting} allows"),
+                        "Raise that setting, and run the same command again to do the rest.",
+                    );
+                    let line = only.first().map(|record| record.line);
+                    return Err(LoadError::Fault(Fault { line, ..fault }.into()));
+                }
+                (Err(error), _) => return Err(error),
+            }
+            parts.push(part);
+        }
+        Ok(())
+    }
+
+    async fn commit_piece(
+        &mut self,
+        dump: &Dump,
+        piece: &mut Piece,
+        context: &ParseContext,
+    ) -> Result<(), LoadError> {
+        loop {
+            let staged = self.stage_piece(dump, piece, context).await?;
+            if staged.skipped.count() == 0 {
+                staged.written.commit(&mut self.loader.connection).await?;
+                self.tally.add(&staged);
+                return Ok(());
+            }
+            // Saving them reads the dump up to here, so release the writer lock first.
+            self.loader.connection.roll_back().await;
+            self.loader.save_skipped(&dump.source, &staged.skipped).await?;
+            self.tally.skipped_records += staged.skipped.count();
+            piece.records.retain(|record| !staged.skipped.has(record.ordinal));
+        }
+    }
+
+    async fn stage_piece(
+        &mut self,
+        dump: &Dump,
+        piece: &Piece,
+        context: &ParseContext,
+    ) -> Result<Staged, LoadError> {
+        let (loader, mut staged) = (&mut self.loader, Staged::default());
+        loader.begin(&context.catalog).await?;
+        let written = async {
+            loader.write_piece(&dump.source.name, piece, &mut staged).await?;
+            let (connection, path) = (&mut loader.connection, &dump.origin);
+            if piece.is_last {
+                return Ok(sql::finish(connection, &dump.digest, path).await?);
+            }
+            Ok(sql::advance(connection, &dump.digest, path, piece.end).await?)
+        };
+        let written = written.await;
+        loader.recover(written).await.map(|()| staged)
+    }
+}
+
+/// Leaves `piece` with its first `limit` records, and returns the rest, if there is one.
+fn split_off(piece: &mut Piece, limit: usize) -> Option<Piece> {
+    let first_of_rest = piece.records.get(limit)?.ordinal;
+    Some(Piece {
+        records: piece.records.split_off(limit),
+        end: std::mem::replace(&mut piece.end, first_of_rest),
+        is_last: std::mem::take(&mut piece.is_last),
+        ..Piece::default()
+    })
+}
+
+/// Identifies the dump by its bytes, so that it can be moved or copied between two attempts.
+fn digest(path: &Path) -> io::Result<String> {
+    let (mut file, mut digest) =
+        (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
+    while let bytes @ [_, ..] = file.fill_buf()? {
+        digest.update(bytes);
+        let read = bytes.len();
+        file.consume(read);
+    }
+    Ok(BASE64_STANDARD.encode(digest.finalize()))
+}

@@ -1,0 +1,61 @@
+//! `feedkeeper_imports`: how far each chunked import has come, by the digest of its file.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::db::{Connection, DbError};
+
+/// An interrupted import holds the statistics script back this long: time enough to resume it,
+/// while one that was abandoned cannot starve the script.
+pub const STATISTICS_DELAY: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Serialize)]
+pub struct UnfinishedImport {
+    pub path: String,
+    pub records_done: u64,
+    pub updated_at: Option<Timestamp>,
+}
+
+pub async fn records_done(connection: &mut Connection, digest: &str) -> Result<u64, DbError> {
+    let digest = connection.text(digest);
+    let sql = format!("SELECT records_done FROM feedkeeper_imports WHERE digest = {digest}");
+    Ok(connection.query_row(&sql).await?.count(0))
+}
+
+/// Records progress. Call it in the transaction that wrote the piece.
+pub async fn advance(
+    connection: &mut Connection,
+    digest: &str,
+    path: &str,
+    records_done: u64,
+) -> Result<(), DbError> {
+    finish(connection, digest, path).await?;
+    let (digest, path, now) =
+        (connection.text(digest), connection.text(path), connection.engine().now());
+    let sql = format!(
+        "INSERT INTO feedkeeper_imports (digest, path, records_done, updated_at) \
+         VALUES ({digest},{path},{records_done},{now})"
+    );
+    connection.execute(&sql).await.map(drop)
+}
+
+/// Call it in the transaction that wrote the last piece. It also deletes by path, because a fixed
+/// file has a new digest.
+pub async fn finish(connection: &mut Connection, digest: &str, path: &str) -> Result<(), DbError> {
+    let (digest, path) = (connection.text(digest), connection.text(path));
+    let sql = format!("DELETE FROM feedkeeper_imports WHERE digest = {digest} OR path = {path}");
+    connection.execute(&sql).await.map(drop)
+}
+
+pub async fn unfinished(connection: &mut Connection) -> Result<Vec<UnfinishedImport>, DbError> {
+    let sql = "SELECT path, records_done, updated_at FROM feedkeeper_imports ORDER BY updated_at";
+    let rows = connection.query(sql).await?;
+    let imports = rows.iter().map(|row| UnfinishedImport {
+        path: row.text(0).to_owned(),
+        records_done: row.count(1),
+        updated_at: row.time(2),
+    });
+    Ok(imports.collect())
+}

@@ -1,0 +1,154 @@
+//! Streams one file of any size in pieces, parsing one piece ahead on a thread of its own.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::panics::next_item;
+use super::{LoadError, ParseContext};
+use crate::catalog::{Catalog, Value};
+use crate::db::Connection;
+use crate::feed::{BadRecord, FileMetadata, Item, ReadError, Reader, Record};
+use crate::health::Heartbeat;
+use crate::spool::Fingerprint;
+use crate::util::task::joined;
+
+/// Bytes of memory for the records of one piece or one batch: some 10,000 offers. With more the
+/// server is no faster, and other writers wait longer for the writer lock.
+pub(super) const PIECE_WEIGHT: usize = 5 << 20;
+/// A fault holds several short texts.
+const BAD_RECORD_WEIGHT: usize = 1024;
+
+#[derive(Default)]
+pub struct Piece {
+    pub records: Vec<Record>,
+    pub bad: Vec<BadRecord>,
+    pub metadata: FileMetadata,
+    /// The ordinal after the last record read so far.
+    pub end: u64,
+    pub is_last: bool,
+}
+
+pub struct Pieces {
+    path: PathBuf,
+    pieces: mpsc::Receiver<Result<Piece, ReadError>>,
+    reader: Option<JoinHandle<()>>,
+    /// Set by every read from the file.
+    has_read: Arc<AtomicBool>,
+}
+
+/// Calls its function whenever the parser asks for more bytes, which shows that it is not stuck.
+pub struct Reporting<R, F>(pub R, pub F);
+
+impl<R: Read, F: FnMut()> Read for Reporting<R, F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1();
+        self.0.read(buffer)
+    }
+}
+
+pub(super) fn weight(record: &Record) -> usize {
+    let text = record.values.iter().flatten().filter_map(Value::as_text);
+    size_of::<Record>() + size_of_val(&record.values[..]) + text.map(str::len).sum::<usize>()
+}
+
+impl Piece {
+    /// The bad records of `tables`, or of all if none is named.
+    pub fn bad_among(&self, catalog: &Catalog, tables: &[String]) -> Vec<&BadRecord> {
+        let table = |bad: &BadRecord| catalog.named(bad.fault.table.as_ref()?);
+        let is_wanted = |bad: &&BadRecord| table(bad).is_none_or(|it| it.is_among(tables));
+        self.bad.iter().filter(|bad| tables.is_empty() || is_wanted(bad)).collect()
+    }
+}
+
+impl Pieces {
+    pub fn open(path: &Path, context: &ParseContext) -> Result<(Self, Fingerprint), LoadError> {
+        Self::open_watched(path, context, Heartbeat::default())
+    }
+
+    pub(super) fn open_watched(
+        path: &Path,
+        context: &ParseContext,
+        heartbeat: Heartbeat,
+    ) -> Result<(Self, Fingerprint), LoadError> {
+        let opened = File::open(path).and_then(|file| Ok((file.metadata()?, file)));
+        let (metadata, file) = opened.map_err(|error| LoadError::unreadable(path, error))?;
+        let source: Box<dyn Read + Send> = match &context.progress {
+            Some(progress) => Box::new(progress.wrap_read(file)),
+            None => Box::new(file),
+        };
+        let ((sender, pieces), context) = (mpsc::channel(1), context.clone());
+        let has_read = Arc::new(AtomicBool::new(false));
+        let reported = Arc::clone(&has_read);
+        let reader = tokio::task::spawn_blocking(move || {
+            let beating = heartbeat.clone();
+            let source = Reporting(source, move || {
+                beating.beat();
+                reported.store(true, Ordering::Relaxed);
+            });
+            let mut reader = Reader::new(source, Arc::clone(&context.catalog), &context.options);
+            // The slot is reserved first, so that at most one piece waits in memory.
+            while let Ok(slot) = tokio::runtime::Handle::current().block_on(sender.reserve()) {
+                heartbeat.beat();
+                let piece = read_piece(&mut reader);
+                heartbeat.idle();
+                let is_last = piece.as_ref().map_or(true, |piece| piece.is_last);
+                slot.send(piece);
+                if is_last {
+                    break;
+                }
+            }
+        });
+        Ok((
+            Self { path: path.to_owned(), pieces, reader: Some(reader), has_read },
+            Fingerprint::of(&metadata),
+        ))
+    }
+
+    /// Keeps `connection` alive while it waits. With a transaction open, every other writer waits
+    /// too, so a pipe or a disk that has stalled is given up.
+    pub async fn next(&mut self, connection: &mut Connection) -> Result<Option<Piece>, LoadError> {
+        let piece = loop {
+            let waiting = tokio::time::timeout(connection.timeout(), self.pieces.recv());
+            if let Ok(piece) = connection.keep_alive_during(waiting).await {
+                break piece;
+            }
+            if !self.has_read.swap(false, Ordering::Relaxed) && connection.is_in_transaction() {
+                let cause = "it has given nothing for longer than database.timeout";
+                return Err(LoadError::unreadable(&self.path, io::Error::other(cause)));
+            }
+        };
+        if piece.is_none()
+            && let Some(reader) = self.reader.take()
+        {
+            // A reader that panicked must not be mistaken for the end of the file.
+            joined(reader).await;
+        }
+        piece.transpose().map_err(|error| LoadError::from_reading(&self.path, error))
+    }
+}
+
+fn read_piece(reader: &mut Reader) -> Result<Piece, ReadError> {
+    let (mut piece, mut used) = (Piece::default(), 0);
+    while used < PIECE_WEIGHT && !piece.is_last {
+        match next_item(reader)? {
+            Some(Item::Record(record)) => {
+                (used, piece.end) = (used + weight(&record), record.ordinal + 1);
+                piece.records.push(record);
+            }
+            Some(Item::Bad(bad)) => {
+                let value = bad.fault.value.as_ref().map_or(0, String::len);
+                (used, piece.end) = (used + BAD_RECORD_WEIGHT + value, bad.ordinal + 1);
+                piece.bad.push(bad);
+            }
+            None => piece.is_last = true,
+        }
+    }
+    piece.metadata = reader.take_metadata();
+    Ok(piece)
+}

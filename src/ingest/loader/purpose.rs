@@ -1,0 +1,60 @@
+//! Who a loader works for, and the rules that follow from that.
+
+use crate::config::{Config, OnBadRecord};
+use crate::store::Origin;
+
+#[derive(Debug, Clone)]
+pub enum Purpose {
+    /// The daemon's worker. `starting_node` is set on its first connection.
+    Daemon {
+        starting_node: Option<String>,
+    },
+    Import,
+    /// With no `tables`, all of them.
+    Replay {
+        tables: Vec<String>,
+        existing_only: bool,
+    },
+    /// `schema accept`, which fills new tables from the archive.
+    Backfill,
+    /// `schema widen`, which tries files from `Error/` and rolls back.
+    DryRun,
+}
+
+impl Purpose {
+    /// Whether the files are new, so that their drift and their skipped records are to be kept.
+    pub(super) fn is_first_load(&self) -> bool {
+        matches!(self, Self::Daemon { .. } | Self::Import)
+    }
+
+    /// A command that was started during a pause is meant to run. A later pause holds it.
+    pub(super) fn obeys_pause(&self, paused_at_start: bool) -> bool {
+        match self {
+            Self::Daemon { .. } => true,
+            Self::DryRun => false,
+            _ => !paused_at_start,
+        }
+    }
+
+    /// The bad records of archived files were dealt with when they arrived.
+    pub(super) fn on_bad_record(&self, config: &Config) -> OnBadRecord {
+        match self {
+            Self::Replay { .. } | Self::Backfill => OnBadRecord::SkipRecord,
+            _ => config.feed.on_bad_record,
+        }
+    }
+
+    pub(super) fn max_size(&self, config: &Config) -> Option<u64> {
+        matches!(self, Self::Daemon { .. }).then(|| config.push.max_size.as_u64())
+    }
+
+    /// The daemon names the origin of each batch itself.
+    pub(super) fn origin(&self) -> Origin {
+        if self.is_first_load() { Origin::Import } else { Origin::replay() }
+    }
+
+    /// Records of other tables are passed over. If it is empty, none are.
+    pub(super) fn only_tables(&self) -> &[String] {
+        if let Self::Replay { tables, .. } = self { tables } else { &[] }
+    }
+}

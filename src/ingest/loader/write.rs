@@ -1,0 +1,97 @@
+//! Writes a job's records, and what its files say about the feed, in the open transaction.
+
+use std::collections::BTreeSet;
+
+use super::jobs::WholeFile;
+use super::{LoadError, Loader, Piece, Pieces, Purpose, Source, Staged};
+use crate::backup::ActiveBackup;
+use crate::config::OnBadRecord;
+use crate::db::live_schema;
+use crate::feed::{self, DriftKind, FileMetadata};
+use crate::ingest::{drift, subscriptions};
+use crate::store::Writer;
+
+impl Loader {
+    pub(super) fn writer(&mut self) -> Writer<'_, ActiveBackup> {
+        let Self { connection, context, rules, options, backup, .. } = self;
+        Writer { connection, catalog: &context.catalog, rules, options: *options, backup }
+    }
+
+    pub(super) async fn write_batch(&mut self, files: &[WholeFile]) -> Result<Staged, LoadError> {
+        let metadata: Vec<_> =
+            files.iter().map(|it| (it.source.name.as_str(), &it.metadata)).collect();
+        self.record_metadata(&metadata).await?;
+        let records = self.wanted(files.iter().flat_map(|file| &file.records));
+        Ok(Staged {
+            written: self.writer().write(&records).await?,
+            fingerprints: files.iter().map(|file| file.fingerprint.clone()).collect(),
+            records: records.len() as u64,
+            ..Staged::default()
+        })
+    }
+
+    pub(super) async fn write_streamed(&mut self, source: &Source) -> Result<Staged, LoadError> {
+        if self.on_bad_record() == OnBadRecord::SkipRecord && self.purpose.is_first_load() {
+            // Skipping raises no error, so `recover` would not get to doubt the catalog.
+            let live = live_schema::catalog(&mut self.connection).await?;
+            if self.with_unavailable(live) != *self.context.catalog {
+                return Err(LoadError::CatalogChanged);
+            }
+        }
+        let heartbeat = self.app.health.heartbeat();
+        let (mut pieces, fingerprint) =
+            Pieces::open_watched(&source.path, &self.context, heartbeat)?;
+        let mut staged = Staged { fingerprints: vec![fingerprint], ..Staged::default() };
+        while let Some(piece) = pieces.next(&mut self.connection).await? {
+            self.write_piece(&source.name, &piece, &mut staged).await?;
+        }
+        Ok(staged)
+    }
+
+    /// Within the open transaction. A bad record is skipped or fails the file, as configured.
+    pub async fn write_piece(
+        &mut self,
+        name: &str,
+        piece: &Piece,
+        staged: &mut Staged,
+    ) -> Result<(), LoadError> {
+        self.record_metadata(&[(name, &piece.metadata)]).await?;
+        for bad in piece.bad_among(&self.context.catalog, self.purpose.only_tables()) {
+            staged.skipped.add(bad, self.on_bad_record())?;
+        }
+        let records = self.wanted(&piece.records);
+        staged.records += records.len() as u64;
+        self.write_all_but_refused(&records, staged).await
+    }
+
+    fn wanted<'a>(
+        &self,
+        records: impl IntoIterator<Item = &'a feed::Record>,
+    ) -> Vec<&'a feed::Record> {
+        let (catalog, only) = (&self.context.catalog, self.purpose.only_tables());
+        let records = records.into_iter();
+        records.filter(|it| only.is_empty() || catalog.table(it.table).is_among(only)).collect()
+    }
+
+    /// Records drift and subscriptions. Fails if the column that drift calls for was just added.
+    async fn record_metadata(&mut self, files: &[(&str, &FileMetadata)]) -> Result<(), LoadError> {
+        let drift = files.iter().flat_map(|(_, metadata)| &metadata.drift);
+        let attributes = drift.filter(|seen| seen.kind == DriftKind::Attribute);
+        let tables: BTreeSet<_> =
+            attributes.filter_map(|it| self.context.catalog.find(&it.table)).collect();
+        for table in tables.into_iter().map(|id| self.context.catalog.table(id)) {
+            let live = live_schema::column_names(&mut self.connection, &table.name).await?;
+            if live.iter().any(|column| table.position(column).is_none()) {
+                return Err(LoadError::CatalogChanged);
+            }
+        }
+        if self.purpose.is_first_load() {
+            drift::record(&mut self.connection, files).await?;
+            subscriptions::record(&mut self.connection, files).await?;
+        } else if matches!(self.purpose, Purpose::Replay { .. }) {
+            // A restored database has forgotten some of it.
+            drift::record_unlisted(&mut self.connection, files).await?;
+        }
+        Ok(())
+    }
+}

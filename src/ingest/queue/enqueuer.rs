@@ -1,0 +1,161 @@
+//! The task that gives each new file its row. It has a connection of its own, so that it goes on
+//! while the worker is busy or paused.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, MissedTickBehavior};
+use tokio_util::sync::CancellationToken;
+
+use super::{Entry, Queue, QueueError, batches};
+use crate::app::App;
+use crate::db::nodes::{self, Node};
+use crate::db::{Connection, DbError, saved_xml};
+use crate::ingest::recovery::Checkpoint;
+use crate::spool::{Change, InboxFile, Watch};
+use crate::util::task::blocking;
+use crate::util::text::printable;
+
+/// This many files arriving during one insert means about a thousand a second.
+const FLOOD_FILES: usize = 4;
+/// In a flood, a few large commits leave the disk and the processor to the receiver.
+const FLOOD_DELAY: Duration = Duration::from_millis(50);
+
+pub struct Enqueuer<'a> {
+    pub app: &'a App,
+    pub node: &'a Node,
+    pub queue: &'a Queue,
+    pub checkpoint: &'a Arc<Checkpoint>,
+    pub watch: &'a mut Watch,
+    pub connection: Connection,
+    pub stop: &'a CancellationToken,
+}
+
+impl Enqueuer<'_> {
+    pub async fn run(&mut self) -> Result<(), QueueError> {
+        let period = nodes::HEARTBEAT.min(self.app.config.database.timeout / 3);
+        let mut heartbeat = tokio::time::interval_at(Instant::now() + period, period);
+        heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                biased;
+                () = self.stop.cancelled() => return Ok(()),
+                _ = heartbeat.tick() => self.heartbeat().await?,
+                () = self.queue.rescan.notified() => self.rescan().await?,
+                change = self.watch.next() => match change {
+                    Change::Arrived(files) => {
+                        let is_flood = files.len() >= FLOOD_FILES;
+                        self.enqueue(files).await?;
+                        if is_flood {
+                            tokio::time::sleep(FLOOD_DELAY).await;
+                        }
+                    }
+                    Change::Rescanned(files) => self.sync_with(files).await?,
+                },
+            }
+        }
+    }
+
+    /// Repeats a write for as long as another writer is in its way, and shows a long wait.
+    async fn write<T>(
+        &mut self,
+        write: impl AsyncFnOnce(&mut Connection) -> Result<T, DbError> + Clone,
+    ) -> Result<T, DbError> {
+        let goes_on = |error: &DbError, waited| {
+            if waited > self.app.config.database.timeout {
+                self.queue.state.lock().obstacle = Some(error.clone());
+            }
+            !self.stop.is_cancelled()
+        };
+        let outcome = self.connection.retry_on_conflict_while(goes_on, write).await;
+        self.queue.state.lock().obstacle = None;
+        outcome
+    }
+
+    async fn heartbeat(&mut self) -> Result<(), QueueError> {
+        if !self.checkpoint.is_intact(&mut self.connection).await? {
+            return Err(QueueError::OutOfSync);
+        }
+        let node = self.node;
+        self.write(async |it| nodes::report_alive(it, node).await).await?;
+        self.forget_archived_batches().await
+    }
+
+    pub async fn rescan(&mut self) -> Result<(), QueueError> {
+        let files = self.connection.keep_alive_during(self.watch.rescan()).await?;
+        self.sync_with(files).await
+    }
+
+    /// The record of a batch may go only once its files' moves would survive a power cut.
+    pub async fn forget_archived_batches(&mut self) -> Result<(), QueueError> {
+        let archived = std::mem::take(&mut self.queue.state.lock().archived_batches);
+        if archived.is_empty() {
+            return Ok(());
+        }
+        let (app, checkpoint) = (self.app.clone(), Arc::clone(self.checkpoint));
+        let syncing = blocking(move || {
+            let _watched = app.health.heartbeat();
+            checkpoint.sync();
+            app.spool.sync_moves()
+        });
+        self.connection.keep_alive_during(syncing).await?;
+        let node = &self.node.id;
+        Ok(self.write(async |it| batches::forget(it, node, &archived).await).await?)
+    }
+
+    async fn sync_with(&mut self, scanned: Vec<InboxFile>) -> Result<(), QueueError> {
+        let present: HashSet<_> = scanned.iter().map(|file| file.name.as_str()).collect();
+        let (spool, node) = (&self.app.spool, &self.node.id);
+        // The scan may be older than the queue, so a file that it lacks is looked for again.
+        let gone = self.queue.remove_where(|file| {
+            !present.contains(file.name.as_str()) && spool.inbox_file(&file.name).is_none()
+        });
+        for entry in &gone {
+            tracing::warn!(file = %printable(&entry.file.name), "a queued file is no longer in the inbox");
+        }
+        let rows: Vec<_> = gone.iter().map(|entry| entry.row).collect();
+        self.write(async |it| saved_xml::remove(it, node, &rows).await).await?;
+        self.enqueue(scanned).await?;
+
+        let before = self.queue.steady_count();
+        let listed = saved_xml::count_of_node(&mut self.connection, &self.node.id).await?;
+        let is_steady = before == self.queue.steady_count();
+        match before {
+            Some(waiting) if is_steady && waiting as u64 != listed => Err(QueueError::OutOfSync),
+            _ => Ok(()),
+        }
+    }
+
+    async fn enqueue(&mut self, mut files: Vec<InboxFile>) -> Result<(), QueueError> {
+        files.retain(|file| !self.queue.knows(&file.name));
+        // Each part is dropped once it is queued, so that a long backlog is not in memory twice.
+        files.reverse();
+        while !files.is_empty() {
+            let mut part =
+                files.split_off(files.len().saturating_sub(saved_xml::ROWS_PER_STATEMENT));
+            part.reverse();
+            // In this order: a name is forgotten only after its file has gone.
+            let is_new = |file: &&InboxFile| {
+                !self.queue.knows(&file.name) && self.app.spool.inbox_file(&file.name).is_some()
+            };
+            let mut seen = HashSet::new();
+            let new: Vec<_> =
+                part.iter().filter(is_new).filter(|it| seen.insert(&it.name)).collect();
+            if new.is_empty() {
+                continue;
+            }
+            let node = &self.node.id;
+            let names: Vec<_> = new.iter().map(|file| file.name.as_str()).collect();
+            let rows = self.write(async |it| saved_xml::add(it, node, &names).await).await?;
+            self.write(async |it| saved_xml::remove_of_kit(it, &names).await).await?;
+            let rows: HashMap<_, _> =
+                rows.iter().map(|row| (row.file_name.as_str(), row.id)).collect();
+            let entry =
+                |file: &InboxFile| Some(Entry { row: *rows.get(&*file.name)?, file: file.clone() });
+            let entries: Option<Vec<_>> = new.into_iter().map(entry).collect();
+            self.queue.add(entries.ok_or(QueueError::OutOfSync)?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! `Error/`: refused files, each with its reason beside it.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+
+use super::error::ignore_not_found;
+use super::inbox::{changed_at, file_metadata, for_each_feed_name, modified_at};
+use super::parsed::name_of;
+use super::{
+    Fingerprint, InboxFile, IoContext, Moved, Spool, SpoolError, SpoolLock, durable, names,
+};
+
+const SKIPPED: &str = ".skipped";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ErrorFile {
+    pub name: String,
+    pub path: PathBuf,
+    pub size: u64,
+    /// When the file was moved to `Error/`.
+    pub rejected_at: Timestamp,
+}
+
+impl Spool {
+    /// Moves a damaged file to `Error/`. The move is durable after [`Spool::sync_moves`].
+    pub fn reject(
+        &self,
+        file: &InboxFile,
+        read: &Fingerprint,
+        reason: &str,
+    ) -> Result<Moved, SpoolError> {
+        let _lock = self.lock_error_folder()?;
+        if let Some(change) = self.change_since_read(file, read)? {
+            return Ok(change);
+        }
+        let name = names::candidates(&file.name, || names::format_time(file.arrived))
+            .find(|name| self.error.join(name).symlink_metadata().is_err())
+            .unwrap_or_default();
+        // A reason whose file is not there was left by a crash, and may be replaced.
+        let path = self.error.join(&name);
+        write_reason(&path, reason)?;
+        let moved = self.move_out(file, read, &self.error, std::iter::once(name));
+        if !matches!(moved, Ok(Moved::To(_))) && !path.exists() {
+            remove_reason(&path)?;
+        }
+        moved
+    }
+
+    /// Saves the records that were skipped in `origin_name`. Saving the same bytes again adds
+    /// nothing.
+    pub fn save_skipped(
+        &self,
+        origin_name: &str,
+        feed: &[u8],
+        reason: &str,
+    ) -> Result<PathBuf, SpoolError> {
+        let _lock = self.lock_error_folder()?;
+        let origin = name_of(origin_name.as_ref());
+        let stem = names::split(&origin).0.trim_end_matches(SKIPPED).trim_start_matches('.');
+        let stem = if stem.is_empty() { "records" } else { stem };
+        let digest =
+            || Sha256::digest(feed)[..4].iter().map(|byte| format!("{byte:02x}")).collect();
+        let holds_feed = |path: &Path| {
+            file_metadata(path).is_some_and(|found| found.len() == feed.len() as u64)
+                && fs::read(path).is_ok_and(|bytes| bytes == feed)
+        };
+        let path = names::candidates(&format!("{stem}{SKIPPED}.xml"), digest)
+            .map(|name| self.error.join(name))
+            .find(|path| path.symlink_metadata().is_err() || holds_feed(path))
+            .unwrap_or_default();
+        write_reason(&path, reason)?;
+        if !path.exists() {
+            durable::write_atomically(&path, feed)?;
+        }
+        Ok(path)
+    }
+
+    /// The files in `Error/`, oldest first.
+    pub fn errors(&self) -> Result<Vec<ErrorFile>, SpoolError> {
+        durable::check_link(&self.error)?;
+        let mut files = Vec::new();
+        ignore_not_found(for_each_feed_name(&self.error, |name| {
+            files.extend(describe(self.error.join(name)));
+        }))?;
+        files.sort_unstable_by(|a, b| {
+            names::arrival_order((&a.name, a.rejected_at), (&b.name, b.rejected_at))
+        });
+        Ok(files)
+    }
+
+    /// Fails with [`SpoolError::NoSuchFile`] for any name that [`Spool::errors`] does not list.
+    pub fn error_file(&self, name: &str) -> Result<ErrorFile, SpoolError> {
+        let mut found =
+            names::is_plain_feed(name).then(|| describe(self.error.join(name))).flatten();
+        if found.is_none() && name.contains('%') {
+            found = self.errors()?.into_iter().find(|file| file.name == name);
+        }
+        found
+            .ok_or_else(|| SpoolError::NoSuchFile { name: name.into(), folder: self.error.clone() })
+    }
+
+    pub fn reason(&self, name: &str) -> Result<String, SpoolError> {
+        let file = self.error_file(name)?;
+        let path = reason_path(&file.path);
+        if !path.exists() {
+            return Ok(
+                "feedkeeper did not put this file here. Retry it to learn its fault.\n".into()
+            );
+        }
+        Ok(String::from_utf8_lossy(&fs::read(&path).context("read", &path)?).into_owned())
+    }
+
+    /// Moves a file back into the inbox, and returns its name there.
+    pub fn retry(&self, name: &str) -> Result<String, SpoolError> {
+        let _lock = self.lock_error_folder()?;
+        let file = self.error_file(name)?;
+        let wanted =
+            format!("{}{}", names::RETRY_PREFIX, name.trim_start_matches(names::RETRY_PREFIX));
+        let candidates = names::candidates(&wanted, || names::format_time(Timestamp::now()));
+        let waiting = name_of(&durable::move_file(&file.path, &self.inbox, candidates)?);
+        self.events.arrived(&waiting);
+        durable::sync_folder(&self.inbox)?;
+        remove_reason(&file.path)?;
+        Ok(waiting)
+    }
+
+    /// Deletes a file and its reason.
+    pub fn discard(&self, name: &str) -> Result<(), SpoolError> {
+        let _lock = self.lock_error_folder()?;
+        let file = self.error_file(name)?;
+        fs::remove_file(&file.path).context("delete", &file.path)?;
+        remove_reason(&file.path)
+    }
+
+    /// A file and its reason change in two steps, so the daemon and commands lock the folder.
+    fn lock_error_folder(&self) -> Result<SpoolLock, SpoolError> {
+        durable::create_folder(&self.error)?;
+        let folder = File::open(&self.error).context("open", &self.error)?;
+        folder.lock().context("lock", &self.error)?;
+        Ok(SpoolLock(folder))
+    }
+}
+
+fn describe(path: PathBuf) -> Option<ErrorFile> {
+    let metadata = file_metadata(&path)?;
+    // Fixing the file changes its own times, but not its reason's.
+    let rejected_at = file_metadata(&reason_path(&path))
+        .map_or(changed_at(&metadata), |reason| modified_at(&reason));
+    Some(ErrorFile { name: name_of(&path), size: metadata.len(), rejected_at, path })
+}
+
+fn reason_path(file: &Path) -> PathBuf {
+    let mut path = file.as_os_str().to_owned();
+    path.push(names::REASON_SUFFIX);
+    path.into()
+}
+
+fn write_reason(file: &Path, reason: &str) -> Result<(), SpoolError> {
+    let ending = if reason.ends_with('\n') { "" } else { "\n" };
+    durable::write_atomically(&reason_path(file), format!("{reason}{ending}").as_bytes())
+}
+
+fn remove_reason(file: &Path) -> Result<(), SpoolError> {
+    let path = reason_path(file);
+    if path.exists() { fs::remove_file(&path).context("delete", &path) } else { Ok(()) }
+}

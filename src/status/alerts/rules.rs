@@ -1,0 +1,301 @@
+//! The condition and the text of each alert. Limits have hysteresis, so that alerts do not flap.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use jiff::Timestamp;
+
+use crate::config::Alerts;
+use crate::config::alert_kinds::Kind;
+use crate::db::nodes::DEAD_AFTER;
+use crate::health::Part;
+use crate::spool::clock::MAX_SKEW;
+use crate::status::model::{Node, Status};
+use crate::status::traffic::{MIN_PUSHES, MIN_SILENCE};
+use crate::util::wording::{age, files, roughly};
+
+/// How many times over or under its recent norm the rate must be.
+const NORM_FACTOR: u64 = 5;
+/// How many times beyond the extremes of earlier days the rate must be: to raise, and to stay
+/// raised.
+const USUAL_FACTORS: (u64, u64) = (3, 2);
+/// Multiplies `alerts.behind_after` during a pause. A longer pause was probably forgotten.
+const PAUSE_ALLOWANCE: u32 = 30;
+
+pub(super) struct Rules<'a> {
+    pub status: &'a Status,
+    pub settings: &'a Alerts,
+    /// When the alert began, if it is active.
+    pub raised_at: Option<Timestamp>,
+}
+
+pub(super) struct Finding {
+    pub subject: String,
+    pub cause: String,
+    pub next_step: &'static str,
+}
+
+fn finding(cause: impl Into<String>, next_step: &'static str) -> Finding {
+    Finding { subject: String::new(), cause: cause.into(), next_step }
+}
+
+impl Rules<'_> {
+    pub fn findings(&self, kind: Kind) -> Vec<Finding> {
+        let finding = match kind {
+            Kind::DaemonStopped => self.daemon_stopped(),
+            Kind::CannotAccept => self.cannot_accept(),
+            Kind::DatabaseDown => self.database_down(),
+            Kind::CannotLoad => self.cannot_load(),
+            Kind::DatabaseRestored => self.database_restored(),
+            Kind::NodeDown => return self.nodes_down(),
+            Kind::FeedSilent => self.feed_silent(),
+            Kind::FallingBehind => self.falling_behind(),
+            Kind::FilesSetAside => self.files_set_aside(),
+            Kind::RowFrozen => self.row_frozen(),
+            Kind::CannotMove => self.cannot_move(),
+            Kind::DiskLow => self.disk_low(),
+            Kind::NewErrors => self.new_errors(),
+            Kind::BackupFailing => self.backup_failing(),
+            Kind::StatisticsFailing => self.statistics_failing(),
+            Kind::ReportFailing => return self.reports_failing(),
+            Kind::RateUnusual => self.rate_unusual(),
+            Kind::NewDrift => self.new_drift(),
+            Kind::SubscriptionGap => self.subscription_gap(),
+        };
+        finding.into_iter().collect()
+    }
+
+    fn daemon_stopped(&self) -> Option<Finding> {
+        let Some(daemon) = &self.status.daemon else {
+            return Some(finding(
+                "no daemon runs on this data folder, so it takes no pushes",
+                "Start it with `systemctl start feedkeeper` or `feedkeeper run`",
+            ));
+        };
+        let frozen_for = roughly(self.age(daemon.frozen_since)?);
+        Some(finding(
+            format!("process {} has shown no sign of life for {frozen_for}", daemon.pid),
+            "Check that the data folder's disk answers, then restart the daemon",
+        ))
+    }
+
+    fn cannot_accept(&self) -> Option<Finding> {
+        if let Some(error) = &self.status.backlog.error {
+            return Some(finding(error, "Pushes are refused until the inbox can be used again"));
+        }
+        let disk = self.status.disk.filter(|disk| disk.free_bytes <= disk.reserve_bytes)?;
+        let (free, reserve) = (ByteSize(disk.free_bytes), ByteSize(disk.reserve_bytes));
+        Some(finding(
+            format!("the inbox's disk has {free} free, and push.min_free keeps {reserve} back"),
+            "Free space on that disk now",
+        ))
+    }
+
+    fn database_down(&self) -> Option<Finding> {
+        let next_step = "Pushes wait in the inbox, and are loaded once the database is back";
+        Some(finding(self.status.database.error.as_ref()?, next_step))
+    }
+
+    fn cannot_load(&self) -> Option<Finding> {
+        let next_step = "Files wait in the inbox, and are loaded once the cause is fixed";
+        Some(finding(self.problem(Part::Loading)?, next_step))
+    }
+
+    fn database_restored(&self) -> Option<Finding> {
+        let next_step =
+            "The feed goes on meanwhile, and the replay cannot overwrite anything newer";
+        Some(finding(self.status.restored?.to_string(), next_step))
+    }
+
+    fn files_set_aside(&self) -> Option<Finding> {
+        let next_step = "The files stay in the inbox and are tried again by themselves. Remove the \
+                         cause, or move a file out of the inbox to give it up";
+        Some(finding(self.problem(Part::SetAside)?, next_step))
+    }
+
+    fn row_frozen(&self) -> Option<Finding> {
+        let next_step = "The rest of the feed loads meanwhile";
+        Some(finding(self.problem(Part::FrozenRows)?, next_step))
+    }
+
+    fn cannot_move(&self) -> Option<Finding> {
+        let next_step = "Finished files stay in the inbox, and are moved once the cause is fixed";
+        Some(finding(self.problem(Part::Archiving)?, next_step))
+    }
+
+    fn nodes_down(&self) -> Vec<Finding> {
+        let nodes = &self.status.nodes;
+        // After an outage all nodes look dead, until each has had the time to reconnect.
+        let has_lasted = |node: &Node| {
+            let reports = node.alive_since.zip(node.seen_at);
+            // `first` is later than `last` if the clock was set back in between.
+            let lasted = reports.map(|(first, last)| last.duration_since(first).unsigned_abs());
+            node.alive && lasted >= Some(DEAD_AFTER)
+        };
+        let is_certain = self.raised_at.is_some() || nodes.iter().any(has_lasted);
+        // A node that cannot reach the database still takes pushes, but cannot queue them. So it
+        // counts as down even with no stranded files.
+        let down =
+            nodes.iter().filter(|it| it.stranded > 0 || is_certain && !it.alive && !it.local);
+        let findings = down.map(|node| Finding {
+            subject: node.id.clone(),
+            cause: format!(
+                "{} was last seen {} ago, with {} known to wait in {}",
+                node.host,
+                roughly(self.age(node.seen_at).unwrap_or_default()),
+                files(node.stranded),
+                node.inbox
+            ),
+            next_step: "Start that node. If it is retired, move its inbox's files to another \
+                        node's, and run `feedkeeper nodes forget`",
+        });
+        findings.collect()
+    }
+
+    fn feed_silent(&self) -> Option<Finding> {
+        let (status, feed) = (self.status, &self.status.feed);
+        // With an explicit limit, a first push that never comes is an alert too.
+        let started =
+            self.settings.silent_after.and(status.daemon.as_ref()).map(|it| it.started_at);
+        let silence = self.age(feed.last_push_at.or(started))?;
+        let is_listening = status.daemon.is_some() || status.nodes.iter().any(|node| node.alive);
+        // Only a push ends the alert, even if the allowed silence grows at night.
+        let shortest = self.settings.silent_after.unwrap_or(MIN_SILENCE);
+        let continues = self
+            .age(self.raised_at)
+            .is_some_and(|raised| silence.saturating_sub(raised) >= shortest);
+        (is_listening && (continues || silence.as_secs() > feed.silent_after_seconds)).then(|| {
+            finding(
+                format!("no push has come for {}", roughly(silence)),
+                "Look in the log for refused pushes, check the proxy and firewall, then ask the provider",
+            )
+        })
+    }
+
+    fn falling_behind(&self) -> Option<Finding> {
+        let (status, backlog) = (self.status, &self.status.backlog);
+        let (limit, next_step) = if status.paused == Some(true) {
+            let limit = self.settings.behind_after.saturating_mul(PAUSE_ALLOWANCE);
+            (limit, "The feed is paused. Run `feedkeeper resume` if that is no longer meant")
+        } else {
+            let next_step =
+                "If the backlog is not shrinking, look for locks or load on the database";
+            (self.settings.behind_after, next_step)
+        };
+        let waited = self.age(backlog.oldest_at)?;
+        let is_behind = waited > if self.raised_at.is_some() { limit / 2 } else { limit };
+        (is_behind && status.daemon.is_some()).then(|| {
+            let cause =
+                format!("{} waiting, the oldest for {}", files(backlog.files), roughly(waited));
+            finding(cause, next_step)
+        })
+    }
+
+    fn disk_low(&self) -> Option<Finding> {
+        let disk = self.status.disk?;
+        let limit = self.settings.disk_low_of(disk.total_bytes, disk.reserve_bytes);
+        let margin = if self.raised_at.is_some() { limit / 10 } else { 0 };
+        let (free, reserve) = (ByteSize(disk.free_bytes), ByteSize(disk.reserve_bytes));
+        (disk.free_bytes < limit.saturating_add(margin)).then(|| {
+            finding(
+                format!("the inbox's disk has {free} free; pushes are refused at {reserve}"),
+                "Free space, or set [retention] to thin out Parsed/",
+            )
+        })
+    }
+
+    fn new_errors(&self) -> Option<Finding> {
+        let errors = &self.status.errors;
+        let newest = errors.newest.as_ref().filter(|_| self.is_new(errors.newest_at))?;
+        Some(finding(
+            format!("{} in Error/, the latest {newest}", files(errors.files)),
+            "Run `feedkeeper errors list` for the causes, then retry or discard",
+        ))
+    }
+
+    fn backup_failing(&self) -> Option<Finding> {
+        let refusal = self.status.backup.as_ref().and_then(|backup| backup.refusal.as_deref());
+        let cause = refusal.or(self.problem(Part::Backup))?;
+        Some(finding(cause, "The feed goes on, but the backup lacks rows until that is fixed"))
+    }
+
+    fn statistics_failing(&self) -> Option<Finding> {
+        let failure = self.status.statistics.as_ref()?.failure.as_ref()?;
+        Some(finding(failure, "Its tables stay as they were until it succeeds; the feed goes on"))
+    }
+
+    fn reports_failing(&self) -> Vec<Finding> {
+        let findings = self.status.reports.iter().filter_map(|report| {
+            Some(Finding {
+                subject: report.name.clone(),
+                cause: format!("{}: {}", report.name, report.failure.as_ref()?),
+                next_step: "Its last good files stay published, and it is tried again by itself",
+            })
+        });
+        findings.collect()
+    }
+
+    fn rate_unusual(&self) -> Option<Finding> {
+        let rate = self.status.feed.rate?;
+        // The norm follows the rate. So only the comparison with earlier days can end the alert.
+        let (from_norm, from_usual) = match self.raised_at {
+            Some(_) => (0, USUAL_FACTORS.1),
+            None => (NORM_FACTOR, USUAL_FACTORS.0),
+        };
+        let is_far = |small: u64, large: u64, factor: u64| factor == 0 || small * factor < large;
+        let is_low = is_far(rate.recent, rate.norm, from_norm)
+            && is_far(rate.recent, rate.usual_low, from_usual)
+            && rate.usual_low.max(rate.norm) >= MIN_PUSHES;
+        let is_high = is_far(rate.norm, rate.recent, from_norm)
+            && is_far(rate.usual_high, rate.recent, from_usual)
+            && rate.recent >= MIN_PUSHES;
+        let cause = format!(
+            "{} pushes in 15 minutes, against {} lately and {} to {} at this hour on earlier days",
+            rate.recent, rate.norm, rate.usual_low, rate.usual_high
+        );
+        if is_low {
+            return Some(finding(cause, "Look for refused pushes, then ask the provider"));
+        }
+        is_high.then(|| finding(cause, "Watch backlog and disk, and check who is sending"))
+    }
+
+    fn new_drift(&self) -> Option<Finding> {
+        let drift = self.status.drift.as_ref()?;
+        let newest = drift.newest.as_ref().filter(|_| self.is_new(drift.newest_at))?;
+        Some(finding(
+            format!("the feed has begun to send {newest}, which no column holds"),
+            "Run `feedkeeper schema drift`, and `schema accept` for what you want stored",
+        ))
+    }
+
+    fn subscription_gap(&self) -> Option<Finding> {
+        // Until a file would count as behind, it may just be late, or waiting on another node.
+        let is_due = |noticed| {
+            let overdue = age(noticed, self.status.at).checked_sub(self.settings.behind_after);
+            overdue.is_some_and(|overdue| overdue < self.settings.new_for)
+        };
+        let gaps = self.status.feed.gaps.iter().filter(|it| is_due(it.gap.noticed_at));
+        let latest = gaps.max_by_key(|it| it.gap.noticed_at)?;
+        Some(finding(
+            format!(
+                "no update of subscription \"{}\" covers {} to {}",
+                latest.subscription, latest.gap.from, latest.gap.to
+            ),
+            "Look for that push in Error/; if it never came, ask the provider to send it again",
+        ))
+    }
+
+    fn problem(&self, part: Part) -> Option<&str> {
+        self.status.problems.iter().find(|it| it.part == part).map(|it| it.message.as_str())
+    }
+
+    fn age(&self, then: Option<Timestamp>) -> Option<Duration> {
+        then.map(|then| age(then, self.status.at))
+    }
+
+    /// A time in the future is not new. It would stay new until then, and hide what really is.
+    fn is_new(&self, then: Option<Timestamp>) -> bool {
+        let then = then.filter(|then| age(self.status.at, *then) <= MAX_SKEW);
+        self.age(then).is_some_and(|age| age < self.settings.new_for)
+    }
+}

@@ -1,0 +1,163 @@
+//! Posts the outbox to a Slack-style webhook in order, and retries until each post is accepted.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+use super::news::News;
+use crate::config::Secret;
+use crate::status::monitor::Monitor;
+use crate::util::task::blocking;
+use crate::util::text::{printable, shortened};
+use crate::util::wording::{age, roughly};
+
+/// Enough for days of alerts. After a longer outage the oldest posts are dropped.
+const MAX_OUTBOX: usize = 100;
+/// Keeps a post within the 2,000 characters that the strictest chat service accepts.
+const CAUSE_CHARACTERS: usize = 1000;
+const POST_TIMEOUT: Duration = Duration::from_secs(10);
+/// Slack takes one post a second.
+const POST_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(60);
+/// Caps Retry-After, so that a wrong value cannot silence the alerts for good.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
+
+struct PostError {
+    message: String,
+    /// Zero unless the webhook asked for a pause.
+    retry_after: Duration,
+}
+
+pub(super) fn enqueue(outbox: &mut VecDeque<String>, news: &News, now: Timestamp) {
+    let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let text = match news {
+        News::Raised(alert) => format!(
+            "{}: {} (feedkeeper on {host}, {}, since {})\n{}.\n{}.",
+            alert.severity.as_str().to_uppercase(),
+            alert.title,
+            alert.kind.as_str(),
+            alert.since.strftime("%F %T UTC"),
+            shortened(&printable(&alert.cause), CAUSE_CHARACTERS),
+            alert.next_step,
+        ),
+        News::Recovered(alert) => format!(
+            "RECOVERED: {}{} (feedkeeper on {host}, {}, after {})",
+            alert.title,
+            if alert.subject.is_empty() { "".into() } else { format!(", {}", alert.subject) },
+            alert.kind.as_str(),
+            roughly(age(alert.since, now)),
+        ),
+    };
+    if outbox.len() >= MAX_OUTBOX {
+        outbox.pop_front();
+    }
+    outbox.push_back(text);
+}
+
+pub async fn run(monitor: &Monitor, stop: &CancellationToken) {
+    let Some(url) = &monitor.app.config.alerts.webhook else { return };
+    let (mut pause, mut retry_after) = (POST_INTERVAL, Duration::ZERO);
+    while stop.run_until_cancelled(tokio::time::sleep(pause.max(retry_after))).await.is_some() {
+        let Some(text) = monitor.state.lock().outbox.front().cloned() else { continue };
+        let (url, body) = (url.clone(), body(&text));
+        let posting = std::pin::pin!(blocking(move || post(&url, &body)));
+        // A post that is under way gets a moment to finish, or the next start would repeat it.
+        let stopped = async {
+            stop.cancelled().await;
+            tokio::time::sleep(POST_INTERVAL).await;
+        };
+        let refusal = tokio::select! {
+            posted = posting => posted.err(),
+            () = stopped => return,
+        };
+        retry_after = refusal.as_ref().map_or(Duration::ZERO, |refusal| refusal.retry_after);
+        let error = refusal.map(|refusal| refusal.message);
+        let state = &mut *monitor.state.lock();
+        match &error {
+            None => _ = state.outbox.pop_front_if(|first| *first == text),
+            Some(error) if state.webhook_error.as_ref() != Some(error) => {
+                tracing::error!("{error}")
+            }
+            Some(_) => {}
+        }
+        pause = if error.is_some() { (pause * 2).min(MAX_RETRY_DELAY) } else { POST_INTERVAL };
+        state.webhook_error = error;
+        monitor.save_now.notify_one();
+    }
+}
+
+/// Turns markup off, so that feed text cannot format, link or mention.
+fn body(text: &str) -> String {
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    // Some services take a bare @channel for a mention; a space of no width breaks it.
+    let text = text.replace('@', "@\u{200b}");
+    serde_json::json!({ "text": text, "mrkdwn": false, "unfurl_links": false }).to_string()
+}
+
+fn post(url: &Secret, body: &str) -> Result<(), PostError> {
+    let tls = TlsConfig::builder().root_certs(root_certificates()).build();
+    let settings = ureq::Agent::config_builder().timeout_global(Some(POST_TIMEOUT)).tls_config(tls);
+    // A redirect would turn the post into a GET, which looks like success.
+    let agent = settings.max_redirects(0).http_status_as_error(false).build().new_agent();
+    let mut retry_after = Duration::ZERO;
+    let cause = match agent.post(url.expose()).content_type("application/json").send(body) {
+        Ok(reply) if reply.status().is_success() => return Ok(()),
+        Ok(reply) => {
+            let header = reply.headers().get("retry-after").and_then(|it| it.to_str().ok());
+            retry_after =
+                header.and_then(|it| parse_retry_after(it, Timestamp::now())).unwrap_or_default();
+            format!("it answered {}", reply.status())
+        }
+        Err(ureq::Error::Io(error)) => error.to_string(),
+        Err(ureq::Error::Rustls(error)) => error.to_string(),
+        Err(error @ (ureq::Error::Timeout(_) | ureq::Error::HostNotFound)) => error.to_string(),
+        // Other messages can quote the URL.
+        Err(_) => "the request could not be made".to_owned(),
+    };
+    let message =
+        format!("cannot post to the webhook: {cause}. Check alerts.webhook; it is tried again");
+    Err(PostError { message, retry_after })
+}
+
+/// Reads the system's root certificates for each post, so that a new one needs no restart. A system
+/// without any, such as a bare container, gets the built-in ones.
+fn root_certificates() -> RootCerts {
+    let found = rustls_native_certs::load_native_certs();
+    for error in &found.errors {
+        tracing::warn!("cannot read some of the system's certificate authorities: {error}");
+    }
+    if found.certs.is_empty() {
+        return RootCerts::WebPki;
+    }
+    found.certs.iter().map(|it| Certificate::from_der(it).to_owned()).into()
+}
+
+/// Reads a Retry-After, which is a number of seconds or a date.
+fn parse_retry_after(header: &str, now: Timestamp) -> Option<Duration> {
+    let wait = match header.trim().parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => {
+            let until = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok()?;
+            until.duration_since(now).try_into().ok()?
+        }
+    };
+    Some(wait.min(MAX_RETRY_AFTER))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let now = "2026-03-21T15:00:00Z".parse().unwrap();
+        let seconds = |header| parse_retry_after(header, now).map(|wait| wait.as_secs());
+        assert_eq!(seconds("90"), Some(90));
+        assert_eq!(seconds("Sat, 21 Mar 2026 15:02:00 GMT"), Some(120));
+        assert_eq!(seconds("18446744073709551615"), Some(3600));
+        assert_eq!(["Sat, 21 Mar 2026 14:00:00 GMT", "-1", "soon"].map(seconds), [None; 3]);
+    }
+}

@@ -1,0 +1,131 @@
+//! Builds the status for the `status` command, the console, the metrics and the alerts.
+//!
+//! This never fails and never writes. What cannot be read is left out, with the reason.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use jiff::Timestamp;
+
+use super::alerts;
+use super::model::{Feed, Node, State, Status, Webhook};
+use super::monitor::Monitor;
+use super::persisted::PersistedState;
+use super::rollup::{Point, Span};
+use crate::config::alert_kinds::Severity;
+use crate::ingest::import::sql::UnfinishedImport;
+use crate::ingest::recovery;
+use crate::reports;
+use crate::spool::clock::{at_most_now, is_ahead};
+use crate::util::task::blocking;
+use crate::util::wording::age;
+
+pub async fn snapshot(monitor: &Arc<Monitor>) -> Status {
+    let (app, shared) = (&monitor.app, Arc::clone(monitor));
+    let state = blocking(move || shared.daemon_state()).await;
+    let mut stored = monitor.database.lock().await;
+    // The daemon knows which files it has set aside. Other processes ask the database.
+    let set_aside_on = state.node.as_deref().filter(|_| !monitor.is_daemon());
+    stored.refresh(app, &monitor.rollup, set_aside_on).await;
+    let (shared, set_aside) = (Arc::clone(monitor), Arc::clone(&stored.set_aside));
+    drop(stored);
+    let (mut status, state) =
+        blocking(move || (local_status(&shared, &state, &set_aside), state)).await;
+    add_database_state(monitor, state.node.as_deref(), &mut status).await;
+    let is_only_node =
+        if status.database.set_up { status.nodes.len() <= 1 } else { !state.has_other_nodes };
+
+    status.at = Timestamp::now();
+    status.backlog.age_seconds =
+        status.backlog.oldest_at.map_or(0, |oldest| age(oldest, status.at).as_secs());
+    monitor.rollup.describe_feed(app, status.at, &mut status.feed);
+    status.alerts = alerts::evaluate(&status, is_only_node, &app.config.alerts, &state.raised);
+    monitor.remember(&status);
+    status.state = overall_state(&status);
+    status
+}
+
+/// The traffic of all nodes, oldest first and without gaps. The last point is still being counted.
+pub async fn series(monitor: &Monitor, span: Span) -> Vec<Point> {
+    let Monitor { app, rollup, .. } = monitor;
+    monitor.database.lock().await.refresh(app, rollup, None).await;
+    rollup.series(&app.metrics, span)
+}
+
+/// The part of the status that needs no database. Blocks.
+fn local_status(monitor: &Monitor, state: &PersistedState, set_aside: &HashSet<String>) -> Status {
+    let app = &monitor.app;
+    let last_push_at = state.last_push_at.map(at_most_now);
+    let ((backlog, strays), errors, disk) =
+        monitor.folders.lock().read(app, monitor.is_daemon(), set_aside, last_push_at);
+    let webhook =
+        Webhook { waiting: state.outbox.len() as u64, error: state.webhook_error.clone() };
+    Status {
+        daemon: state.daemon.clone(),
+        feed: Feed { last_push_at, ..Feed::default() },
+        backlog,
+        strays,
+        errors,
+        disk,
+        reports: reports::summaries(app),
+        restored: recovery::gap(app),
+        problems: state.problems.clone(),
+        webhook: app.config.alerts.webhook.is_some().then_some(webhook),
+        ..Status::default()
+    }
+}
+
+async fn add_database_state(monitor: &Monitor, local: Option<&str>, status: &mut Status) {
+    let stored = monitor.database.lock().await;
+    status.database = stored.database.clone();
+    let Some(facts) = &stored.facts else { return };
+    status.paused = Some(facts.paused);
+    status.drift = Some(facts.drift.clone());
+    status.statistics = facts.statistics.clone();
+    match &stored.backup.value {
+        Some(Ok(summary)) => status.backup = summary.clone(),
+        Some(Err(error)) => status.backup_error = Some(error.to_string()),
+        None => {}
+    }
+    status.feed.gaps = facts.gaps.clone();
+    status.feed.last_push_at = status.feed.last_push_at.max(facts.last_push_at.map(at_most_now));
+    if facts.last_push_at.is_some_and(is_ahead) {
+        monitor.last_push_is_ahead.store(true, Ordering::Relaxed);
+    }
+    let imports = facts.imports.iter().map(|it| UnfinishedImport { path: it.path.clone(), ..*it });
+    status.imports = imports.collect();
+    let queue = &stored.queue.value;
+    status.kit_rows = Some(queue.of_kit());
+    for known in facts.nodes.iter().cloned() {
+        let local = Some(&*known.id) == local;
+        let (alive, waiting, set_aside) = if local {
+            (status.daemon.is_some(), status.backlog.files, status.backlog.set_aside)
+        } else {
+            (known.is_alive, queue.waiting(&known.id), queue.set_aside(&known.id))
+        };
+        status.nodes.push(Node {
+            id: known.id,
+            host: known.host,
+            inbox: known.inbox,
+            version: known.version,
+            seen_at: known.seen_at,
+            alive,
+            alive_since: known.alive_since,
+            local,
+            waiting,
+            set_aside,
+            stranded: if alive || facts.nodes.len() == 1 { 0 } else { waiting + set_aside },
+        });
+    }
+}
+
+fn overall_state(status: &Status) -> State {
+    match status.alerts.iter().map(|alert| alert.severity).max() {
+        _ if status.daemon.is_none() => State::Stopped,
+        Some(Severity::Critical) => State::Failing,
+        _ if status.paused == Some(true) => State::Paused,
+        Some(Severity::Warning) => State::Warning,
+        Some(Severity::Advisory) | None => State::Ok,
+    }
+}

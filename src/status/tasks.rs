@@ -1,0 +1,95 @@
+//! The daemon's monitoring loops.
+//!
+//! Each job has its own loop, so that a slow database delays no alert, and a slow webhook delays
+//! no count.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::connection::{IdleConnection, with_timeout};
+use super::failure_log::FailureLog;
+use super::model::Daemon;
+use super::monitor::Monitor;
+use super::notify::{announcer, webhook};
+use super::persisted;
+use super::sql::rewind_last_push;
+
+/// How soon a count is added to its minute, and the `status` command learns of a problem.
+const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
+/// Counts change with every push, and are not worth a synced write each second.
+const STORE_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Returns once `stop` is cancelled and what was counted is stored, if the database answers.
+pub async fn run(monitor: &Arc<Monitor>, stop: &CancellationToken) {
+    let version = env!("CARGO_PKG_VERSION").to_owned();
+    let daemon = Daemon {
+        pid: std::process::id(),
+        version,
+        started_at: Timestamp::now(),
+        frozen_since: None,
+    };
+    monitor.become_daemon(daemon);
+    let app = &monitor.app;
+    let (mut idle, mut state_file) = (IdleConnection::default(), persisted::StateFile::default());
+    let mut failures = FailureLog::default();
+    state_file.update(app, monitor.daemon_state(), Duration::ZERO).await;
+    match persisted::lock_as_running(app) {
+        Ok(lock) => *monitor.running_lock.lock() = Some(lock),
+        Err(error) => {
+            tracing::warn!("`feedkeeper status` will not see that the daemon runs: {error}");
+        }
+    }
+
+    tokio::join!(
+        stop.run_until_cancelled(announcer::run(monitor)),
+        webhook::run(monitor, stop),
+        stop.run_until_cancelled(async {
+            loop {
+                let has_stored = store_minutes(monitor, &mut idle, &mut failures).await;
+                sleep(if has_stored { STORE_INTERVAL } else { SAMPLE_INTERVAL }).await;
+            }
+        }),
+        async {
+            while !stop.is_cancelled() {
+                monitor.rollup.sample(&app.metrics);
+                state_file.update(app, monitor.daemon_state(), STORE_INTERVAL).await;
+                stop.run_until_cancelled(timeout(SAMPLE_INTERVAL, monitor.save_now.notified()))
+                    .await;
+            }
+        },
+    );
+    state_file.update(app, monitor.daemon_state(), Duration::ZERO).await;
+    store_minutes(monitor, &mut idle, &mut failures).await;
+}
+
+/// Returns whether there was anything to store. After a failure the counts stay in memory.
+async fn store_minutes(
+    monitor: &Monitor,
+    idle: &mut IdleConnection,
+    failures: &mut FailureLog,
+) -> bool {
+    let Monitor { app, rollup, .. } = monitor;
+    rollup.sample(&app.metrics);
+    // The next status sets it again, if this fails.
+    let must_rewind = monitor.last_push_is_ahead.swap(false, Ordering::Relaxed);
+    if !rollup.has_unwritten() && !must_rewind {
+        return false;
+    }
+    let writing = async {
+        let mut connection = idle.take(&app.database).await?;
+        if must_rewind {
+            rewind_last_push(&mut connection, Timestamp::now()).await?;
+        }
+        rollup.write(&mut connection, persisted::last_own_push(app)).await?;
+        idle.keep(connection);
+        Ok(())
+    };
+    failures
+        .check(with_timeout(writing).await, "the counts of the last minutes are not stored yet");
+    true
+}

@@ -1,0 +1,105 @@
+//! Writes records under the version rule, in a transaction that holds the writer lock.
+//!
+//! Stored versions are read and locked again for every write, because customers purge and edit rows.
+
+pub mod changed_ids;
+mod fold;
+pub mod frozen;
+mod read;
+mod rules;
+mod sent_versions;
+mod statements;
+pub mod ties;
+mod upsert;
+mod version;
+mod writer;
+
+use std::ops::AddAssign;
+
+pub use fold::cells_of;
+pub use read::{IDS_PER_SELECT, read_rows, stored_n};
+pub use rules::WriteRules;
+pub use ties::Origin;
+pub use version::Version;
+pub use writer::Writer;
+
+use crate::catalog::Table;
+use crate::db::{Connection, DbError, Engine};
+use crate::feed::Record;
+
+/// Keeps a statement on one of our own tables near 200 KB.
+const ROWS_PER_INSERT: usize = 2500;
+
+/// How the records of one transaction are written.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct WriteOptions {
+    pub origin: Origin,
+    /// Record the rows in `feedkeeper_arrivals`, whatever the origin.
+    pub lists_arrivals: bool,
+    /// Fail at once on a row or a table that someone else has locked.
+    pub skips_lock_waits: bool,
+    /// Leave out records whose row is not stored.
+    pub existing_only: bool,
+}
+
+/// What a write needs from the backup, within the same transaction.
+pub trait Backup {
+    /// Restores those of the `missing` rows that the backup has, and gives their ids.
+    async fn restore_lost(
+        &self,
+        connection: &mut Connection,
+        table: &Table,
+        missing: &[i64],
+    ) -> Result<Vec<i64>, DbError>;
+
+    /// Keeps the records that were older than their rows, if the table has history.
+    async fn record_late(
+        &self,
+        connection: &mut Connection,
+        table: &Table,
+        outdated: &[&Record],
+    ) -> Result<(), DbError>;
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Written {
+    pub rows: u64,
+    pub statistics_are_due: bool,
+}
+
+impl Written {
+    /// Commits the transaction that wrote this, and in the same request makes statistics due.
+    pub async fn commit(self, connection: &mut Connection) -> Result<(), DbError> {
+        let mark = self.statistics_are_due.then(|| changed_ids::mark_due(connection));
+        connection.commit_after(&mark.unwrap_or_default()).await
+    }
+
+    /// Makes statistics due, within a transaction that someone else commits.
+    pub async fn mark(self, connection: &mut Connection) -> Result<(), DbError> {
+        if self.statistics_are_due {
+            connection.execute(&changed_ids::mark_due(connection)).await?;
+        }
+        Ok(())
+    }
+}
+
+impl AddAssign for Written {
+    fn add_assign(&mut self, more: Self) {
+        self.rows += more.rows;
+        self.statistics_are_due |= more.statistics_are_due;
+    }
+}
+
+/// Makes the session wait for locks as briefly as the server allows, or as long as usual.
+pub async fn shorten_lock_waits(connection: &mut Connection, short: bool) -> Result<(), DbError> {
+    if connection.engine() == Engine::Sqlite {
+        return Ok(());
+    }
+    let seconds = match short {
+        true => u64::from(!connection.is_mariadb()),
+        false => connection.lock_wait().as_secs(),
+    };
+    let sql =
+        format!("SET SESSION innodb_lock_wait_timeout = {seconds}, lock_wait_timeout = {seconds}");
+    connection.execute(&sql).await.map(drop)
+}

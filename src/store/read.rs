@@ -1,0 +1,48 @@
+//! Locking reads of feed rows by id.
+
+use std::collections::HashMap;
+
+use crate::catalog::{N, Table};
+use crate::db::dialect::{list, name};
+use crate::db::{Connection, DbError, Engine, Row};
+
+/// From 1,000 on, MariaDB turns an IN list into a slower subquery.
+pub const IDS_PER_SELECT: usize = 999;
+
+/// Reads and locks the first `width` columns of the rows that exist.
+pub async fn read_rows(
+    connection: &mut Connection,
+    table: &Table,
+    width: usize,
+    ids: &[i64],
+    no_wait: bool,
+) -> Result<HashMap<i64, Row>, DbError> {
+    let columns = list(table.columns[..width].iter().map(|column| name(&column.name)));
+    let (from, lock) = (name(&table.name), connection.engine().for_update());
+    let no_wait = no_wait && connection.engine() == Engine::MySql;
+    let lock = format!("{lock}{}", if no_wait { " NOWAIT" } else { "" });
+    if no_wait && !connection.is_mariadb() {
+        // MySQL's NOWAIT still waits for a lock on the whole table.
+        let sql = format!("SELECT /*+ MAX_EXECUTION_TIME(50) */ id FROM {from} WHERE 0 FOR UPDATE");
+        connection.execute(&sql).await.map_err(|error| match error.has_code(&[3024]) {
+            true => DbError::Conflict(format!("the table {} is locked", table.name)),
+            false => error,
+        })?;
+    }
+    let mut rows = HashMap::with_capacity(ids.len());
+    for ids in ids.chunks(IDS_PER_SELECT) {
+        let sql = format!("SELECT {columns} FROM {from} WHERE id IN ({}){lock}", list(ids));
+        rows.extend(connection.query(&sql).await?.into_iter().map(|row| (row.integer(0), row)));
+    }
+    Ok(rows)
+}
+
+/// The `n` of the row with this id, if there is such a row.
+pub async fn stored_n(
+    connection: &mut Connection,
+    table: &Table,
+    id: i64,
+) -> Result<Option<i64>, DbError> {
+    let rows = read_rows(connection, table, N + 1, &[id], false).await?;
+    Ok(rows.get(&id).map(|row| row.integer(N)))
+}

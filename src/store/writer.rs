@@ -1,0 +1,185 @@
+//! The steps of a write: read the stored versions, fold the records over them, write what changed.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, HashMap};
+
+use super::fold::{Fold, Stored};
+use super::{Backup, Version, WriteOptions, WriteRules, Written, frozen, read_rows, ties};
+use crate::catalog::{Catalog, Table, UT};
+use crate::db::{Connection, DbError};
+use crate::feed::Record;
+
+const UNDO: &str = "ROLLBACK TO SAVEPOINT attempt; RELEASE SAVEPOINT attempt";
+
+/// Writes within the connection's open transaction.
+pub struct Writer<'a, B> {
+    pub connection: &'a mut Connection,
+    /// The catalog that the records were read with.
+    pub catalog: &'a Catalog,
+    pub rules: &'a mut WriteRules,
+    pub options: WriteOptions,
+    pub backup: &'a B,
+}
+
+impl<B: Backup> Writer<'_, B> {
+    /// `records` are in arrival order.
+    pub async fn write(&mut self, records: &[&Record]) -> Result<Written, DbError> {
+        let mut by_table = BTreeMap::<_, Vec<_>>::new();
+        for (arrival, record) in records.iter().enumerate() {
+            by_table.entry(record.table).or_default().push((arrival, *record));
+        }
+        let mut written = Written::default();
+        for (table, mut records) in by_table {
+            records.sort_by_key(|(_, record)| record.id);
+            written += self.write_table(self.catalog.table(table), &records).await?;
+        }
+        Ok(written)
+    }
+
+    /// Like [`Self::write`], but a refusal undoes only this call and leaves the transaction open.
+    pub async fn try_write(&mut self, records: &[&Record]) -> Result<Written, DbError> {
+        self.write_in_savepoint(records, "RELEASE SAVEPOINT attempt").await
+    }
+
+    /// Writes a record and undoes it. Gives the server's message if it was refused.
+    pub async fn refusal_of(&mut self, record: &Record) -> Result<Option<String>, DbError> {
+        match self.write_in_savepoint(&[record], UNDO).await {
+            Ok(_) => Ok(None),
+            Err(DbError::Refused(message)) => Ok(Some(message)),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn write_in_savepoint(
+        &mut self,
+        records: &[&Record],
+        on_success: &str,
+    ) -> Result<Written, DbError> {
+        self.connection.execute("SAVEPOINT attempt").await?;
+        let outcome = self.write(records).await;
+        let end = match &outcome {
+            Ok(_) => on_success,
+            Err(DbError::Refused(_)) => UNDO,
+            Err(_) => return outcome,
+        };
+        match (self.connection.execute(end).await, outcome) {
+            (Ok(_), outcome) => outcome,
+            // The refusal ended the transaction, as a trigger's RAISE(ROLLBACK) does.
+            (Err(DbError::Server { .. }), Err(DbError::Refused(message))) => {
+                Err(DbError::Unusable(message))
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    /// `records` are sorted by id, and each has its position in the order of arrival.
+    async fn write_table(
+        &mut self,
+        table: &Table,
+        records: &[(usize, &Record)],
+    ) -> Result<Written, DbError> {
+        let rows: Vec<_> = records.chunk_by(|(_, one), (_, next)| one.id == next.id).collect();
+        let ids: Vec<_> = rows.iter().map(|versions| versions[0].1.id).collect();
+        let (mut stored, mut changed) = self.read_versions(table, &ids).await?;
+        self.read_sent_versions(table, records, &mut stored).await?;
+        self.read_tied_rows(table, records, &mut stored).await?;
+
+        let Self { connection, rules, options, backup, .. } = self;
+        let zone = rules.zone();
+        let mut fold = Fold::new(table, &zone);
+        for (id, versions) in ids.iter().zip(rows) {
+            let row = stored.get(id);
+            if row.is_some() || !options.existing_only {
+                fold.add_row(row, versions);
+            }
+        }
+
+        if !fold.writes.is_empty() {
+            rules.ensure_definition(connection, table).await?;
+        }
+        let pacing = rules.pacing.entry(table.name.clone()).or_default();
+        pacing.execute(connection, table, &fold.writes, *options).await?;
+        rules.sent_versions.store(connection, &table.name, &fold.written).await?;
+        if options.lists_arrivals || !options.origin.wins_every_tie() {
+            ties::record(connection, options.origin, &table.name, &fold.won).await?;
+        }
+        if options.origin.is_from_inbox() {
+            frozen::count(connection, &table.name, &fold.refusals).await?;
+            backup.record_late(connection, table, &fold.outdated).await?;
+        }
+        changed.extend(fold.written.iter().map(|(id, _)| id));
+        changed.sort_unstable();
+        changed.dedup();
+        rules.note_changed(connection, table, &changed).await
+    }
+
+    /// Reads and locks the stored versions. A row that only the backup has, as after a TRUNCATE,
+    /// is restored first, or an old record would replace it there. Also gives the restored ids.
+    async fn read_versions(
+        &mut self,
+        table: &Table,
+        ids: &[i64],
+    ) -> Result<(HashMap<i64, Stored>, Vec<i64>), DbError> {
+        let Self { connection, options, backup, .. } = self;
+        let mut rows = read_rows(connection, table, UT + 1, ids, options.skips_lock_waits).await?;
+        let mut restored = Vec::new();
+        if !options.existing_only {
+            let missing: Vec<_> = ids.iter().copied().filter(|id| !rows.contains_key(id)).collect();
+            restored = backup.restore_lost(connection, table, &missing).await?;
+            rows.extend(read_rows(connection, table, UT + 1, &restored, false).await?);
+        }
+        Ok((rows.into_iter().map(|(id, row)| (id, Stored::new(row))).collect(), restored))
+    }
+
+    /// Adds the provider's `ut` to the rows where a record does not win by its `n` alone.
+    async fn read_sent_versions(
+        &mut self,
+        table: &Table,
+        records: &[(usize, &Record)],
+        stored: &mut HashMap<i64, Stored>,
+    ) -> Result<(), DbError> {
+        let versions = &self.rules.sent_versions;
+        let ids = ids_where(records, stored, |sent, row| {
+            sent.n <= row.n && versions.covers(&table.name, sent)
+        });
+        let rows: Vec<_> = ids.into_iter().map(|id| (id, stored[&id].version())).collect();
+        for (id, sent) in versions.read(self.connection, &table.name, &rows).await? {
+            stored.entry(id).and_modify(|row| row.sent_ut = Some(sent));
+        }
+        Ok(())
+    }
+
+    /// Reads all values of the rows that lose a tie, so that an identical record writes nothing.
+    async fn read_tied_rows(
+        &mut self,
+        table: &Table,
+        records: &[(usize, &Record)],
+        stored: &mut HashMap<i64, Stored>,
+    ) -> Result<(), DbError> {
+        let (zone, origin) = (self.rules.zone(), self.options.origin);
+        let tied =
+            ids_where(records, stored, |sent, row| sent.compare(row, &zone) == Ordering::Equal);
+        let mut won = ties::won_by(self.connection, origin, &table.name, &tied).await?;
+        // A dump may be of any age, so it loses where the provider's `ut` is not known.
+        won.retain(|id| origin.is_from_inbox() || !stored[id].version().is_upper_bound);
+        for (id, row) in read_rows(self.connection, table, table.columns.len(), &won, false).await?
+        {
+            stored.entry(id).and_modify(|stored| (stored.row, stored.loses_tie) = (row, true));
+        }
+        Ok(())
+    }
+}
+
+/// The ids of the stored rows for which `test(record's version, row's version)` holds.
+fn ids_where(
+    records: &[(usize, &Record)],
+    stored: &HashMap<i64, Stored>,
+    test: impl Fn(Version, Version) -> bool,
+) -> Vec<i64> {
+    let chosen = records.iter().map(|(_, record)| record).filter(|record| {
+        stored.get(&record.id).is_some_and(|row| test(Version::of(record), row.version()))
+    });
+    let mut ids: Vec<_> = chosen.map(|record| record.id).collect();
+    ids.dedup();
+    ids
+}

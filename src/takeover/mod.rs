@@ -1,0 +1,4 @@
+//! Moving from the provider's kit, and back to it.
+
+pub mod compare;
+pub mod handback;

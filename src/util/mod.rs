@@ -1,0 +1,6 @@
+//! Small helpers that know nothing of feeds.
+
+pub mod cache;
+pub mod task;
+pub mod text;
+pub mod wording;

@@ -1,0 +1,114 @@
+//! Moves finished files out of the inbox, while the worker goes on with the next batch.
+//!
+//! A folder that cannot be written does not stop the scores: its files stay in the inbox, known
+//! to the queue and recorded as applied, and are tried again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until};
+
+use crate::app::App;
+use crate::health::Part;
+use crate::ingest::queue::{AppliedBatch, Queue};
+use crate::ingest::recovery::Checkpoint;
+use crate::spool::{Fingerprint, InboxFile, Moved, SpoolError};
+use crate::util::task::blocking;
+
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+/// However many files are stuck, trying them takes about a tenth of the time at most.
+const COOLDOWN_FACTOR: u32 = 10;
+
+pub(super) enum Move {
+    Parsed(AppliedBatch),
+    Damaged { file: InboxFile, fingerprint: Fingerprint, reason: String },
+}
+
+#[derive(Clone)]
+pub(super) struct Archiver {
+    pub app: App,
+    pub queue: Arc<Queue>,
+    pub checkpoint: Arc<Checkpoint>,
+}
+
+impl Archiver {
+    /// Runs until the worker has stopped and all that it handed over has been tried.
+    pub async fn run(self, left_over: Vec<AppliedBatch>, mut moves: mpsc::Receiver<Move>) {
+        let health = &self.app.health;
+        let mut stuck: Vec<_> = left_over.into_iter().map(Move::Parsed).collect();
+        let mut retry_at = Instant::now();
+        if stuck.is_empty() {
+            health.recover(Part::Archiving);
+        }
+        loop {
+            let attempts = tokio::select! {
+                biased;
+                () = sleep_until(retry_at), if !stuck.is_empty() => std::mem::take(&mut stuck),
+                next_move = moves.recv() => match next_move {
+                    Some(next_move) => vec![next_move],
+                    None => return,
+                },
+            };
+            let (archiver, started) = (self.clone(), Instant::now());
+            let (failed, error) = blocking(move || archiver.archive_all(attempts)).await;
+            // Only the oldest failure is reported, or each new file would be logged as a new problem.
+            if stuck.is_empty() {
+                retry_at = Instant::now() + RETRY_INTERVAL.max(started.elapsed() * COOLDOWN_FACTOR);
+                match error {
+                    Some(error) => health.fail(Part::Archiving, error.to_string()),
+                    None => health.recover(Part::Archiving),
+                }
+            }
+            stuck.extend(failed);
+        }
+    }
+
+    /// Returns what is left, and the first error.
+    fn archive_all(&self, mut moves: Vec<Move>) -> (Vec<Move>, Option<SpoolError>) {
+        let (spool, heartbeat, mut first_error) =
+            (&self.app.spool, self.app.health.heartbeat(), None);
+        let mut has_left = |file: &InboxFile, moved: Result<Moved, SpoolError>| {
+            heartbeat.beat();
+            if let Err(error) = moved {
+                first_error.get_or_insert(error);
+                return false;
+            }
+            self.queue.forget(&file.name);
+            if spool.inbox_file(&file.name).is_some() {
+                self.queue.request_rescan();
+            }
+            true
+        };
+        moves.retain_mut(|next_move| match next_move {
+            Move::Parsed(AppliedBatch { number, files }) => {
+                self.checkpoint.record(*number, files.iter().map(|(file, _)| file.arrived));
+                files.retain(|(file, read)| !has_left(file, self.archive(*number, file, read)));
+                if files.is_empty() {
+                    self.queue.mark_archived(*number);
+                }
+                !files.is_empty()
+            }
+            Move::Damaged { file, fingerprint, reason } => {
+                !has_left(file, spool.reject(file, fingerprint, reason))
+            }
+        });
+        (moves, first_error)
+    }
+
+    fn archive(
+        &self,
+        batch: i64,
+        file: &InboxFile,
+        read: &Fingerprint,
+    ) -> Result<Moved, SpoolError> {
+        let moved = self.app.spool.archive(file, read)?;
+        // Another user's file cannot be given its arrival time, so a replay goes by its own.
+        if let Moved::To(path) = &moved
+            && let Ok(kept) = path.metadata().and_then(|metadata| metadata.modified())
+        {
+            self.checkpoint.record(batch, kept.try_into());
+        }
+        Ok(moved)
+    }
+}
