@@ -27,7 +27,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} keeps refusing requests ({{ $labels.reason }})"
-          runbook: runbook.md#feed_silent
+          runbook: runbook.md#pushes_refused
 
   - name: feedkeeper-node
     rules:
@@ -59,6 +59,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} needs a replay: the database was restored and lacks files"
           runbook: runbook.md#database_restored
+      - alert: FeedkeeperPushesRefused
+        expr: feedkeeper_alert{alert="pushes_refused"} == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has refused every push since the last one that it accepted"
+          runbook: runbook.md#pushes_refused
       - alert: FeedkeeperFallingBehind
         expr: feedkeeper_alert{alert="falling_behind"} == 1
         for: 2m

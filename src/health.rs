@@ -62,18 +62,30 @@ pub struct Problem {
     pub part: Part,
     pub since: Timestamp,
     pub message: String,
+    /// The connection is lost, and the next attempt may well succeed.
+    #[serde(default)]
+    pub reconnecting: bool,
 }
 
 impl Health {
     /// Records a problem. It is logged only when it is new or its message has changed.
     pub fn fail(&self, part: Part, message: String) {
+        self.record(part, message, false);
+    }
+
+    /// Records that loading has stopped until the next attempt to connect.
+    pub fn lose_connection(&self, message: String) {
+        self.record(Part::Loading, message, true);
+    }
+
+    fn record(&self, part: Part, message: String, reconnecting: bool) {
         let mut problems = self.problems.lock();
         let before = problems.get(&part);
         if before.is_none_or(|before| before.message != message) {
             tracing::error!("{message}");
         }
         let since = before.map_or_else(Timestamp::now, |before| before.since);
-        problems.insert(part, Problem { part, since, message });
+        problems.insert(part, Problem { part, since, message, reconnecting });
     }
 
     pub fn recover(&self, part: Part) {
@@ -91,6 +103,10 @@ impl Health {
 
     pub fn problems(&self) -> Vec<Problem> {
         self.problems.lock().values().cloned().collect()
+    }
+
+    pub fn problem(&self, part: Part) -> Option<Problem> {
+        self.problems.lock().get(&part).cloned()
     }
 
     /// Whether there is a problem that holds up the whole feed.

@@ -1,12 +1,15 @@
 //! Counters of what this process has done since it started.
 
+use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default)]
 pub struct Metrics {
@@ -14,6 +17,8 @@ pub struct Metrics {
     pub push_bytes: Counter,
     /// Labelled `[("reason", ...)]`.
     pub pushes_refused: Family<[(&'static str, &'static str); 1], Counter>,
+    /// `None` since a push was accepted.
+    pub refused: Mutex<Option<Refused>>,
     /// Unix seconds; 0 before the first push.
     pub last_push_at: Gauge,
     pub files_parsed: Counter,
@@ -24,7 +29,23 @@ pub struct Metrics {
     pub lag: Lag,
 }
 
+/// The pushes that were refused in a row. All but the count is about the latest.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Refused {
+    pub count: u64,
+    pub at: Timestamp,
+    pub sender: Option<IpAddr>,
+    pub status: u16,
+    pub cause: String,
+}
+
 impl Metrics {
+    pub fn add_refused(&self, sender: Option<IpAddr>, status: u16, cause: String) {
+        let mut refused = self.refused.lock();
+        let count = refused.as_ref().map_or(0, |before| before.count) + 1;
+        *refused = Some(Refused { count, at: Timestamp::now(), sender, status, cause });
+    }
+
     pub fn last_push(&self) -> Option<Timestamp> {
         Timestamp::from_second(self.last_push_at.get()).ok().filter(|at| at.as_second() > 0)
     }

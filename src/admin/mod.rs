@@ -30,7 +30,7 @@ use crate::config::ConfigError;
 use crate::ingest::errors::{self, Group};
 use crate::ingest::pause;
 use crate::matches::{DatabaseState, Scoreboard, Scores};
-use crate::status::{Monitor, Status};
+use crate::status::{LastPause, Monitor, Status};
 use crate::util::cache::{Limits, SharedCache};
 use crate::util::task::blocking;
 
@@ -79,6 +79,8 @@ impl Console {
     /// Waits for the running writes to finish. Returns whether the feed was paused before.
     async fn set_paused(&self, paused: bool) -> Result<bool, Refusal> {
         let was_paused = pause::set_paused(&self.app.database, paused).await?;
+        let (pause, app) = (LastPause::now(paused), self.app.clone());
+        blocking(move || pause.save(&app)).await;
         tracing::info!("an operator {} the feed", if paused { "paused" } else { "resumed" });
         Ok(was_paused)
     }

@@ -69,11 +69,11 @@ fn feed_lines(status: &Status) -> Vec<Line> {
         let condition = if daemon.frozen_since.is_some() { "stuck; up" } else { "running" };
         format!("{condition} for {lasted} (pid {}, version {})", daemon.pid, daemon.version)
     });
-    let last_push = match feed.last_push_at {
-        None => "none yet".into(),
-        at if !database.set_up => ago(at, status),
-        at => {
-            format!("{}; {} in the last hour", ago(at, status), HumanCount(feed.pushes_last_hour))
+    let last_push = match (feed.last_push_at, feed.pushes_last_hour) {
+        (None, _) => "none yet".into(),
+        (at, None) => format!("{}; the last hour's count is unknown", ago(at, status)),
+        (at, Some(pushes)) => {
+            format!("{}; {} in the last hour", ago(at, status), HumanCount(pushes))
         }
     };
     let mut waiting = backlog.error.clone().unwrap_or_else(|| match backlog.files {

@@ -54,6 +54,7 @@ kinds! {
     DatabaseRestored "database_restored" Critical "Database restored from an older state",
     NodeDown "node_down" Critical "Node down",
     FeedSilent "feed_silent" Critical "Feed silent",
+    PushesRefused "pushes_refused" Warning "Every push is refused",
     FallingBehind "falling_behind" Warning "Falling behind",
     FilesSetAside "files_set_aside" Warning "Files set aside",
     RowFrozen "row_frozen" Warning "Row frozen",

@@ -47,7 +47,7 @@ impl Handler {
             Ok(()) => {
                 HttpResponse::Ok().insert_header(ContentType::plaintext()).body(ACKNOWLEDGEMENT)
             }
-            Err(refusal) => self.refuse(sender, &refusal),
+            Err(refusal) => self.refuse(sender, request.head(), &refusal),
         }
     }
 
@@ -55,7 +55,7 @@ impl Handler {
     pub fn check_headers(&self, head: &RequestHead) -> Result<Option<IpAddr>, Box<HttpResponse>> {
         let sender = self.access.sender(head);
         let screened = self.check(sender, head).map(|()| sender);
-        screened.map_err(|refusal| Box::new(self.refuse(sender, &refusal)))
+        screened.map_err(|refusal| Box::new(self.refuse(sender, head, &refusal)))
     }
 
     fn check(&self, sender: Option<IpAddr>, head: &RequestHead) -> Result<(), Refusal> {
@@ -93,6 +93,7 @@ impl Handler {
                 }
             };
             self.metrics.pushes.inc();
+            *self.metrics.refused.lock() = None;
             self.metrics.push_bytes.inc_by(size);
             self.metrics.last_push_at.set(file.arrived.as_second());
             tracing::debug!(file = file.name, size, "stored a push");
@@ -100,9 +101,19 @@ impl Handler {
         Ok(())
     }
 
-    fn refuse(&self, sender: Option<IpAddr>, refusal: &Refusal) -> HttpResponse {
+    fn refuse(
+        &self,
+        sender: Option<IpAddr>,
+        head: &RequestHead,
+        refusal: &Refusal,
+    ) -> HttpResponse {
         self.metrics.pushes_refused.get_or_create(&[("reason", refusal.label())]).inc();
         self.log.record(sender, refusal);
-        refusal.reply()
+        let reply = refusal.reply();
+        // Probes and crawlers only read.
+        if !head.method.is_safe() {
+            self.metrics.add_refused(sender, reply.status().as_u16(), refusal.for_operator());
+        }
+        reply
     }
 }

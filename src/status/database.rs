@@ -8,12 +8,14 @@ use jiff::Timestamp;
 
 use super::connection::{IdleConnection, with_timeout};
 use super::failure_log::FailureLog;
+use super::last_pause::LastPause;
 use super::model::{Database, Drift, SubscriptionGap};
 use super::rollup::Rollup;
 use super::sql::{self, QueueCounts};
 use crate::app::App;
 use crate::db::nodes::{self, KnownNode};
 use crate::db::{Connection, DbError, migrations, saved_xml, writer_lock};
+use crate::health::Part;
 use crate::ingest::import::sql::UnfinishedImport;
 use crate::ingest::{drift, import, subscriptions};
 use crate::spool::clock::is_ahead;
@@ -31,13 +33,15 @@ pub struct DatabaseCache {
     /// `None` while the database cannot be read.
     pub(super) facts: Option<Facts>,
     pub(super) queue: Cached<QueueCounts>,
+    /// When the latest match that is still in progress started.
+    pub(super) live_since: Cached<Option<Timestamp>>,
     /// The names of this node's files that are set aside. Not read in the daemon, which knows them.
     pub(super) set_aside: Arc<HashSet<String>>,
     pub(super) backup: Cached<Option<Result<Option<backup::Summary>, DbError>>>,
 }
 
 pub(super) struct Facts {
-    pub paused: bool,
+    pub pause: LastPause,
     pub last_push_at: Option<Timestamp>,
     pub nodes: Vec<KnownNode>,
     pub drift: Drift,
@@ -55,6 +59,7 @@ impl DatabaseCache {
             database: Database::default(),
             facts: None,
             queue: Cached::new(limits),
+            live_since: Cached::new(limits),
             set_aside: Arc::default(),
             backup: Cached::new(limits),
         }
@@ -65,6 +70,10 @@ impl DatabaseCache {
     pub async fn refresh(&mut self, app: &App, rollup: &Rollup, set_aside_on: Option<&str>) {
         if self.read_at.is_some_and(|read_at| read_at.elapsed() < FRESH_FOR) {
             return;
+        }
+        if app.health.problem(Part::Loading).is_some_and(|problem| problem.reconnecting) {
+            // An old connection can go on working while the server refuses new ones.
+            self.idle = IdleConnection::default();
         }
         let mut database = Database { url: app.database.to_string(), ..Database::default() };
         let outcome = read_facts(app, &mut self.idle, &mut database).await;
@@ -107,6 +116,16 @@ impl DatabaseCache {
             self.backup.value = Some(with_timeout(backup::summary(connection, &app.config)).await);
             self.backup.refreshed(started);
         }
+        if self.live_since.is_stale() {
+            let started = Instant::now();
+            let live = with_timeout(sql::live_since(connection, &app.config.feed.time_zone)).await;
+            self.live_since.refreshed(started);
+            self.live_since.value = match live {
+                // A kit's table may lack a column, and an account may not see the table.
+                Err(DbError::Server { .. }) => None,
+                live => live?,
+            };
+        }
         Ok(())
     }
 }
@@ -142,9 +161,10 @@ async fn read_if_set_up(app: &App, connection: &mut Connection) -> Result<Option
 }
 
 async fn read(app: &App, connection: &mut Connection) -> Result<Facts, DbError> {
+    let asked_at = Timestamp::now();
     let gaps = subscriptions::gaps(connection).await?.into_iter();
     Ok(Facts {
-        paused: writer_lock::peek(connection).await?.paused,
+        pause: LastPause { paused: writer_lock::peek(connection).await?.paused, at: asked_at },
         last_push_at: sql::last_push(connection).await?,
         nodes: nodes::all(connection).await?,
         drift: summarise(&drift::list(connection).await?),
@@ -163,11 +183,8 @@ fn summarise(entries: &[drift::Drift]) -> Drift {
     Drift {
         entries: entries.len() as u64,
         sightings: entries.iter().map(|entry| entry.count).sum(),
-        newest: newest.map(|entry| match (&*entry.table, &*entry.name) {
-            ("", _) => entry.kind.clone(),
-            (table, "") => table.to_owned(),
-            (table, name) => format!("{table}.{name}"),
-        }),
+        newest: newest.map(drift::Drift::label),
+        newest_kind: newest.map(|entry| entry.kind.clone()),
         newest_at: newest.and_then(|entry| entry.first_seen),
     }
 }

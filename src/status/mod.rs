@@ -10,6 +10,7 @@ mod connection;
 mod database;
 mod failure_log;
 mod folders;
+mod last_pause;
 mod model;
 mod monitor;
 pub mod nodes;
@@ -23,6 +24,7 @@ mod tasks;
 mod traffic;
 
 pub use crate::config::alert_kinds::{Kind, Severity};
+pub use last_pause::LastPause;
 pub use model::{Alert, Node, State, Status};
 pub use monitor::Monitor;
 pub use persisted::{PersistedState, is_running};

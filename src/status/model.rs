@@ -9,6 +9,7 @@ use crate::health::Problem;
 use crate::ingest::import::sql::UnfinishedImport;
 use crate::ingest::recovery;
 use crate::ingest::subscriptions::Gap;
+use crate::metrics::Refused;
 use crate::spool::Strays;
 use crate::util::wording::counted;
 use crate::{backup, reports, statistics};
@@ -24,6 +25,8 @@ pub struct Status {
     /// `None` while no daemon runs on this data folder.
     pub daemon: Option<Daemon>,
     pub feed: Feed,
+    /// The pushes that this node has refused since it last accepted one.
+    pub refused: Option<Refused>,
     /// This node's inbox.
     pub backlog: Backlog,
     /// What lies in this node's inbox and will never load.
@@ -32,11 +35,12 @@ pub struct Status {
     pub errors: Errors,
     /// Rows that the kit left in `saved_xml`, and for which no node has found the file.
     pub kit_rows: Option<u64>,
-    /// `None` while the database cannot be read. So is `drift`.
+    /// While the database cannot be read, it is `None` unless the feed was last seen paused.
     pub paused: Option<bool>,
     pub database: Database,
     /// `None` if it cannot be measured.
     pub disk: Option<Disk>,
+    /// `None` while the database cannot be read.
     pub drift: Option<Drift>,
     pub imports: Vec<UnfinishedImport>,
     /// `None` without `[statistics]`, or while the database cannot be read.
@@ -133,7 +137,10 @@ pub struct Feed {
     pub last_push_at: Option<Timestamp>,
     /// How long the present silence may last before it is an alert.
     pub silent_after_seconds: u64,
-    pub pushes_last_hour: u64,
+    /// `None` if some of them are counted only in the database, and that cannot be read.
+    pub pushes_last_hour: Option<u64>,
+    /// When the latest match that is still in progress started.
+    pub live_since: Option<Timestamp>,
     /// `None` until there is a day to compare with, and just after a silence.
     pub rate: Option<Rate>,
     pub gaps: Vec<SubscriptionGap>,
@@ -193,6 +200,7 @@ pub struct Drift {
     pub sightings: u64,
     /// As `table.attribute`, or `table` alone.
     pub newest: Option<String>,
+    pub newest_kind: Option<String>,
     pub newest_at: Option<Timestamp>,
 }
 

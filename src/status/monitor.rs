@@ -43,7 +43,7 @@ impl Monitor {
             app: app.clone(),
             folders: FolderCache::new(CACHE_LIMITS).into(),
             database: DatabaseCache::new(CACHE_LIMITS).into(),
-            rollup: Rollup::default(),
+            rollup: Rollup::new(PersistedState::load(app).unwritten),
             state: Mutex::default(),
             save_now: Notify::new(),
             last_push_is_ahead: AtomicBool::new(false),
@@ -75,6 +75,8 @@ impl Monitor {
         let mut state = self.state.lock().rewind().clone();
         state.last_push_at = state.last_push_at.max(persisted::last_own_push(&self.app));
         state.problems = self.app.health.problems();
+        state.refused = self.app.metrics.refused.lock().clone();
+        state.unwritten = self.rollup.unwritten();
         state
     }
 

@@ -11,8 +11,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::model::{Alert, Daemon};
+use super::rollup::Unwritten;
 use crate::app::App;
 use crate::health::Problem;
+use crate::metrics::Refused;
 use crate::spool::clock::{at_most_now, is_ahead};
 use crate::spool::{SpoolError, write_atomically};
 use crate::util::task::blocking;
@@ -30,6 +32,8 @@ pub struct PersistedState {
     #[serde(rename = "has_company")]
     pub has_other_nodes: bool,
     pub problems: Vec<Problem>,
+    pub refused: Option<Refused>,
+    pub unwritten: Option<Unwritten>,
     /// The active alerts.
     pub raised: Vec<Alert>,
     /// The alerts that have gone into the outbox, and whose recoveries have not.
@@ -101,11 +105,14 @@ pub(super) struct StateFile {
 }
 
 impl StateFile {
-    /// Saves a change at once. A newer push time or a mere heartbeat waits for `cooldown`.
+    /// Saves a change at once. A newer push time, new counts or a mere heartbeat wait for `cooldown`.
     pub async fn update(&mut self, app: &App, state: PersistedState, cooldown: Duration) {
         let last_push_at = self.state.last_push_at.and(state.last_push_at);
         let is_cooling_down = self.at.is_some_and(|at| at.elapsed() < cooldown);
-        if is_cooling_down && state == (PersistedState { last_push_at, ..self.state.clone() }) {
+        let unwritten = state.unwritten.clone();
+        if is_cooling_down
+            && state == (PersistedState { last_push_at, unwritten, ..self.state.clone() })
+        {
             return;
         }
         let (app, is_saved) = (app.clone(), state == self.state);

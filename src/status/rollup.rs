@@ -2,13 +2,14 @@
 //!
 //! A process's own minutes always come from its memory, and everyone else's from the database.
 //! So nothing is counted twice, and an outage hides only what the others did meanwhile.
+//! The minutes that are not written yet pass to the next process through the persisted state.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::model::Feed;
 use super::sql::{self, Counts, MINUTES_KEPT, Minutes};
@@ -43,11 +44,22 @@ pub struct Point {
     pub errors: u64,
     /// The longest that a file took from arrival to commit.
     pub lag_seconds: f64,
+    /// The database has not been read since the start, so earlier traffic is missing.
+    pub partial: bool,
+}
+
+/// A process's totals, from the oldest minute that the database lacks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Unwritten {
+    process: i64,
+    minutes: Minutes,
 }
 
 pub struct Rollup {
     /// Tells this process's rows from those of other nodes and earlier starts.
     process: i64,
+    /// Rows of `process` before this minute are an earlier start's, and are not in memory.
+    own_since: i64,
     state: Mutex<State>,
 }
 
@@ -62,7 +74,7 @@ struct State {
     all_read: Option<Instant>,
 }
 
-fn points(minutes: &Minutes, span: Span, now: i64) -> Vec<Point> {
+fn points(minutes: &Minutes, span: Span, now: i64, partial: bool) -> Vec<Point> {
     let (count, width) = match span {
         Span::Hour => (60, 1),
         Span::Day => (96, 15),
@@ -77,18 +89,29 @@ fn points(minutes: &Minutes, span: Span, now: i64) -> Vec<Point> {
             records: counts.records,
             errors: counts.errors,
             lag_seconds: counts.worst_lag_ms as f64 / 1000.0,
+            partial,
         }
     });
     points.collect()
 }
 
-impl Default for Rollup {
-    fn default() -> Self {
-        Self { process: fastrand::i64(1..), state: Mutex::default() }
-    }
-}
-
 impl Rollup {
+    /// Goes on under the earlier process's number, so that writing a minute twice counts it once.
+    pub(super) fn new(earlier: Option<Unwritten>) -> Self {
+        let Unwritten { process, minutes } =
+            earlier.unwrap_or(Unwritten { process: fastrand::i64(1..), minutes: Minutes::new() });
+        let own_since = minutes.keys().next().copied().unwrap_or(0);
+        let unwritten = minutes.keys().copied().collect();
+        let state = State { unwritten, own: minutes.clone(), all: minutes, ..State::default() };
+        Self { process, own_since, state: state.into() }
+    }
+
+    pub(super) fn unwritten(&self) -> Option<Unwritten> {
+        let State { unwritten, own, .. } = &*self.state.lock();
+        let minutes = own.range(unwritten.first()?..).map(|(at, counts)| (*at, *counts));
+        Some(Unwritten { process: self.process, minutes: minutes.collect() })
+    }
+
     /// Adds what was counted since the last sample to the current minute.
     pub(super) fn sample(&self, metrics: &Metrics) {
         let state = &mut *self.state.lock();
@@ -119,15 +142,17 @@ impl Rollup {
 
     pub fn series(&self, metrics: &Metrics, span: Span) -> Vec<Point> {
         self.sample(metrics);
-        points(&self.state.lock().all, span, minute_of(Timestamp::now()))
+        let state = self.state.lock();
+        points(&state.all, span, minute_of(Timestamp::now()), state.all_read.is_none())
     }
 
     pub fn describe_feed(&self, app: &App, now: Timestamp, feed: &mut Feed) {
         self.sample(&app.metrics);
-        let (minutes, now) = (&self.state.lock().all, minute_of(now));
-        let learnt = || traffic::silence_allowed(minutes, feed.last_push_at.map(minute_of), now);
+        let (State { all: minutes, all_read, .. }, now) = (&*self.state.lock(), minute_of(now));
+        let [last_push, live] = [feed.last_push_at, feed.live_since].map(|at| at.map(minute_of));
+        let learnt = || traffic::silence_allowed(minutes, last_push, live, now);
         feed.silent_after_seconds = app.config.alerts.silent_after.unwrap_or_else(learnt).as_secs();
-        feed.pushes_last_hour = traffic::total(minutes, now - 59..now + 1).pushes;
+        feed.pushes_last_hour = all_read.map(|_| traffic::total(minutes, now - 59..now + 1).pushes);
         feed.rate = traffic::rate(minutes, now);
     }
 
@@ -136,7 +161,8 @@ impl Rollup {
             self.state.lock().all_read.is_none_or(|at| at.elapsed() > FULL_READ_INTERVAL);
         let back = if reads_all { MINUTES_KEPT } else { RECENT_MINUTES };
         let first = minute_of(Timestamp::now()) - back;
-        let mut read = sql::minutes_of_others(connection, self.process, first).await?;
+        let mut read =
+            sql::minutes_of_others(connection, (self.process, self.own_since), first).await?;
         let state = &mut *self.state.lock();
         for (minute, own) in state.own.range(first..) {
             read.entry(*minute).or_default().add(own);
@@ -187,9 +213,9 @@ mod tests {
         let minutes =
             Minutes::from([(100, counts(9, 0)), (3000, counts(1, 500)), (3007, counts(2, 20))]);
         let brief = |point: &Point| (minute_of(point.at), point.pushes, point.lag_seconds);
-        let hour: Vec<_> = points(&minutes, Span::Hour, 3007).iter().map(brief).collect();
+        let hour: Vec<_> = points(&minutes, Span::Hour, 3007, false).iter().map(brief).collect();
         assert_eq!((hour.len(), hour[0], hour[59]), (60, (2948, 0, 0.0), (3007, 2, 0.02)));
-        let day: Vec<_> = points(&minutes, Span::Day, 3007).iter().map(brief).collect();
+        let day: Vec<_> = points(&minutes, Span::Day, 3007, false).iter().map(brief).collect();
         assert_eq!((day.len(), day[0], day[95]), (96, (1575, 0, 0.0), (3000, 3, 0.5)));
     }
 }

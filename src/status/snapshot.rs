@@ -1,6 +1,6 @@
 //! Builds the status for the `status` command, the console, the metrics and the alerts.
 //!
-//! This never fails and never writes. What cannot be read is left out, with the reason.
+//! This never fails, and writes no table. What cannot be read is left out, with the reason.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 use jiff::Timestamp;
 
 use super::alerts;
+use super::last_pause::LastPause;
 use super::model::{Feed, Node, State, Status, Webhook};
 use super::monitor::Monitor;
 use super::persisted::PersistedState;
@@ -29,9 +30,10 @@ pub async fn snapshot(monitor: &Arc<Monitor>) -> Status {
     let set_aside_on = state.node.as_deref().filter(|_| !monitor.is_daemon());
     stored.refresh(app, &monitor.rollup, set_aside_on).await;
     let (shared, set_aside) = (Arc::clone(monitor), Arc::clone(&stored.set_aside));
+    let pause = stored.facts.as_ref().map(|facts| facts.pause);
     drop(stored);
     let (mut status, state) =
-        blocking(move || (local_status(&shared, &state, &set_aside), state)).await;
+        blocking(move || (local_status(&shared, &state, &set_aside, pause), state)).await;
     add_database_state(monitor, state.node.as_deref(), &mut status).await;
     let is_only_node =
         if status.database.set_up { status.nodes.len() <= 1 } else { !state.has_other_nodes };
@@ -40,6 +42,9 @@ pub async fn snapshot(monitor: &Arc<Monitor>) -> Status {
     status.backlog.age_seconds =
         status.backlog.oldest_at.map_or(0, |oldest| age(oldest, status.at).as_secs());
     monitor.rollup.describe_feed(app, status.at, &mut status.feed);
+    if !status.database.set_up && !is_only_node {
+        status.feed.pushes_last_hour = None;
+    }
     status.alerts = alerts::evaluate(&status, is_only_node, &app.config.alerts, &state.raised);
     monitor.remember(&status);
     status.state = overall_state(&status);
@@ -54,8 +59,16 @@ pub async fn series(monitor: &Monitor, span: Span) -> Vec<Point> {
 }
 
 /// The part of the status that needs no database. Blocks.
-fn local_status(monitor: &Monitor, state: &PersistedState, set_aside: &HashSet<String>) -> Status {
+fn local_status(
+    monitor: &Monitor,
+    state: &PersistedState,
+    set_aside: &HashSet<String>,
+    pause: Option<LastPause>,
+) -> Status {
     let app = &monitor.app;
+    if let Some(pause) = pause.filter(|_| monitor.is_daemon()) {
+        pause.save(app);
+    }
     let last_push_at = state.last_push_at.map(at_most_now);
     let ((backlog, strays), errors, disk) =
         monitor.folders.lock().read(app, monitor.is_daemon(), set_aside, last_push_at);
@@ -64,6 +77,8 @@ fn local_status(monitor: &Monitor, state: &PersistedState, set_aside: &HashSet<S
     Status {
         daemon: state.daemon.clone(),
         feed: Feed { last_push_at, ..Feed::default() },
+        refused: state.refused.clone(),
+        paused: LastPause::read(app).paused.then_some(true),
         backlog,
         strays,
         errors,
@@ -79,8 +94,9 @@ fn local_status(monitor: &Monitor, state: &PersistedState, set_aside: &HashSet<S
 async fn add_database_state(monitor: &Monitor, local: Option<&str>, status: &mut Status) {
     let stored = monitor.database.lock().await;
     status.database = stored.database.clone();
+    status.feed.live_since = stored.live_since.value;
     let Some(facts) = &stored.facts else { return };
-    status.paused = Some(facts.paused);
+    status.paused = Some(facts.pause.paused);
     status.drift = Some(facts.drift.clone());
     status.statistics = facts.statistics.clone();
     match &stored.backup.value {

@@ -4,10 +4,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 
 use crate::db::dialect::list;
 use crate::db::saved_xml::aside_of;
-use crate::db::{Connection, DbError};
+use crate::db::{Connection, DbError, Row};
+use crate::util::wording::age;
 
 /// A week and a day, so that today can be compared with the same weekday.
 pub const MINUTES_KEPT: i64 = 8 * 24 * 60;
@@ -15,10 +19,15 @@ const MINUTE_MS: i64 = 60_000;
 /// Longer than any lease or clock skew. A lease that ends later predates a clock reset.
 const MAX_AHEAD_MS: i64 = MINUTE_MS;
 
+/// A match that is still in progress this long after its start was probably left unfinished.
+pub const MATCH_LENGTH: Duration = Duration::from_hours(4);
+/// How many of the matches that started last are searched for a live one.
+const LATEST_MATCHES: usize = 200;
+
 /// Keyed by minutes since 1970. A minute in which nothing happened is absent.
 pub type Minutes = BTreeMap<i64, Counts>;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     pub pushes: u64,
     pub records: u64,
@@ -69,16 +78,18 @@ pub async fn store_minutes(
     connection.transact(&sql).await.map(drop)
 }
 
-/// What all processes but one have counted, from minute `first` on.
+/// What was counted from minute `first` on, except by `process` from minute `own_since` on.
 pub async fn minutes_of_others(
     connection: &mut Connection,
-    process: i64,
+    (process, own_since): (i64, i64),
     first: i64,
 ) -> Result<Minutes, DbError> {
     let sql = format!(
         "SELECT started_at, SUM(pushes), SUM(records), SUM(errors), MAX(worst_lag_ms) \
-         FROM feedkeeper_minutes WHERE started_at >= {} AND process <> {process} GROUP BY started_at",
-        first * MINUTE_MS
+         FROM feedkeeper_minutes WHERE started_at >= {} \
+         AND (process <> {process} OR started_at < {}) GROUP BY started_at",
+        first * MINUTE_MS,
+        own_since * MINUTE_MS
     );
     let rows = connection.query(&sql).await?;
     let minutes = rows.iter().map(|row| {
@@ -90,6 +101,25 @@ pub async fn minutes_of_others(
 
 pub async fn last_push(connection: &mut Connection) -> Result<Option<Timestamp>, DbError> {
     Ok(connection.query_row("SELECT last_push_at FROM feedkeeper_monitoring").await?.time(0))
+}
+
+/// The start of the latest match in progress, unless another has started long after it.
+pub async fn live_since(
+    connection: &mut Connection,
+    zone: &TimeZone,
+) -> Result<Option<Timestamp>, DbError> {
+    let sql = format!(
+        "SELECT startdate, status_type FROM event \
+         WHERE status_type IN ('inprogress', 'finished') AND COALESCE(del, 'no') <> 'yes' \
+         ORDER BY startdate DESC LIMIT {LATEST_MATCHES}"
+    );
+    let rows = connection.query(&sql).await?;
+    let start = |row: &Row| {
+        let start = row.text(0).parse::<DateTime>().and_then(|start| zone.to_timestamp(start));
+        start.unwrap_or_default()
+    };
+    let live = rows.iter().find(|row| row.text(1) == "inprogress").map(start);
+    Ok(live.filter(|live| age(*live, start(&rows[0]).min(Timestamp::now())) < MATCH_LENGTH))
 }
 
 /// Dates the last push to `now`, if it is in the future.

@@ -24,7 +24,7 @@ const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 /// Counts change with every push, and are not worth a synced write each second.
 const STORE_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Returns once `stop` is cancelled and what was counted is stored, if the database answers.
+/// Returns once `stop` is cancelled and what was counted is stored, or saved for the next start.
 pub async fn run(monitor: &Arc<Monitor>, stop: &CancellationToken) {
     let version = env!("CARGO_PKG_VERSION").to_owned();
     let daemon = Daemon {
@@ -57,14 +57,17 @@ pub async fn run(monitor: &Arc<Monitor>, stop: &CancellationToken) {
         async {
             while !stop.is_cancelled() {
                 monitor.rollup.sample(&app.metrics);
-                state_file.update(app, monitor.daemon_state(), STORE_INTERVAL).await;
+                // During an outage, the file has the only copy of the counts.
+                let cooldown =
+                    if app.health.is_blocked() { Duration::ZERO } else { STORE_INTERVAL };
+                state_file.update(app, monitor.daemon_state(), cooldown).await;
                 stop.run_until_cancelled(timeout(SAMPLE_INTERVAL, monitor.save_now.notified()))
                     .await;
             }
         },
     );
-    state_file.update(app, monitor.daemon_state(), Duration::ZERO).await;
     store_minutes(monitor, &mut idle, &mut failures).await;
+    state_file.update(app, monitor.daemon_state(), Duration::ZERO).await;
 }
 
 /// Returns whether there was anything to store. After a failure the counts stay in memory.
@@ -85,7 +88,7 @@ async fn store_minutes(
         if must_rewind {
             rewind_last_push(&mut connection, Timestamp::now()).await?;
         }
-        rollup.write(&mut connection, persisted::last_own_push(app)).await?;
+        rollup.write(&mut connection, monitor.daemon_state().last_push_at).await?;
         idle.keep(connection);
         Ok(())
     };

@@ -9,7 +9,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::sql::{Counts, Minutes};
+use super::sql::{Counts, MATCH_LENGTH, Minutes};
 
 /// Even a feed that is busy all day may pause this long.
 pub(super) const MIN_SILENCE: Duration = Duration::from_mins(10);
@@ -17,6 +17,8 @@ pub(super) const MIN_SILENCE: Duration = Duration::from_mins(10);
 pub(super) const MIN_PUSHES: u64 = 75;
 /// Until one day is on record, a feed that has tailed off may be silent for longer than a night.
 const FIRST_DAY_SILENCE: Duration = Duration::from_hours(12);
+/// However quiet earlier days were, a match in progress has no longer break than this.
+const MATCH_SILENCE: Duration = Duration::from_mins(30);
 
 // In minutes.
 const DAY: i64 = 24 * 60;
@@ -50,8 +52,13 @@ pub(super) fn total(minutes: &Minutes, range: Range<i64>) -> Counts {
     total
 }
 
-/// 1.5 times the longest silence that earlier days had around this time.
-pub(super) fn silence_allowed(minutes: &Minutes, last_push: Option<i64>, now: i64) -> Duration {
+/// 1.5 times the longest silence that earlier days had around this time, and less during a match.
+pub(super) fn silence_allowed(
+    minutes: &Minutes,
+    last_push: Option<i64>,
+    live_since: Option<i64>,
+    now: i64,
+) -> Duration {
     let began = last_push.unwrap_or(now).min(now);
     let is_abrupt = total(minutes, began + 1 - QUARTER..began + 1).pushes >= MIN_PUSHES;
     let (leeway, on_first_day) =
@@ -64,7 +71,13 @@ pub(super) fn silence_allowed(minutes: &Minutes, last_push: Option<i64>, now: i6
         let pushes = before.into_iter().chain(active(minutes, from..to)).chain(after);
         longest = longest.max(longest_step(pushes));
     }
-    longest.map_or(on_first_day, |longest| (longest * 3 / 2).max(MIN_SILENCE))
+    let is_playing = |start: i64| Duration::from_mins(began.abs_diff(start)) < MATCH_LENGTH;
+    match longest.map(|longest| (longest * 3 / 2).max(MIN_SILENCE)) {
+        Some(usual) if live_since.is_some_and(is_playing) => usual.min(MATCH_SILENCE),
+        Some(usual) => usual,
+        None if live_since.is_some() => MIN_SILENCE,
+        None => on_first_day,
+    }
 }
 
 pub(super) fn rate(minutes: &Minutes, now: i64) -> Option<Rate> {

@@ -24,13 +24,17 @@ impl From<DbError> for WorkError {
 
 impl WorkError {
     pub fn is_conflict(&self) -> bool {
+        self.database().is_some_and(DbError::is_conflict)
+    }
+
+    pub fn database(&self) -> Option<&DbError> {
         match self {
             Self::Queue(
                 QueueError::Database(error) | QueueError::Recovery(RecoveryError::Database(error)),
             )
             | Self::Load(LoadError::Database(error))
-            | Self::Write(LoadError::Database(error)) => error.is_conflict(),
-            _ => false,
+            | Self::Write(LoadError::Database(error)) => Some(error),
+            _ => None,
         }
     }
 }

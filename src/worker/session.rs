@@ -36,6 +36,7 @@ pub async fn run(app: &App, node: &Node, watch: Watch, stop: &CancellationToken)
         crash_detector: CrashDetector::at_start(app),
         set_aside: SetAside::new(),
         is_registered: false,
+        has_connected: false,
         running_since: None,
     };
     // In the same task as the work, so it beats while that waits, and stops when that is stuck.
@@ -60,6 +61,8 @@ struct Supervisor<'a> {
     crash_detector: CrashDetector,
     set_aside: SetAside,
     is_registered: bool,
+    /// Whether the current session got its first connection.
+    has_connected: bool,
     /// When the current session finished starting.
     running_since: Option<Instant>,
 }
@@ -95,6 +98,7 @@ impl Supervisor<'_> {
                     tracing::debug!("starting again: {error}");
                 }
                 WorkError::Queue(QueueError::OutOfSync) => tracing::warn!("{error}"),
+                _ if self.is_outage(&error) => app.health.lose_connection(error.to_string()),
                 _ => app.health.fail(Part::Loading, error.to_string()),
             }
             // If a file ended the connection, the server is up and other files are waiting.
@@ -106,9 +110,21 @@ impl Supervisor<'_> {
         }
     }
 
+    /// Whether the server is away. A server that takes the connection and then fails again is not.
+    fn is_outage(&self, error: &WorkError) -> bool {
+        let was_working = self.app.health.problem(Part::Loading).is_none();
+        error.database().is_some_and(|error| match self.has_connected {
+            true => was_working && error.ends_connection(),
+            // The status may get the last connection, and so find nothing wrong.
+            false => !error.is_out_of_connections(),
+        })
+    }
+
     async fn connect(&mut self) -> Result<Connected, WorkError> {
         let (app, node, is_again) = (self.app, self.node, self.is_registered);
+        self.has_connected = false;
         let mut connection = app.database.connect().await?;
+        self.has_connected = true;
         recovery::wait_for_stable_tables(app, &mut connection).await?;
         let starting_node = (!is_again).then(|| node.id.clone());
         let starting = Loader::start(app, Purpose::Daemon { starting_node }, None);

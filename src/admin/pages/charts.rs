@@ -40,6 +40,9 @@ pub fn card(points: &[Point], span: ChartSpan) -> Markup {
                     }
                 }
             }
+            @if points.iter().any(|point| point.partial) {
+                p.aside { "Earlier traffic is unknown until the database answers." }
+            }
             div.charts { @for metric in &METRICS { (metric.chart(points, span)) } }
         }
     }
@@ -58,6 +61,8 @@ impl Metric {
         } else {
             (format!("{} at worst", self.format(peak)), "from arrival to commit".into())
         };
+        let is_partial = points.iter().any(|point| point.partial);
+        let summary = if is_partial { "unknown".into() } else { summary };
         html! {
             figure.chart.(self.name.to_lowercase()) {
                 figcaption { span { (self.name) } " " strong { (summary) } }

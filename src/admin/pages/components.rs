@@ -76,9 +76,9 @@ fn database(status: &Status) -> Condition {
 
 fn statistics(status: &Status) -> Condition {
     let Some(summary) = &status.statistics else {
-        return match status.paused {
-            Some(_) => off("[statistics]", "run your script between batches"),
-            None => unknown(),
+        return match status.database.set_up {
+            true => off("[statistics]", "run your script between batches"),
+            false => unknown(),
         };
     };
     let text = html! {
@@ -130,7 +130,7 @@ fn backup(status: &Status) -> Condition {
             let is_ready = serde_json::json!(summary.state) == "ready";
             (if is_ready { Tone::Good } else { Tone::Warning }, sentence(&summary.to_string()))
         }
-        (None, None) if status.paused.is_none() => unknown(),
+        (None, None) if !status.database.set_up => unknown(),
         (None, None) => off("[backup]", "keep a copy with history"),
     }
 }

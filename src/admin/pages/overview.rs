@@ -60,9 +60,13 @@ fn summary(status: &Status) -> Markup {
     html! {
         @if has(Kind::CannotAccept) {
             "Pushes cannot be stored."
+        } @else if has(Kind::PushesRefused) {
+            "No push is being accepted."
+        } @else if status.paused == Some(true) && !status.database.set_up {
+            "Still paused. Pushes are accepted and queued until the database is back and you resume."
         } @else if status.paused == Some(true) {
             "Pushes are accepted and queued, and are loaded when you resume."
-        } @else if !status.database.reachable || has(Kind::CannotLoad) {
+        } @else if status.database.error.is_some() || has(Kind::CannotLoad) {
             "Pushes are accepted and kept safe, but not loaded."
         } @else {
             "Accepting and loading pushes."
@@ -77,6 +81,9 @@ fn summary(status: &Status) -> Markup {
 fn pause_button(status: &Status) -> Markup {
     html! {
         @match status.paused {
+            Some(true) if !status.database.set_up => form {
+                button disabled title="Resuming needs the database" { "Resume" }
+            },
             Some(true) => form method="post" action="resume" {
                 button.primary data-busy="Resuming…" { "Resume" }
             },

@@ -31,7 +31,7 @@ pub fn tone_of(status: &Status, kinds: &[Kind], otherwise: Tone) -> Tone {
 }
 
 fn feed(status: &Status) -> Markup {
-    let kinds = [Kind::FeedSilent, Kind::CannotAccept, Kind::RateUnusual];
+    let kinds = [Kind::FeedSilent, Kind::CannotAccept, Kind::PushesRefused, Kind::RateUnusual];
     let is_recent = status.feed.last_push_at.is_some_and(|last| age(last, status.at) < RECENT_PUSH);
     let usual = if is_recent { Tone::Good } else { Tone::Quiet };
     html! {
@@ -39,7 +39,10 @@ fn feed(status: &Status) -> Markup {
             h2 { "Last push" }
             @if let Some(last) = status.feed.last_push_at {
                 p.figure { (ago(last)) }
-                p { (counted(status.feed.pushes_last_hour, "push")) " in the last hour." }
+                @match status.feed.pushes_last_hour {
+                    Some(pushes) => p { (counted(pushes, "push")) " in the last hour." },
+                    None => p { "The last hour's count is unknown until the database answers." },
+                }
             } @else {
                 p.figure { "None yet" }
                 p {

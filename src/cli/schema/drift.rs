@@ -25,10 +25,13 @@ pub struct ListArgs {
 #[derive(clap::Args)]
 pub struct ForgetArgs {
     /// TABLE for all of its entries, or TABLE.COLUMN
-    #[arg(value_name = "NAME", required_unless_present = "all", conflicts_with = "all")]
+    #[arg(value_name = "NAME", required_unless_present = "several", conflicts_with = "several")]
     names: Vec<String>,
+    /// Every entry of this kind
+    #[arg(long, group = "several", value_parser = ["attribute", "record", "text", OVERFLOW])]
+    kind: Option<String>,
     /// Empty the list
-    #[arg(long)]
+    #[arg(long, group = "several")]
     all: bool,
 }
 
@@ -71,7 +74,8 @@ fn show(entries: &[Drift]) -> std::io::Result<()> {
         let more = counted(entry.count, "more sighting");
         say!("The list holds {MAX_ENTRIES} entries, and had no room for {more}.")?;
     }
-    say!("\n`feedkeeper schema accept` gives records and attributes a table or column.")
+    say!("\n`feedkeeper schema accept` gives records and attributes a table or column.")?;
+    say!("`feedkeeper schema forget` takes any entry off the list.")
 }
 
 pub async fn forget(args: ForgetArgs, config: Config) -> Result<ExitCode, CliError> {
@@ -80,7 +84,10 @@ pub async fn forget(args: ForgetArgs, config: Config) -> Result<ExitCode, CliErr
         let message = format!("{} is not listed. See `feedkeeper schema drift`", printable(name));
         return Err(CliError::Failed(message.into()));
     }
-    entries.retain(|entry| args.all || args.names.iter().any(|name| entry.is_named(name)));
+    entries.retain(|entry| {
+        let is_named = args.names.iter().any(|name| entry.is_named(name));
+        args.all || is_named || args.kind.as_ref() == Some(&entry.kind)
+    });
     drift::forget(&mut connection, &entries).await?;
     say!("Forgot {}. What the feed sends again is listed again.", counted(entries.len(), "item"))?;
     Ok(ExitCode::SUCCESS)

@@ -7,6 +7,7 @@ mod tests;
 use super::model::{Alert, Status};
 use crate::config::Alerts;
 use crate::config::alert_kinds::Kind;
+use crate::health::Problem;
 
 /// `is_only_node` is true if no other node shares the database.
 pub fn evaluate(
@@ -45,7 +46,8 @@ fn is_observable(kind: Kind, status: &Status, is_only_node: bool) -> bool {
         Kind::CannotLoad => has_database,
         // A more severe alert hides these two. That must not count as a recovery.
         Kind::FallingBehind => {
-            has_database && !status.problems.iter().any(|it| it.part.blocks_loading())
+            let is_alert = |it: &Problem| it.part.blocks_loading() && !it.reconnecting;
+            has_database && !status.problems.iter().any(is_alert)
         }
         Kind::RateUnusual => has_database && status.feed.rate.is_some(),
         Kind::NewErrors => status.errors.error.is_none(),

@@ -8,11 +8,14 @@ use jiff::Timestamp;
 use crate::config::Alerts;
 use crate::config::alert_kinds::Kind;
 use crate::db::nodes::DEAD_AFTER;
+use crate::feed::DriftKind;
 use crate::health::Part;
+use crate::ingest::drift::OVERFLOW;
+use crate::metrics::Refused;
 use crate::spool::clock::MAX_SKEW;
 use crate::status::model::{Node, Status};
 use crate::status::traffic::{MIN_PUSHES, MIN_SILENCE};
-use crate::util::wording::{age, files, roughly};
+use crate::util::wording::{age, counted, files, roughly};
 
 /// How many times over or under its recent norm the rate must be.
 const NORM_FACTOR: u64 = 5;
@@ -21,6 +24,8 @@ const NORM_FACTOR: u64 = 5;
 const USUAL_FACTORS: (u64, u64) = (3, 2);
 /// Multiplies `alerts.behind_after` during a pause. A longer pause was probably forgotten.
 const PAUSE_ALLOWANCE: u32 = 30;
+/// Fewer refusals in a row may be one cut upload, or a stray request.
+const MIN_REFUSED: u64 = 3;
 
 pub(super) struct Rules<'a> {
     pub status: &'a Status,
@@ -49,6 +54,7 @@ impl Rules<'_> {
             Kind::DatabaseRestored => self.database_restored(),
             Kind::NodeDown => return self.nodes_down(),
             Kind::FeedSilent => self.feed_silent(),
+            Kind::PushesRefused => self.pushes_refused(),
             Kind::FallingBehind => self.falling_behind(),
             Kind::FilesSetAside => self.files_set_aside(),
             Kind::RowFrozen => self.row_frozen(),
@@ -91,8 +97,27 @@ impl Rules<'_> {
         ))
     }
 
+    fn pushes_refused(&self) -> Option<Finding> {
+        let Refused { count, at, sender, status, cause } = self.status.refused.as_ref()?;
+        let is_explained = self.cannot_accept().is_some();
+        (*count >= MIN_REFUSED && self.is_new(Some(*at)) && !is_explained).then(|| {
+            let pushes = counted(*count, "push");
+            let from = sender.map(|address| format!(" from {address}")).unwrap_or_default();
+            finding(
+                format!("{pushes} refused in a row, the latest{from} with {status}: {cause}"),
+                "If that is the provider, make its settings and [push] agree. The next push that \
+                 is accepted ends this alert",
+            )
+        })
+    }
+
     fn database_down(&self) -> Option<Finding> {
-        let next_step = "Pushes wait in the inbox, and are loaded once the database is back";
+        let next_step = if self.status.paused == Some(true) {
+            "The feed is still paused. Pushes wait in the inbox until the database is back and \
+             you run `feedkeeper resume`"
+        } else {
+            "Pushes wait in the inbox, and are loaded once the database is back"
+        };
         Some(finding(self.status.database.error.as_ref()?, next_step))
     }
 
@@ -164,9 +189,10 @@ impl Rules<'_> {
         let continues = self
             .age(self.raised_at)
             .is_some_and(|raised| silence.saturating_sub(raised) >= shortest);
+        let during = if feed.live_since.is_some() { ", while a match is in progress" } else { "" };
         (is_listening && (continues || silence.as_secs() > feed.silent_after_seconds)).then(|| {
             finding(
-                format!("no push has come for {}", roughly(silence)),
+                format!("no push has come for {}{during}", roughly(silence)),
                 "Look in the log for refused pushes, check the proxy and firewall, then ask the provider",
             )
         })
@@ -262,10 +288,23 @@ impl Rules<'_> {
     fn new_drift(&self) -> Option<Finding> {
         let drift = self.status.drift.as_ref()?;
         let newest = drift.newest.as_ref().filter(|_| self.is_new(drift.newest_at))?;
-        Some(finding(
-            format!("the feed has begun to send {newest}, which no column holds"),
-            "Run `feedkeeper schema drift`, and `schema accept` for what you want stored",
-        ))
+        Some(match drift.newest_kind.as_deref()? {
+            OVERFLOW => finding(
+                "the feed has sent more kinds of drift than the list has room for",
+                "See `feedkeeper schema drift`, and make room. Then end this alert with \
+                 `feedkeeper schema forget --kind overflow`",
+            ),
+            kind if kind == DriftKind::Text.as_str() => finding(
+                format!("the feed has begun to send text or markup in {newest} that is no record"),
+                "No column can hold it, so it stays in Parsed/. This alert ends by itself, or \
+                 at once with `feedkeeper schema forget --kind text`",
+            ),
+            _ => finding(
+                format!("the feed has begun to send {newest}, which no column holds"),
+                "Run `feedkeeper schema drift`, then `schema accept` for what you want stored \
+                 and `schema forget` for the rest",
+            ),
+        })
     }
 
     fn subscription_gap(&self) -> Option<Finding> {
@@ -285,8 +324,10 @@ impl Rules<'_> {
         ))
     }
 
+    /// A lost connection is `database_down`, or is over and about to be noticed.
     fn problem(&self, part: Part) -> Option<&str> {
-        self.status.problems.iter().find(|it| it.part == part).map(|it| it.message.as_str())
+        let problem = self.status.problems.iter().find(|it| it.part == part && !it.reconnecting);
+        problem.map(|it| it.message.as_str())
     }
 
     fn age(&self, then: Option<Timestamp>) -> Option<Duration> {

@@ -40,7 +40,7 @@ fn simulate(days: i64, mut pushes: impl FnMut(i64) -> u64) -> Vec<(Kind, Range<i
             continue;
         }
         let last_push = status.feed.last_push_at.map(traffic::minute_of);
-        let allowed = traffic::silence_allowed(&minutes, last_push, now);
+        let allowed = traffic::silence_allowed(&minutes, last_push, None, now);
         status.feed.silent_after_seconds = allowed.as_secs();
         status.feed.rate = traffic::rate(&minutes, now);
         for kind in reevaluate(&mut status) {
@@ -118,7 +118,8 @@ fn a_backlog_is_behind_until_it_is_well_under_the_limit() {
 
 #[test]
 fn a_backlog_with_a_known_cause_raises_only_that_cause() {
-    let problem = |part| vec![Problem { part, since: at(0), message: "why".into() }];
+    let problem =
+        |part| vec![Problem { part, since: at(0), message: "why".into(), reconnecting: false }];
     let behind = |minutes| {
         let mut status = running();
         status.backlog.oldest_at = Some(at(DAY - minutes));
@@ -193,4 +194,19 @@ fn a_silent_node_that_listed_nothing_is_down_once_another_has_been_heard_for_a_w
     assert_eq!(reevaluate(&mut status), [Kind::NodeDown]);
     status.nodes[1].alive = true;
     assert_eq!(reevaluate(&mut status), []);
+}
+
+#[test]
+fn a_match_in_progress_shortens_the_allowed_silence() {
+    let allowed = |days: i64, live_since: Option<i64>| {
+        let now = days * DAY + 15 * HOUR;
+        let at_noon = (0..=days).map(|day| day * DAY + 12 * HOUR);
+        let minutes =
+            at_noon.chain([now]).map(|at| (at, Counts { pushes: 1, ..Counts::default() }));
+        let live_since = live_since.map(|before| now - before);
+        traffic::silence_allowed(&minutes.collect(), Some(now), live_since, now).as_secs() / 60
+    };
+    assert_eq!([allowed(0, None), allowed(0, Some(20))], [12 * 60, 10]);
+    let left_unfinished = Some(DAY);
+    assert_eq!([None, Some(20), left_unfinished].map(|it| allowed(3, it)), [36 * 60, 30, 36 * 60]);
 }

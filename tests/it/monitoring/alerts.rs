@@ -122,3 +122,47 @@ fn a_wrong_alert_setting_is_named_and_the_webhook_is_not_quoted() {
         assert!(text.contains(named) && !text.contains("not-for-logs"), "{text}");
     }
 }
+
+#[test]
+fn refused_pushes_are_an_alert_until_one_is_accepted() {
+    let daemon = Daemon::new(Engine::Sqlite).with("push.token = 'secret'").started();
+    for _ in 0..5 {
+        assert_eq!(request("GET", &daemon.push_port.url("/"), &[], &[]).status, 405);
+        assert_eq!(daemon.try_push(sport(1)).status, 401);
+    }
+    let cause = "5 pushes refused in a row, the latest from 127.0.0.1 with 401: the token is";
+    assert_mentions(&wait_for_alert(&daemon, "pushes_refused"), &[cause]);
+    assert_mentions(&daemon.get("/").body, &[cause, "No push is being accepted"]);
+    shown(&daemon, &[cause]);
+    assert!(daemon.post("/?token=secret", &[], sport(1)).is_acknowledgement());
+    assert_eq!(alert(&api_status(&daemon), "pushes_refused"), None);
+}
+
+on_every_engine!(on_the_first_day_a_silence_during_a_match_is_an_alert_within_minutes);
+fn on_the_first_day_a_silence_during_a_match_is_an_alert_within_minutes(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    let event = |id, start, status| {
+        record("event", id).set("startdate", format!("2026-03-{start}")).set("status_type", status)
+    };
+    let left_unfinished = event(1, "01 15:00:00", "inprogress");
+    let live = event(2, "20 16:30:00", "inprogress");
+    daemon.write("day.xml", feed([left_unfinished, live, event(3, "20 15:00:00", "finished")]));
+    daemon.cli(&["import", "day.xml"]).succeeds();
+    let last_push = jiff::Timestamp::now().as_millisecond() - 11 * 60_000;
+    daemon.db.execute(&format!("UPDATE feedkeeper_monitoring SET last_push_at = {last_push}"));
+    assert_mentions(&wait_for_alert(&daemon, "feed_silent"), &["while a match is in progress"]);
+
+    daemon.load(feed([event(2, "20 16:30:00", "finished").n(1)]));
+    status_when(&daemon, "the night", |it| it["feed"]["silent_after_seconds"] == 12 * 3600);
+}
+
+#[test]
+fn the_advice_for_text_in_an_element_ends_its_alert() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    daemon.load(feed(["<sport id='1'>text</sport>"]));
+    let status = status_when(&daemon, "the drift", |it| alert(it, "new_drift").is_some());
+    let advice = alert(&status, "new_drift").unwrap()["next_step"].as_str().unwrap();
+    let command: Vec<_> = advice.split('`').nth(1).unwrap().split(' ').skip(1).collect();
+    daemon.cli(&command).succeeds();
+    wait_for_recovery(&daemon, "new_drift");
+}

@@ -3,6 +3,7 @@
 mod alerts;
 mod hook;
 mod nodes;
+mod outage;
 mod outputs;
 mod rollup;
 mod status;
