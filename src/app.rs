@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::sync::Notify;
+
 use crate::config::{Config, ConfigError};
 use crate::db::Database;
 use crate::health::Health;
@@ -15,6 +17,8 @@ pub struct App {
     pub spool: Arc<Spool>,
     pub metrics: Arc<Metrics>,
     pub health: Arc<Health>,
+    /// Signalled after each batch that the worker commits.
+    pub committed: Arc<Notify>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +38,7 @@ impl App {
             config: Arc::new(config),
             metrics: Arc::default(),
             health: Arc::default(),
+            committed: Arc::default(),
         })
     }
 }

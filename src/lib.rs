@@ -19,6 +19,8 @@ mod spool;
 mod app;
 mod receiver;
 
+mod changes;
+
 mod store;
 
 mod backup;

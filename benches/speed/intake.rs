@@ -15,9 +15,9 @@ const OFFERS_PER_PUSH: usize = 14;
 const ROUNDS: usize = 3;
 /// Twenty a second.
 const BEAT: Duration = Duration::from_millis(50);
-const BEATS: u32 = 300;
+pub const BEATS: u32 = 300;
 
-fn ready(daemon: &Daemon) -> Running {
+pub fn ready(daemon: &Daemon) -> Running {
     let running = Running::start(daemon);
     Client::connect(daemon).push(feed([record("sport", 1)]).as_bytes());
     wait_until(|| daemon.files("inbox").is_empty());
@@ -98,12 +98,12 @@ pub fn latency(server: &Server) {
     show("with a one-second statistics script, p99", quantile(&visible, 0.99), "ms");
 }
 
-fn goal(id: u32) -> String {
+pub fn goal(id: u32) -> String {
     feed([record("result", id.into()).set("result_code", "runningscore").set("value", 1)])
 }
 
 /// Calls `action` on each beat, and gives how many milliseconds each call took.
-fn timed_beats(mut action: impl FnMut(u32)) -> Vec<f64> {
+pub fn timed_beats(mut action: impl FnMut(u32)) -> Vec<f64> {
     let first = Instant::now();
     let timed = |beat| {
         thread::sleep((first + BEAT * beat).saturating_duration_since(Instant::now()));
@@ -116,7 +116,7 @@ fn timed_beats(mut action: impl FnMut(u32)) -> Vec<f64> {
 
 /// Milliseconds from sending each push until another connection reads its row. The pushes keep
 /// their beat however late the rows are.
-fn until_visible(daemon: &Daemon, first_id: u32) -> Vec<f64> {
+pub fn until_visible(daemon: &Daemon, first_id: u32) -> Vec<f64> {
     let (sender, sent) = std::sync::mpsc::channel();
     let (mut client, mut session) = (Client::connect(daemon), daemon.db.session());
     let delays = thread::scope(|scope| {

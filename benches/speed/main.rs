@@ -9,6 +9,7 @@
 mod support;
 
 mod backlog;
+mod changes;
 mod footprint;
 mod intake;
 mod reference;
@@ -20,12 +21,14 @@ use support::{Engine, Server};
 type Part = (&'static str, fn(&Server));
 
 const ENGINES: [(&str, Engine); 2] = [("mariadb", Engine::Mariadb), ("mysql", Engine::Mysql)];
-const PARTS: [Part; 8] = [
+const PARTS: [Part; 10] = [
     ("backlog", backlog::distinct_offers),
     ("day", backlog::match_day),
     ("backup", backlog::with_backup),
     ("acknowledge", intake::acknowledgements),
     ("latency", intake::latency),
+    ("log", changes::cost),
+    ("stream", changes::readers),
     ("scale", footprint::scale),
     ("memory", footprint::memory),
     ("idle", footprint::idle),

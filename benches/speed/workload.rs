@@ -31,7 +31,7 @@ pub fn offer(number: usize, n: i64) -> Record {
     record("bettingoffer", FIRST_OFFER + number as i64)
         .n(n)
         .ut(&ut.strftime("%F %T").to_string())
-        .set("outcomeFK", 400_000_000 + number / 20)
+        .set("outcomeFK", outcome_of(number))
         .set("odds_providerFK", 1 + number % 20)
         .set("odds", odds(n))
         .set("odds_old", odds(n + 1))
@@ -42,6 +42,10 @@ pub fn offer(number: usize, n: i64) -> Record {
         .set("volume", number % 1000)
         .set("currency", "EUR")
         .set("couponKey", format!("market={}&pick={}", number / 20, number % 3))
+}
+
+pub fn outcome_of(offer: usize) -> i64 {
+    400_000_000 + offer as i64 / 20
 }
 
 /// Four updates to each insert, in random order, and no id twice.

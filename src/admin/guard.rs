@@ -19,20 +19,28 @@ use crate::config::Admin;
 
 pub(super) struct Guard {
     tokens: Tokens,
+    /// The admin tokens too.
+    read_tokens: Tokens,
     hosts: Vec<String>,
 }
 
 impl Guard {
     pub fn new(settings: &Admin) -> Self {
-        Self { tokens: Tokens::new(&settings.token), hosts: settings.hosts.clone() }
+        Self {
+            tokens: Tokens::new(&settings.token),
+            read_tokens: Tokens::new(&[&settings.token[..], &settings.read_token].concat()),
+            hosts: settings.hosts.clone(),
+        }
     }
 
     pub fn check(&self, head: &RequestHead) -> Result<(), Refusal> {
+        let reads_data = head.method.is_safe() && is_data_route(head.uri.path());
+        let tokens = if reads_data { &self.read_tokens } else { &self.tokens };
         if header(head, HOST.as_str()).is_some_and(|host| !self.is_ours(host)) {
             Err(Refusal::ForeignHost)
         } else if !head.method.is_safe() && is_cross_site(head) {
             Err(Refusal::CrossSite)
-        } else if !self.tokens.accepts(head) {
+        } else if !tokens.accepts(head) {
             Err(Refusal::Token)
         } else {
             Ok(())
@@ -64,6 +72,11 @@ pub(super) async fn middleware(
         Some(page) => response.into_response(page),
         None => response,
     })
+}
+
+/// Whether a path is one of those for sites. The router resolves no `..`, so a prefix is enough.
+pub(super) fn is_data_route(path: &str) -> bool {
+    ["/api/changes", "/api/matches", "/reports/"].iter().any(|prefix| path.starts_with(prefix))
 }
 
 /// Whether to show an error as a page. A page's relative links only work directly under `/`.

@@ -7,6 +7,8 @@
 //! - A request's query and headers may hold the token, and are never logged.
 
 mod api;
+mod changes;
+mod cors;
 mod guard;
 mod pages;
 mod refusal;
@@ -16,6 +18,7 @@ mod selection;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix_web::dev::Server;
 use actix_web::guard::{Any, Get, Head};
@@ -23,9 +26,11 @@ use actix_web::http::header;
 use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::{FromRequest, Handler, HttpServer, Resource, Responder, web};
 
+use self::changes::Changes;
 use self::guard::Guard;
 use self::refusal::Refusal;
 use crate::app::App;
+use crate::changes::Tail;
 use crate::config::ConfigError;
 use crate::ingest::errors::{self, Group};
 use crate::ingest::pause;
@@ -37,6 +42,12 @@ use crate::util::task::blocking;
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; form-action 'self'; base-uri 'none'; \
                       frame-ancestors 'none'";
+
+/// Connections beyond `admin.max_readers`, for the other routes. The sum must leave descriptors for
+/// pushes.
+const SPARE_CONNECTIONS: usize = 4096;
+const MAX_UNSENT_BYTES: u32 = 64 << 10;
+const WRITE_DEADLINE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum AdminError {
@@ -58,6 +69,7 @@ struct Console {
     app: App,
     monitor: Arc<Monitor>,
     guard: Guard,
+    changes: Changes,
     causes: SharedCache<Causes>,
     scoreboard: Scoreboard,
 }
@@ -95,31 +107,51 @@ fn database_state(status: &Status) -> DatabaseState {
     }
 }
 
-pub fn start(app: &App, monitor: Arc<Monitor>) -> Result<Admin, AdminError> {
+pub fn start(app: &App, monitor: Arc<Monitor>, tail: Arc<Tail>) -> Result<Admin, AdminError> {
     let settings = &app.config.admin;
     settings.check_exposure()?;
     let console = web::Data::new(Console {
         app: app.clone(),
         monitor,
         guard: Guard::new(settings),
+        changes: Changes::new(tail),
         causes: SharedCache::new(Limits::CONSOLE),
         scoreboard: Scoreboard::default(),
     });
     let service =
         move || actix_web::App::new().app_data(console.clone()).wrap(headers()).configure(routes);
     let address = settings.listen;
-    let server =
-        HttpServer::new(service).workers(1).disable_signals().shutdown_timeout(1).bind(address);
+    let server = HttpServer::new(service)
+        .workers(1)
+        .max_connections(settings.max_readers.saturating_add(SPARE_CONNECTIONS))
+        .on_connect(|socket, _| {
+            if let Some(Err(error)) = socket.downcast_ref().map(limit_socket) {
+                tracing::debug!("cannot set a connection's limits: {error}");
+            }
+        })
+        .disable_signals()
+        .shutdown_timeout(1)
+        .bind(address);
     let server = server.map_err(|source| AdminError::Listen { address, source })?;
     Ok(Admin { address: server.addrs().first().copied().unwrap_or(address), server: server.run() })
+}
+
+/// A client that stops reading costs the kernel little memory, and is then disconnected.
+fn limit_socket(socket: &tokio::net::TcpStream) -> io::Result<()> {
+    let socket = socket2::SockRef::from(socket);
+    socket.set_tcp_nodelay(true)?;
+    socket.set_tcp_notsent_lowat(MAX_UNSENT_BYTES)?;
+    socket.set_tcp_user_timeout(Some(WRITE_DEADLINE))
 }
 
 fn routes(root: &mut web::ServiceConfig) {
     let guarded = web::scope("")
         .wrap(from_fn(guard::middleware))
+        .wrap(from_fn(cors::middleware))
         .service(get("/metrics", api::metrics))
         .service(get("/reports/{file}", reports::serve))
         .configure(api::routes)
+        .configure(changes::routes)
         .configure(pages::routes)
         .default_service(web::to(async || {
             Err::<&str, _>(Refusal::NotFound("nothing is served here. The console is at /".into()))

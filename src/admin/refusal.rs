@@ -1,11 +1,12 @@
 //! Why a request was not served. The API says so in JSON, and the console in a page.
 
 use actix_web::http::StatusCode;
-use actix_web::http::header::{HeaderValue, WWW_AUTHENTICATE};
+use actix_web::http::header::{HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use actix_web::{HttpResponse, ResponseError};
 use serde_json::json;
 
 use crate::backup::BackupError;
+use crate::changes::Missed;
 use crate::db::DbError;
 use crate::spool::SpoolError;
 
@@ -22,13 +23,19 @@ pub(super) enum Refusal {
     CrossSite,
     #[error(
         "the token is missing or wrong. Give admin.token as the password, with any user name, or \
-         as a Bearer token"
+         as a Bearer token. admin.read_token opens only the data routes"
     )]
     Token,
     #[error("{0}")]
     Usage(String),
     #[error("{0}")]
     NotFound(String),
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("{0}")]
+    Busy(String),
+    #[error(transparent)]
+    Missed(Missed),
     #[error(transparent)]
     Spool(#[from] SpoolError),
     #[error(transparent)]
@@ -53,19 +60,31 @@ impl ResponseError for Refusal {
             Self::Usage(_) => StatusCode::BAD_REQUEST,
             Self::NotFound(_) | Self::Spool(SpoolError::NoSuchFile { .. }) => StatusCode::NOT_FOUND,
             Self::Spool(_) => StatusCode::INTERNAL_SERVER_ERROR,
-            Self::Database(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Missed(_) => StatusCode::GONE,
+            Self::Unavailable(_) | Self::Busy(_) | Self::Database(_) => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
         }
     }
 
     fn error_response(&self) -> HttpResponse {
-        let mut response =
-            HttpResponse::build(self.status_code()).json(json!({ "error": self.to_string() }));
+        let mut response = HttpResponse::build(self.status_code()).json(self.to_json());
+        if response.status() == StatusCode::SERVICE_UNAVAILABLE {
+            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(5));
+        }
         self.add_challenge(&mut response);
         response
     }
 }
 
 impl Refusal {
+    pub fn to_json(&self) -> serde_json::Value {
+        match self {
+            Self::Missed(missed) => missed.to_json(),
+            _ => json!({ "error": self.to_string() }),
+        }
+    }
+
     /// Makes a browser ask for the token.
     pub fn add_challenge(&self, response: &mut HttpResponse) {
         if let Self::Token = self {

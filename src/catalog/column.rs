@@ -13,6 +13,13 @@ pub struct Column {
     pub required: bool,
 }
 
+impl Column {
+    /// What the column holds after `value` was written to it.
+    pub fn stored<'a>(&'a self, value: &'a Value) -> &'a Value {
+        if let Value::Null = value { &self.fallback } else { value }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Integer,

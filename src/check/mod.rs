@@ -42,6 +42,9 @@ pub async fn run(config: &Config, database: &Database) -> CheckResults {
         let read = daemon::stored(database, has_statistics, is_running, &mut results).await;
         results.fail_each("database", read.err());
     }
+    if let Some(changes) = &config.changes {
+        results.fail_each("changes", unknown_tables("changes.tables", &changes.tables, allowed));
+    }
     if let Some(settings) = &config.statistics {
         let unknown = unknown_tables("statistics.track", &settings.track, allowed);
         results.fail_each(statistics::TOPIC, unknown);

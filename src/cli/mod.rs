@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod backup;
+mod changes;
 mod check;
 mod compare;
 mod demo;
@@ -73,6 +74,8 @@ enum Command {
     Backup(backup::Args),
     /// Show a row's versions
     History(history::Args),
+    /// Print the change log, whole or for a match, or follow it
+    Changes(changes::Args),
     /// Compare the feed tables with those of another database
     Compare(compare::Args),
     /// Leave the waiting files as the provider's kit expects them, to go back to it
@@ -125,6 +128,7 @@ fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
         Command::Schema(args) => in_runtime(schema::run(args, config()?)),
         Command::Backup(args) => in_runtime(backup::run(args, config()?)),
         Command::History(args) => in_runtime(history::run(args, config()?)),
+        Command::Changes(args) => in_runtime(changes::run(args, installed()?)),
         Command::Compare(args) => in_runtime(compare::run(args, config()?)),
         Command::Handback(args) => in_runtime(handback::run(args, config()?)),
         Command::Nodes(args) => in_runtime(nodes::run(args, config()?)),

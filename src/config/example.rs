@@ -1,6 +1,6 @@
 //! Tests that `deploy/feedkeeper.toml` matches the real settings.
 
-use super::{Backup, Config, Report, Statistics};
+use super::{Backup, Changes, Config, Report, Statistics};
 
 const FILE: &str = include_str!("../../deploy/feedkeeper.toml");
 
@@ -31,6 +31,7 @@ fn the_documented_defaults_are_the_real_ones() {
     let shown = uncommented(|line| !line.ends_with("# example"));
     let defaults = Config {
         backup: Some(Backup::default()),
+        changes: Some(Changes::default()),
         statistics: Some(Statistics::default()),
         reports: vec![Report::default()],
         ..Config::default()

@@ -4,6 +4,7 @@ mod admin;
 pub mod alert_kinds;
 mod alerts;
 mod backup;
+mod changes;
 mod database;
 mod error;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use serde::Deserialize;
 pub use admin::Admin;
 pub use alerts::Alerts;
 pub use backup::Backup;
+pub use changes::Changes;
 pub use database::Database;
 pub use error::ConfigError;
 pub use feed::{Feed, OnBadRecord};
@@ -45,6 +47,7 @@ pub struct Config {
     pub admin: Admin,
     pub feed: Feed,
     pub backup: Option<Backup>,
+    pub changes: Option<Changes>,
     pub statistics: Option<Statistics>,
     pub reports: Vec<Report>,
     pub retention: Retention,
@@ -73,6 +76,7 @@ impl Default for Config {
             admin: Admin::default(),
             feed: Feed::default(),
             backup: None,
+            changes: None,
             statistics: None,
             reports: Vec::new(),
             retention: Retention::default(),

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::admin::{self, Admin, AdminError};
 use crate::app::App;
 use crate::archive::retention;
+use crate::changes::{self, Tail};
 use crate::db::nodes::Node;
 use crate::receiver::{self, Receiver, ReceiverError};
 use crate::spool::{SpoolError, SpoolLock, Watch};
@@ -39,6 +40,7 @@ pub struct Addresses {
 pub struct Daemon {
     app: App,
     monitor: Arc<Monitor>,
+    tail: Arc<Tail>,
     node: Node,
     watch: Watch,
     receiver: Receiver,
@@ -56,13 +58,14 @@ impl Daemon {
             inbox: app.spool.inbox_path("").display().to_string(),
         };
         let (spool, metrics) = (Arc::clone(&app.spool), Arc::clone(&app.metrics));
-        let monitor = Monitor::new(&app);
+        let (monitor, tail) = (Monitor::new(&app), Tail::new(&app));
         Ok(Self {
             watch: Watch::start(Arc::clone(&spool))?,
             receiver: receiver::start(&app.config.push, spool, metrics)?,
-            admin: admin::start(&app, Arc::clone(&monitor))?,
+            admin: admin::start(&app, Arc::clone(&monitor), Arc::clone(&tail))?,
             app,
             monitor,
+            tail,
             node,
             _folder_lock: folder_lock,
         })
@@ -76,7 +79,7 @@ impl Daemon {
     /// that fails stops the others, because a half-working daemon would hide the failure.
     pub async fn run(self, stop: CancellationToken) -> Result<(), DaemonError> {
         let addresses = self.addresses();
-        let Self { app, monitor, node, watch, receiver, admin, _folder_lock } = self;
+        let Self { app, monitor, tail, node, watch, receiver, admin, _folder_lock } = self;
         tracing::info!(push = %addresses.push, admin = %addresses.admin, node = %node.id, "listening");
 
         let mut tasks = JoinSet::new();
@@ -89,6 +92,9 @@ impl Daemon {
                 });
             }};
         }
+        let node_id = node.id.clone();
+        spawn!(|app, stop| changes::run_purge(&app, &node_id, &stop));
+        spawn!(|_app, stop| tail.run(&stop));
         spawn!(|app, stop| worker::run(&app, &node, watch, &stop));
         spawn!(|app, stop| backup::run(&app, &stop));
         spawn!(|app, stop| reports::run(&app, &stop));

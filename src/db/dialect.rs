@@ -10,6 +10,9 @@ use crate::catalog::Value;
 
 pub const MYSQL_TABLE_OPTIONS: &str = " ENGINE=InnoDB ROW_FORMAT=DYNAMIC DEFAULT CHARSET=utf8mb4";
 
+/// From 1,000 on, MariaDB turns an IN list into a slower subquery.
+pub const IDS_PER_SELECT: usize = 999;
+
 /// MariaDB speaks MySQL's dialect; [`super::Connection::is_mariadb`] tells them apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Engine {

@@ -12,6 +12,7 @@ const STEPS: &[&str] = &[
     include_str!("../../schema/migrations/002_backup.sql"),
     include_str!("../../schema/migrations/003_monitoring.sql"),
     include_str!("../../schema/migrations/004_versions.sql"),
+    include_str!("../../schema/migrations/005_changes.sql"),
 ];
 
 const CREATE_LOG: &str =

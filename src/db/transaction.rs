@@ -43,6 +43,19 @@ impl Connection {
         outcome
     }
 
+    /// Runs `read` on the database as it is at one moment. It holds up no writer.
+    pub async fn snapshot<T>(
+        &mut self,
+        read: impl AsyncFnOnce(&mut Self) -> Result<T, DbError>,
+    ) -> Result<T, DbError> {
+        let outcome = match self.begin_snapshot().await {
+            Ok(()) => read(self).await,
+            Err(error) => Err(error),
+        };
+        self.roll_back().await;
+        outcome
+    }
+
     async fn finish<T>(&mut self, outcome: Result<T, DbError>) -> Result<T, DbError> {
         let value = self.or_roll_back(outcome).await?;
         self.commit().await.map(|()| value)

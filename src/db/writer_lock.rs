@@ -108,6 +108,11 @@ pub async fn announce_schema_change(connection: &mut Connection) -> Result<(), D
     commit_with_lock(connection, ANNOUNCEMENT).await.map(drop)
 }
 
+/// Like [`announce_schema_change`], within a transaction that holds the lock.
+pub async fn note_schema_change(connection: &mut Connection) -> Result<(), DbError> {
+    connection.execute(ANNOUNCEMENT).await.map(drop)
+}
+
 /// Like [`announce_schema_change`], in one transaction with the `statement` that makes the change.
 pub(super) async fn announce_schema_change_with(
     connection: &mut Connection,

@@ -10,6 +10,7 @@ mod connection;
 mod database;
 mod failure_log;
 mod folders;
+mod freshness;
 mod last_pause;
 mod model;
 mod monitor;
@@ -24,6 +25,7 @@ mod tasks;
 mod traffic;
 
 pub use crate::config::alert_kinds::{Kind, Severity};
+pub use freshness::Freshness;
 pub use last_pause::LastPause;
 pub use model::{Alert, Node, State, Status};
 pub use monitor::Monitor;

@@ -1,7 +1,8 @@
 //! Takes a retired node out of the status and the alerts.
 
+use crate::changes;
 use crate::db::nodes::{self, KnownNode};
-use crate::db::{Database, DbError, saved_xml};
+use crate::db::{Connection, Database, DbError, saved_xml};
 use crate::util::text::printable;
 
 #[derive(Debug, thiserror::Error)]
@@ -40,5 +41,9 @@ pub async fn forget(database: &Database, id: &str) -> Result<(), NodeError> {
     // It may have come back while the operator was being asked.
     find_retired(database, id).await?;
     let mut connection = database.connect().await?;
-    Ok(connection.retry_on_conflict(async |it| nodes::forget(it, id).await).await?)
+    let forget = async |connection: &mut Connection| {
+        changes::settings::declare(connection, id, None).await?;
+        nodes::forget(connection, id).await
+    };
+    Ok(connection.retry_on_conflict(forget).await?)
 }

@@ -43,6 +43,8 @@ pub(super) struct Fold<'a> {
     pub writes: Vec<RowWrite<'a>>,
     /// Each written row's id, with the version that it is left in.
     pub written: Vec<(i64, Version<'a>)>,
+    /// The records that changed their row, each by its position among all records given.
+    pub applied: Vec<usize>,
     /// The rows in which a record won, even if it changed nothing.
     pub won: Vec<i64>,
     /// The records that are older than their row.
@@ -67,7 +69,7 @@ impl Stored {
         }
     }
 
-    fn cells(&self, width: usize) -> Cells<'_> {
+    pub fn cells(&self, width: usize) -> Cells<'_> {
         let mut cells: Cells = (0..width).map(|at| self.row.0.get(at)).collect();
         if let Some(sent) = self.sent_ut.as_ref().filter(|sent| !sent.is_upper_bound) {
             cells[UT] = Some(&sent.ut);
@@ -78,8 +80,8 @@ impl Stored {
 
 impl<'a> Fold<'a> {
     pub fn new(table: &'a Table, zone: &'a TimeZone) -> Self {
-        let (writes, written, won, outdated, refusals) = Default::default();
-        Self { table, zone, writes, written, won, outdated, refusals }
+        let (writes, written, applied, won, outdated, refusals) = Default::default();
+        Self { table, zone, writes, written, applied, won, outdated, refusals }
     }
 
     /// Folds one row's `records` over `stored`. Its versions become one write, unless the table
@@ -116,6 +118,7 @@ impl<'a> Fold<'a> {
             let exists = row.is_some();
             let row = row.get_or_insert_with(|| vec![None; cells.len()]);
             overlay(row, &cells);
+            self.applied.push(arrival);
             has_won = true;
             current = Version { utc_offset: sent.utc_offset, ..Version::new(row[N], row[UT]) };
             match self.writes[earlier_rows..].last_mut().filter(|_| merges) {
@@ -131,11 +134,7 @@ impl<'a> Fold<'a> {
 /// The record's values, with what stands in for NULL in a NOT NULL column.
 pub fn cells_of<'a>(table: &'a Table, record: &'a Record) -> Cells<'a> {
     let sent = record.values.iter().zip(&table.columns);
-    let cells = sent.map(|(value, column)| match value {
-        Some(Value::Null) => Some(&column.fallback),
-        value => value.as_ref(),
-    });
-    cells.collect()
+    sent.map(|(value, column)| Some(column.stored(value.as_ref()?))).collect()
 }
 
 fn overlay<'a>(under: &mut Cells<'a>, over: &Cells<'a>) {

@@ -17,13 +17,14 @@ mod writer;
 use std::ops::AddAssign;
 
 pub use fold::cells_of;
-pub use read::{IDS_PER_SELECT, read_rows, stored_n};
+pub use read::{read_rows, stored_n};
 pub use rules::WriteRules;
 pub use ties::Origin;
 pub use version::Version;
 pub use writer::Writer;
 
 use crate::catalog::Table;
+pub use crate::db::dialect::IDS_PER_SELECT;
 use crate::db::{Connection, DbError, Engine};
 use crate::feed::Record;
 

@@ -3,11 +3,8 @@
 use std::collections::HashMap;
 
 use crate::catalog::{N, Table};
-use crate::db::dialect::{list, name};
+use crate::db::dialect::{IDS_PER_SELECT, list, name};
 use crate::db::{Connection, DbError, Engine, Row};
-
-/// From 1,000 on, MariaDB turns an IN list into a slower subquery.
-pub const IDS_PER_SELECT: usize = 999;
 
 /// Reads and locks the first `width` columns of the rows that exist.
 pub async fn read_rows(

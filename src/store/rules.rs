@@ -8,6 +8,7 @@ use super::sent_versions::SentVersions;
 use super::statements::Pacing;
 use super::{Written, changed_ids};
 use crate::catalog::{Catalog, Table};
+use crate::changes::{self, LoggedTables};
 use crate::config::Config;
 use crate::db::dialect::name;
 use crate::db::{Connection, DbError, Engine, live_schema, nodes};
@@ -18,6 +19,7 @@ pub struct WriteRules {
     tracked: Vec<String>,
     /// Whether a change to any other table starts the script too.
     all_tables_count: bool,
+    pub logged: LoggedTables,
     pub(super) pacing: HashMap<String, Pacing>,
     /// By table, the definition that was last found to agree with the catalog.
     definitions: HashMap<String, String>,
@@ -37,7 +39,10 @@ impl WriteRules {
         self.sent_versions = SentVersions::reconcile(connection, catalog).await?;
         self.zone = Some(config.feed.time_zone.clone());
         self.definitions.clear();
-        self.learn_tracked(connection, config).await
+        self.learn_tracked(connection, config).await?;
+        // Last, so that after a failure it still fits the catalog that stays in use.
+        self.logged = LoggedTables::read(connection, catalog).await?;
+        Ok(())
     }
 
     pub(super) fn zone(&self) -> TimeZone {
@@ -58,8 +63,21 @@ impl WriteRules {
         Ok(())
     }
 
-    /// Tells the statistics script of rows that changed in the open transaction.
+    /// Tells the statistics script and the change log's readers of rows that the open transaction
+    /// has changed without a [`super::Writer`].
     pub async fn note_changed(
+        &self,
+        connection: &mut Connection,
+        table: &Table,
+        ids: &[i64],
+    ) -> Result<Written, DbError> {
+        if !ids.is_empty() {
+            changes::reset(connection, table).await?;
+        }
+        self.note_for_statistics(connection, table, ids).await
+    }
+
+    pub(super) async fn note_for_statistics(
         &self,
         connection: &mut Connection,
         table: &Table,

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::fold::{Fold, Stored};
 use super::{Backup, Version, WriteOptions, WriteRules, Written, frozen, read_rows, ties};
-use crate::catalog::{Catalog, Table, UT};
+use crate::catalog::{Catalog, Table, TableId, UT};
+use crate::changes::Change;
 use crate::db::{Connection, DbError};
 use crate::feed::Record;
 
@@ -22,22 +23,29 @@ pub struct Writer<'a, B> {
 }
 
 impl<B: Backup> Writer<'_, B> {
-    /// `records` are in arrival order.
-    pub async fn write(&mut self, records: &[&Record]) -> Result<Written, DbError> {
+    /// `records` are in arrival order, and so are the changes, which the caller must log.
+    pub async fn write<'r>(
+        &mut self,
+        records: &[&'r Record],
+    ) -> Result<(Written, Vec<Change<'r>>), DbError> {
         let mut by_table = BTreeMap::<_, Vec<_>>::new();
         for (arrival, record) in records.iter().enumerate() {
             by_table.entry(record.table).or_default().push((arrival, *record));
         }
-        let mut written = Written::default();
+        let (mut written, mut changes) = (Written::default(), Vec::new());
         for (table, mut records) in by_table {
             records.sort_by_key(|(_, record)| record.id);
-            written += self.write_table(self.catalog.table(table), &records).await?;
+            written += self.write_table(table, &records, &mut changes).await?;
         }
-        Ok(written)
+        changes.sort_unstable_by_key(|change| change.arrival);
+        Ok((written, changes))
     }
 
     /// Like [`Self::write`], but a refusal undoes only this call and leaves the transaction open.
-    pub async fn try_write(&mut self, records: &[&Record]) -> Result<Written, DbError> {
+    pub async fn try_write<'r>(
+        &mut self,
+        records: &[&'r Record],
+    ) -> Result<(Written, Vec<Change<'r>>), DbError> {
         self.write_in_savepoint(records, "RELEASE SAVEPOINT attempt").await
     }
 
@@ -50,11 +58,11 @@ impl<B: Backup> Writer<'_, B> {
         }
     }
 
-    async fn write_in_savepoint(
+    async fn write_in_savepoint<'r>(
         &mut self,
-        records: &[&Record],
+        records: &[&'r Record],
         on_success: &str,
-    ) -> Result<Written, DbError> {
+    ) -> Result<(Written, Vec<Change<'r>>), DbError> {
         self.connection.execute("SAVEPOINT attempt").await?;
         let outcome = self.write(records).await;
         let end = match &outcome {
@@ -73,14 +81,17 @@ impl<B: Backup> Writer<'_, B> {
     }
 
     /// `records` are sorted by id, and each has its position in the order of arrival.
-    async fn write_table(
+    async fn write_table<'r>(
         &mut self,
-        table: &Table,
-        records: &[(usize, &Record)],
+        table: TableId,
+        records: &[(usize, &'r Record)],
+        changes: &mut Vec<Change<'r>>,
     ) -> Result<Written, DbError> {
+        let (table, logged_width) = (self.catalog.table(table), self.rules.logged.width(table));
         let rows: Vec<_> = records.chunk_by(|(_, one), (_, next)| one.id == next.id).collect();
         let ids: Vec<_> = rows.iter().map(|versions| versions[0].1.id).collect();
-        let (mut stored, mut changed) = self.read_versions(table, &ids).await?;
+        let width = logged_width.unwrap_or(UT + 1);
+        let (mut stored, mut changed) = self.read_versions(table, width, &ids).await?;
         self.read_sent_versions(table, records, &mut stored).await?;
         self.read_tied_rows(table, records, &mut stored).await?;
 
@@ -92,6 +103,12 @@ impl<B: Backup> Writer<'_, B> {
             if row.is_some() || !options.existing_only {
                 fold.add_row(row, versions);
             }
+            if logged_width.is_some() {
+                let cells = row.map_or_else(|| vec![None; width], |row| row.cells(width));
+                let is_applied = |(at, _): &&(usize, _)| fold.applied.binary_search(at).is_ok();
+                rules.logged.add_changes(table, cells, versions.iter().filter(is_applied), changes);
+            }
+            fold.applied.clear();
         }
 
         if !fold.writes.is_empty() {
@@ -110,7 +127,7 @@ impl<B: Backup> Writer<'_, B> {
         changed.extend(fold.written.iter().map(|(id, _)| id));
         changed.sort_unstable();
         changed.dedup();
-        rules.note_changed(connection, table, &changed).await
+        rules.note_for_statistics(connection, table, &changed).await
     }
 
     /// Reads and locks the stored versions. A row that only the backup has, as after a TRUNCATE,
@@ -118,15 +135,16 @@ impl<B: Backup> Writer<'_, B> {
     async fn read_versions(
         &mut self,
         table: &Table,
+        width: usize,
         ids: &[i64],
     ) -> Result<(HashMap<i64, Stored>, Vec<i64>), DbError> {
         let Self { connection, options, backup, .. } = self;
-        let mut rows = read_rows(connection, table, UT + 1, ids, options.skips_lock_waits).await?;
+        let mut rows = read_rows(connection, table, width, ids, options.skips_lock_waits).await?;
         let mut restored = Vec::new();
         if !options.existing_only {
             let missing: Vec<_> = ids.iter().copied().filter(|id| !rows.contains_key(id)).collect();
             restored = backup.restore_lost(connection, table, &missing).await?;
-            rows.extend(read_rows(connection, table, UT + 1, &restored, false).await?);
+            rows.extend(read_rows(connection, table, width, &restored, false).await?);
         }
         Ok((rows.into_iter().map(|(id, row)| (id, Stored::new(row))).collect(), restored))
     }

@@ -96,6 +96,7 @@ impl Worker<'_> {
             LoadError::Database(_) => WorkError::Load(error),
             _ => WorkError::Write(error),
         })?;
+        self.app.committed.notify_one();
         self.unmarked.clear();
 
         self.checkpoint.committed(checkpoint, latest);

@@ -19,7 +19,7 @@ use crate::ingest::loader::{Jobs, Loader, MAX_OPENED, Purpose};
 use crate::ingest::queue::{self, AppliedBatch, Enqueuer, Queue, QueueError};
 use crate::ingest::recovery::{self, Checkpoint};
 use crate::spool::Watch;
-use crate::statistics;
+use crate::{changes, statistics};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 /// Short, because every second of waiting after the database is back is a second of stale scores.
@@ -206,9 +206,12 @@ impl Supervisor<'_> {
 
 fn log_start(app: &App, loader: &Loader, queue: &Queue) {
     tracing::info!(database = %app.database, waiting = queue.waiting(), "connected");
-    let tracked = app.config.statistics.iter().flat_map(|statistics| &statistics.track);
-    for name in tracked.filter(|name| loader.context.catalog.find(name).is_none()) {
-        tracing::warn!("statistics.track names {name:?}, which is no feed table. Correct it");
+    let tracked = app.config.statistics.iter().map(|it| ("statistics.track", &it.track));
+    let logged = app.config.changes.iter().map(|it| ("changes.tables", &it.tables));
+    for (key, names) in tracked.chain(logged) {
+        for name in names.iter().filter(|name| loader.context.catalog.find(name).is_none()) {
+            tracing::warn!("{key} names {name:?}, which is no feed table. Correct it");
+        }
     }
 }
 
@@ -226,6 +229,7 @@ async fn register(
 ) -> Result<(), DbError> {
     nodes::report_alive(connection, node).await?;
     nodes::declare(connection, &node.id, &app.config).await?;
+    changes::settings::declare(connection, &node.id, app.config.changes.as_ref()).await?;
     // Only at start, or a node that keeps reconnecting would run the script without a pause.
     let Some(settings) = app.config.statistics.as_ref().filter(|_| !is_again) else {
         return Ok(());

@@ -7,6 +7,7 @@ mod any_order;
 mod archive;
 mod backup;
 mod batches;
+mod changes;
 mod cluster;
 mod console;
 mod deploy;

@@ -99,6 +99,7 @@ fn with_every_feature(mut config: Config, folder: &Path) -> Result<Config, CliEr
     let track = ["event", "event_participants", "result"].map(String::from).into();
     config.statistics.get_or_insert(Statistics { script, track, ..Statistics::default() });
     config.backup.get_or_insert_default();
+    config.changes.get_or_insert_default();
     if config.reports.is_empty() {
         let report = |name: &str, title: &str, seconds, query| Report {
             name: name.into(),
@@ -130,6 +131,7 @@ fn print_welcome(
   Database    {database}
   Scores      curl http://{admin}/reports/scoreboard.json
   What's hot  curl http://{admin}/reports/whats-hot.xml
+  Changes     curl -N http://{admin}/api/changes/stream?table=result
   Your push   curl {push} -d '<spocosy><sport id=\"99\" name=\"Curling\"/></spocosy>'
   Also try    feedkeeper status, feedkeeper history event 1, feedkeeper backup verify
 "

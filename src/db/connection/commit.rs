@@ -22,6 +22,18 @@ impl Connection {
         self.query(sql).await
     }
 
+    pub(in crate::db) async fn begin_snapshot(&mut self) -> Result<(), DbError> {
+        // A former primary may lack what this process has committed since.
+        self.ensure_on_primary()?;
+        (self.in_transaction, self.began) = (true, Instant::now());
+        let sql = self.engine().either(
+            "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; \
+             START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT",
+            "BEGIN DEFERRED",
+        );
+        self.execute(sql).await.map(drop)
+    }
+
     /// Runs `sql` as a transaction of its own.
     pub async fn transact(&mut self, sql: &str) -> Result<Vec<Row>, DbError> {
         if self.engine() == Engine::MySql {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{LoadError, Loader, Pieces, Source, Staged};
 use crate::catalog::{DEL, ID, N, Table, Value};
+use crate::changes::Change;
 use crate::db::{DbError, writer_lock};
 use crate::feed::{BadRecord, Fault, Record};
 use crate::store::{self, WriteOptions};
@@ -14,15 +15,18 @@ const SEARCH_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Loader {
     /// Writes `records` in order, halving whatever part is refused until one record remains.
-    pub(super) async fn write_all_but_refused(
+    pub(super) async fn write_all_but_refused<'r>(
         &mut self,
-        records: &[&Record],
+        records: &[&'r Record],
         staged: &mut Staged,
-    ) -> Result<(), LoadError> {
-        let mut parts = vec![records];
+    ) -> Result<Vec<Change<'r>>, LoadError> {
+        let (mut parts, mut all_changes) = (vec![records], Vec::new());
         while let Some(part) = parts.pop() {
             match (self.writer().try_write(part).await, part) {
-                (Ok(written), _) => staged.written += written,
+                (Ok((written, changes)), _) => {
+                    staged.written += written;
+                    all_changes.extend(changes);
+                }
                 (Err(DbError::Refused(message)), [record]) => {
                     let fault = self.fault_of(record, message).await?;
                     let bad = BadRecord { ordinal: record.ordinal, fault };
@@ -35,7 +39,7 @@ impl Loader {
                 (Err(error), _) => return Err(error.into()),
             }
         }
-        Ok(())
+        Ok(all_changes)
     }
 
     /// A refusal is the record's fault only if the table takes the same write with other values.

@@ -28,9 +28,12 @@ impl Loader {
 
     /// Reads the live schema again, outside a transaction, and says whether it has changed.
     pub async fn read_catalog(&mut self) -> Result<bool, DbError> {
-        self.schema_changes = writer_lock::peek(&mut self.connection).await?.schema_changes;
+        let announced = writer_lock::peek(&mut self.connection).await?.schema_changes;
         let layout = backup::reconcile(&mut self.connection, &self.app.config).await?;
-        self.use_layout(layout).await
+        let has_changed = self.use_layout(layout).await?;
+        // Only now, or a failure would leave this writer with rules that others have replaced.
+        self.schema_changes = announced;
+        Ok(has_changed)
     }
 
     pub(super) async fn use_layout(&mut self, layout: BackupLayout) -> Result<bool, DbError> {

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::jobs::WholeFile;
 use super::{LoadError, Loader, Piece, Pieces, Purpose, Source, Staged};
 use crate::backup::ActiveBackup;
+use crate::changes::{Appender, Change};
 use crate::config::OnBadRecord;
-use crate::db::live_schema;
+use crate::db::{DbError, live_schema};
 use crate::feed::{self, DriftKind, FileMetadata};
 use crate::ingest::{drift, subscriptions};
 use crate::store::Writer;
@@ -21,9 +22,21 @@ impl Loader {
         let metadata: Vec<_> =
             files.iter().map(|it| (it.source.name.as_str(), &it.metadata)).collect();
         self.record_metadata(&metadata).await?;
-        let records = self.wanted(files.iter().flat_map(|file| &file.records));
+        let (mut records, mut file_ends) = (Vec::new(), Vec::new());
+        for file in files {
+            records.extend(self.wanted(&file.records));
+            file_ends.push(records.len());
+        }
+        let (written, mut changes) = self.writer().write(&records).await?;
+        for change in &mut changes {
+            change.file = file_ends.partition_point(|end| *end <= change.arrival);
+        }
+        let names: Vec<_> = metadata.iter().map(|(name, _)| *name).collect();
+        let mut log = Appender::default();
+        self.log_changes(&mut log, &changes, &names).await?;
+        log.finish(&mut self.connection).await?;
         Ok(Staged {
-            written: self.writer().write(&records).await?,
+            written,
             fingerprints: files.iter().map(|file| file.fingerprint.clone()).collect(),
             records: records.len() as u64,
             ..Staged::default()
@@ -42,18 +55,33 @@ impl Loader {
         let (mut pieces, fingerprint) =
             Pieces::open_watched(&source.path, &self.context, heartbeat)?;
         let mut staged = Staged { fingerprints: vec![fingerprint], ..Staged::default() };
+        let mut log = Appender::default();
         while let Some(piece) = pieces.next(&mut self.connection).await? {
-            self.write_piece(&source.name, &piece, &mut staged).await?;
+            self.add_piece(&source.name, &piece, &mut staged, &mut log).await?;
         }
+        log.finish(&mut self.connection).await?;
         Ok(staged)
     }
 
-    /// Within the open transaction. A bad record is skipped or fails the file, as configured.
+    /// Writes a piece that has the open transaction to itself.
     pub async fn write_piece(
         &mut self,
         name: &str,
         piece: &Piece,
         staged: &mut Staged,
+    ) -> Result<(), LoadError> {
+        let mut log = Appender::default();
+        self.add_piece(name, piece, staged, &mut log).await?;
+        Ok(log.finish(&mut self.connection).await?)
+    }
+
+    /// A bad record is skipped or fails the file, as configured.
+    async fn add_piece(
+        &mut self,
+        name: &str,
+        piece: &Piece,
+        staged: &mut Staged,
+        log: &mut Appender,
     ) -> Result<(), LoadError> {
         self.record_metadata(&[(name, &piece.metadata)]).await?;
         for bad in piece.bad_among(&self.context.catalog, self.purpose.only_tables()) {
@@ -61,7 +89,18 @@ impl Loader {
         }
         let records = self.wanted(&piece.records);
         staged.records += records.len() as u64;
-        self.write_all_but_refused(&records, staged).await
+        let changes = self.write_all_but_refused(&records, staged).await?;
+        Ok(self.log_changes(log, &changes, &[name]).await?)
+    }
+
+    async fn log_changes(
+        &mut self,
+        log: &mut Appender,
+        changes: &[Change<'_>],
+        files: &[&str],
+    ) -> Result<(), DbError> {
+        let Self { connection, context, rules, .. } = self;
+        log.append(connection, &context.catalog, &rules.logged, changes, files).await
     }
 
     fn wanted<'a>(

@@ -10,6 +10,7 @@ pub fn nothing_is_lost_with_the_primary_and_a_receiver(site: &Site) {
     let (cluster, [first, second, victim]) = (site.cluster, &site.nodes);
     let primary = cluster.primary();
     let survivors = [1, 2].map(|step| &*cluster.members[(primary + step) % 3]);
+    let subscriber = Subscriber::follow(&[victim, first, second]);
     let pushed = traffic::during(&site.nodes.each_ref(), || {
         traffic::pass_through(&site.nodes.each_ref(), survivors[0]);
         let killed = Instant::now();
@@ -24,6 +25,7 @@ pub fn nothing_is_lost_with_the_primary_and_a_receiver(site: &Site) {
     });
     victim.start();
     assert_all_arrived(site, &pushed, &survivors);
+    subscriber.assert_copies(survivors[0], &["result"]);
 
     cluster.start(primary);
     site.wait_for_agreement();

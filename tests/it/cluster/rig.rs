@@ -116,7 +116,7 @@ impl Drop for Cluster {
     }
 }
 
-/// Three receivers with backup, history and statistics, each listing the hosts in another order.
+/// Three receivers with every feature on, each listing the hosts in another order.
 pub struct Site<'a> {
     pub cluster: &'a Cluster,
     pub nodes: [Daemon; 3],
@@ -128,7 +128,7 @@ impl<'a> Site<'a> {
             let node = Daemon::on(cluster.members[at].clone()).with_url(&cluster.url(at));
             node.write("statistics.sql", SCRIPT);
             node.with("[backup]\nschema = 'sports_backup'\nhistory = ['result']")
-                .with("statistics.track = ['result']")
+                .with("statistics.track = ['result']\n[changes]")
         });
         start_at_once(&nodes);
         let site = Self { cluster, nodes };

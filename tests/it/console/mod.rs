@@ -2,7 +2,7 @@
 
 mod access;
 mod api;
-mod browser;
+pub mod browser;
 mod errors;
 mod in_a_browser;
 mod pages;

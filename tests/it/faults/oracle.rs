@@ -13,14 +13,15 @@ const STATISTICS: &str = "
     INSERT INTO told SELECT record_id FROM feedkeeper_changes WHERE table_name = 'result';
 ";
 
-/// Turns on backup, history and statistics.
+/// Turns on backup, history, statistics and the change log.
 pub fn with_every_feature(daemon: Daemon) -> Daemon {
     daemon.write("statistics.sql", STATISTICS);
     daemon.db.execute("CREATE TABLE looks (events INT, results INT); CREATE TABLE told (id INT)");
     let schema = format!("{}_backup", daemon.db.name);
     daemon.with(&format!(
         "[backup]\nschema = {schema:?}\nhistory = ['event', 'result', 'incident']
-         [statistics]\ntrack = ['result']\nmin_interval = '300ms'\nmax_staleness = '2s'"
+         [statistics]\ntrack = ['result']\nmin_interval = '300ms'\nmax_staleness = '2s'
+         [changes]"
     ))
 }
 
@@ -86,6 +87,22 @@ pub fn assert_nothing_lost_or_invented(daemon: &Daemon, tally: &Tally) {
     assert_eq!([db.count("told"), db.count("(SELECT DISTINCT id FROM told) t")], [results; 2]);
     assert_eq!(db.count("looks WHERE events <> results"), 0, "statistics saw half a file");
     assert!(!daemon.path("data/gap.json").exists(), "a restore was reported, and there was none");
+}
+
+/// The subscriber has heard of each version that history has, once and in the same order.
+pub fn assert_subscriber_has_everything(db: &Database, subscriber: &Subscriber) {
+    let entries = subscriber.assert_copies(db, &["event", "result", "incident"]);
+    let history = backup(db, "incident_history");
+    for id in db.column("SELECT id FROM incident") {
+        let sql = format!(
+            "SELECT elapsed FROM {history} WHERE id = {id} AND history_op <> 'late' ORDER BY history_id"
+        );
+        let heard = entries
+            .iter()
+            .filter(|it| it["table"] == "incident" && it["id"] == id.parse::<i64>().unwrap());
+        let heard: Vec<_> = heard.map(|it| it["values"]["elapsed"].as_str().unwrap()).collect();
+        assert_eq!(heard, db.column(&sql), "incident {id}");
+    }
 }
 
 /// The pushes in these files, each of which must be byte for byte what was sent.

@@ -17,6 +17,9 @@ fn no_fault_loses_repeats_or_splits_a_push(engine: Engine) {
     let (seed, pushes) =
         (number("FEEDKEEPER_TEST_SEED", 1), number("FEEDKEEPER_TEST_PUSHES", 1500));
     let site = build(engine, pushes);
+    // A node that only serves readers. On SQLite it would keep the disk from being cut off.
+    let second = site.network.as_ref().map(|_| Daemon::on(site.daemon.db.clone()).started());
+    let subscriber = Subscriber::follow(&Vec::from_iter([&site.daemon].into_iter().chain(&second)));
     let kinds = possible_faults(&site);
     let faults = number("FEEDKEEPER_TEST_FAULTS", 0).max(kinds.len() as u64);
     let pause = (ROUND * SENDERS).mul_f64(faults as f64 / pushes as f64);
@@ -46,6 +49,7 @@ fn no_fault_loses_repeats_or_splits_a_push(engine: Engine) {
     site.daemon.drain();
     let tally = site.provider.tally.lock();
     oracle::assert_nothing_lost_or_invented(&site.daemon, &tally);
+    oracle::assert_subscriber_has_everything(&site.daemon.db, &subscriber);
     assert!(!site.daemon.log().contains(PASSWORD));
     announce(&format!(
         "{engine:?}, seed {seed}: {faults} faults of {} kinds in {:.0?}; {} pushes acknowledged, \

@@ -16,6 +16,7 @@ mod process;
 mod proxy;
 mod server;
 mod session;
+mod subscriber;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -32,6 +33,7 @@ pub use process::{Process, feedkeeper};
 pub use proxy::Proxy;
 pub use server::Server;
 pub use session::{NULL, Row, Session};
+pub use subscriber::{Events, Subscriber};
 
 /// Only a failing test waits this long, so it can allow for a very busy machine.
 const TIMEOUT: Duration = Duration::from_secs(90);

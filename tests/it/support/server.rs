@@ -48,6 +48,12 @@ impl Server {
         self.start();
     }
 
+    // Only the benchmark asks.
+    #[allow(dead_code)]
+    pub fn engine(&self) -> Engine {
+        self.engine
+    }
+
     pub fn database(&self) -> Database {
         Database::on_server(self.engine, self.url().parse().unwrap())
     }

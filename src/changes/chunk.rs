@@ -1,0 +1,167 @@
+//! The body of a stored row: a line of JSON with the names, and then an array for each entry.
+//!
+//! Naming each column once makes an entry a third as large as the one that readers get.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value as Json;
+
+use super::sql::Header;
+use super::{Change, Cursor, Entry};
+use crate::catalog::{COMMON_COLUMNS, Column, Limit, Table, Value};
+
+/// Longer values, such as logos, are left out.
+const MAX_VALUE_BYTES: usize = 4096;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Names {
+    /// Each table's columns, after the common ones.
+    tables: IndexMap<Arc<str>, Vec<Arc<str>>>,
+    files: IndexSet<Arc<str>>,
+    /// The entries that are the last of their file, counted from 0.
+    last_of_file: BTreeSet<usize>,
+}
+
+/// Table and file as positions in [`Names`], match, previous match, id, `n`, `ut`, `del`, and a
+/// cell for each column. A cell is `false` if it was not sent, and `true` if it is left out.
+#[derive(Serialize, Deserialize)]
+struct Line<Text, Cells>(
+    usize,
+    Option<usize>,
+    Option<i64>,
+    Option<i64>,
+    i64,
+    Option<i64>,
+    Option<Text>,
+    bool,
+    Cells,
+);
+
+struct Cell<'a>(Option<&'a Value>, &'a Column);
+
+/// A body that is being built.
+#[derive(Default)]
+pub(super) struct Chunk {
+    names: Names,
+    lines: String,
+    pub entries: usize,
+    pub matches: BTreeSet<i64>,
+}
+
+impl Chunk {
+    pub fn push(
+        &mut self,
+        table: &Table,
+        change: &Change<'_>,
+        file: Option<&str>,
+        [current, previous]: [Option<i64>; 2],
+    ) -> serde_json::Result<()> {
+        let Names { tables, files, .. } = &mut self.names;
+        let columns = &table.columns[COMMON_COLUMNS.len()..];
+        let table = tables.get_index_of(&*table.name).unwrap_or_else(|| {
+            let names = columns.iter().map(|column| column.name.as_str().into()).collect();
+            tables.insert_full(table.name.as_str().into(), names).0
+        });
+        let file =
+            file.map(|it| files.get_index_of(it).unwrap_or_else(|| files.insert_full(it.into()).0));
+        let values = &change.record.values[COMMON_COLUMNS.len()..];
+        let cells = values.iter().zip(columns).map(|(value, column)| Cell(value.as_ref(), column));
+        let (id, ut, cells) = (change.record.id, change.ut.as_deref(), Vec::from_iter(cells));
+        let line = Line(table, file, current, previous, id, change.n, ut, change.del, cells);
+        self.lines.push('\n');
+        self.lines += &serde_json::to_string(&line)?;
+        self.matches.extend(current.iter().chain(&previous));
+        self.entries += 1;
+        Ok(())
+    }
+
+    /// Marks the entry that was pushed last.
+    pub fn end_file(&mut self) {
+        self.names.last_of_file.extend(self.entries.checked_sub(1));
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.lines.len()
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.names.tables.keys()
+    }
+
+    pub fn body(&self) -> serde_json::Result<String> {
+        Ok(serde_json::to_string(&self.names)? + &self.lines)
+    }
+}
+
+impl Serialize for Cell<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Self(value, column) = *self;
+        let Some(value) = value else { return out.serialize_bool(false) };
+        match (column.stored(value), &column.limit) {
+            (Value::Text(text), _) if text.len() > MAX_VALUE_BYTES => out.serialize_bool(true),
+            (Value::Decimal(number), Limit::DecimalPlaces(places)) => {
+                out.collect_str(&format_args!("{number:.places$}"))
+            }
+            (Value::Decimal(number), _) => out.collect_str(number),
+            (value, _) => value.serialize(out),
+        }
+    }
+}
+
+/// The entries that come after number `after`. Each is decoded only when it is asked for.
+pub(super) fn entries<'a>(
+    header: &'a Header,
+    body: &'a str,
+    after: i64,
+) -> serde_json::Result<impl Iterator<Item = serde_json::Result<Entry>> + 'a> {
+    let mut lines = body.split('\n');
+    let names: Names = serde_json::from_str(lines.next().unwrap_or_default())?;
+    let numbered = (header.start() + 1..).zip(lines.enumerate());
+    Ok(
+        numbered.filter(move |(seq, _)| *seq > after).map(move |(seq, (at, line))| {
+            let Line::<String, Vec<Json>>(
+                table,
+                file,
+                match_id,
+                previous_match,
+                id,
+                n,
+                ut,
+                del,
+                cells,
+            ) = serde_json::from_str(line)?;
+            let (table, columns) = names
+                .tables
+                .get_index(table)
+                .ok_or_else(|| <serde_json::Error as serde::de::Error>::custom("no such table"))?;
+            let (mut values, mut omitted) = (Vec::with_capacity(cells.len()), Vec::new());
+            for (column, cell) in columns.iter().cloned().zip(cells) {
+                match cell {
+                    Json::Bool(false) => {}
+                    Json::Bool(true) => omitted.push(column),
+                    Json::Null => values.push((column, None)),
+                    Json::String(text) => values.push((column, Some(text))),
+                    number => values.push((column, Some(number.to_string()))),
+                }
+            }
+            Ok(Entry {
+                cursor: Cursor { seq, ..header.end },
+                at: header.written_at,
+                table: Arc::clone(table),
+                id,
+                match_id,
+                previous_match,
+                n,
+                ut,
+                del,
+                last_of_file: names.last_of_file.contains(&at),
+                values,
+                omitted,
+                file: file.and_then(|at| names.files.get_index(at)).cloned(),
+            })
+        }),
+    )
+}

@@ -1,0 +1,37 @@
+//! The change log: an entry for each record that changed a row. See `docs/changes.md`.
+//!
+//! Invariants:
+//! - Entries are written in the feed's transaction, and numbered under the writer lock. So their
+//!   order is the order of commits on all nodes, and a rollback leaves no gap.
+//! - A cursor holds its stored row's random tag. A restored database reuses numbers, but not tags.
+//! - A write to a logged table adds entries or a reset. A purge turns the newest row that it
+//!   removes into a reset, so a reader that had seen that row is not told that it missed something.
+//! - A reader checks its cursor and reads its page in one snapshot.
+//! - Each daemon has one [`Tail`] that follows the log. Readers have no queues: each has only its
+//!   cursor, and falls back on the database when the tail's window has moved past it.
+
+mod append;
+mod chunk;
+mod cursor;
+mod entry;
+mod error;
+mod matches;
+mod parents;
+mod purge;
+#[allow(dead_code)]
+mod read;
+mod reader;
+pub mod settings;
+mod sql;
+mod tail;
+
+pub use append::{Appender, Change, LoggedTables, reset};
+pub use cursor::{After, Cursor};
+pub use entry::{Entry, Filter};
+pub use error::{Missed, ReadError, Reason};
+pub use purge::run as run_purge;
+pub use read::{Limits, Log, Page};
+#[expect(unused_imports)]
+pub use read::{head, newest};
+pub use reader::Reader;
+pub use tail::Tail;

@@ -1,0 +1,85 @@
+//! One request's way through the log: from the tail's window if possible, else from the database.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::time::{Instant, timeout_at};
+
+use super::tail::{Window, in_time};
+use super::{After, Cursor, Filter, Limits, Page, ReadError, Tail};
+
+pub struct Reader {
+    tail: Arc<Tail>,
+    window: watch::Receiver<Result<Window, ReadError>>,
+    after: After,
+    filter: Filter,
+    _slot: OwnedSemaphorePermit,
+}
+
+impl Reader {
+    /// Its first page has all that was committed before this call.
+    pub async fn open(tail: &Arc<Tail>, after: After, filter: Filter) -> Result<Self, ReadError> {
+        let slot = Arc::clone(&tail.slots).try_acquire_owned();
+        let _slot = slot.map_err(|_| ReadError::Busy(tail.app.config.admin.max_readers))?;
+        let window = tail.window.subscribe();
+        tail.refresh().await;
+        Ok(Self { tail: Arc::clone(tail), window, after, filter, _slot })
+    }
+
+    /// How far the log has been scanned. `None` until `start` or `now` has been looked up.
+    pub fn position(&self) -> Option<Cursor> {
+        if let After::Cursor(cursor) = self.after { Some(cursor) } else { None }
+    }
+
+    /// Looks up `start` or `now`, without reading any entry.
+    pub async fn locate(&mut self) -> Result<(), ReadError> {
+        self.window.borrow().as_ref().map_err(Clone::clone)?;
+        if self.position().is_none() {
+            self.after = After::Cursor(self.read(Limits { entries: 0, bytes: 0 }).await?.next);
+        }
+        Ok(())
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.tail.stopped.is_cancelled()
+    }
+
+    /// Returns as soon as there are entries, and with none at `deadline` or when the daemon stops.
+    /// After [`ReadError::Missed`], the reader goes on from the end of the log.
+    pub async fn page(&mut self, limits: Limits, deadline: Instant) -> Result<Page, ReadError> {
+        loop {
+            let page = self.read(limits).await.inspect_err(|error| {
+                if let ReadError::Missed(missed) = error {
+                    self.after = After::Cursor(missed.next);
+                }
+            })?;
+            self.after = After::Cursor(page.next);
+            if !page.entries.is_empty() || Instant::now() >= deadline {
+                return Ok(page);
+            }
+            if !page.has_more() {
+                let changed = self.tail.stopped.run_until_cancelled(self.window.changed());
+                if !matches!(timeout_at(deadline, changed).await, Ok(Some(_))) {
+                    return Ok(page);
+                }
+            }
+        }
+    }
+
+    async fn read(&mut self, limits: Limits) -> Result<Page, ReadError> {
+        let recent = {
+            let window = self.window.borrow_and_update();
+            let window = window.as_ref().map_err(Clone::clone)?;
+            match self.after {
+                After::Start => None,
+                After::Now => window.page(window.end(), &self.filter, limits),
+                After::Cursor(cursor) => window.page(cursor, &self.filter, limits),
+            }
+        };
+        match recent {
+            Some(page) => Ok(page),
+            // Boxed, so that the readers which only wait stay small.
+            None => Box::pin(in_time(self.tail.log.page(self.after, &self.filter, limits))).await,
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The rows of `feedkeeper_change_log`, and their index by match.
+
+use jiff::Timestamp;
+
+use super::chunk::Chunk;
+use super::{Cursor, Filter};
+use crate::db::dialect::list;
+use crate::db::{Connection, DbError, Row};
+
+pub(super) const LOG: &str = "feedkeeper_change_log";
+/// How many rows one page looks at.
+pub(super) const HEADERS_PER_READ: usize = 256;
+const HEADER: &str = "seq, tag, entries, written_at, bytes, table_names";
+
+/// A row without its body.
+#[derive(Debug, Default)]
+pub(super) struct Header {
+    /// The cursor of its last entry.
+    pub end: Cursor,
+    pub entries: i64,
+    pub written_at: Timestamp,
+    pub bytes: usize,
+    tables: String,
+}
+
+/// What one snapshot says of the whole log, and of one place in it.
+#[derive(Default)]
+pub(super) struct Bounds {
+    pub is_on: bool,
+    /// The number before the oldest entry.
+    pub floor: i64,
+    pub head: Cursor,
+    /// The first row that ends at the place or later.
+    pub containing: Option<Header>,
+    pub next_reset: Option<Cursor>,
+}
+
+impl Header {
+    fn of(row: &Row) -> Self {
+        Self {
+            end: Cursor { seq: row.integer(0), tag: row.integer(1) },
+            entries: row.integer(2),
+            written_at: row.time(3).unwrap_or_default(),
+            bytes: row.count(4) as usize,
+            tables: row.text(5).to_owned(),
+        }
+    }
+
+    /// The number before its first entry.
+    pub fn start(&self) -> i64 {
+        self.end.seq - self.entries
+    }
+
+    pub fn may_pass(&self, filter: &Filter) -> bool {
+        self.tables.split(',').any(|table| filter.admits_table(table))
+    }
+}
+
+pub(super) fn damaged(error: serde_json::Error) -> DbError {
+    DbError::Unusable(format!(
+        "a row of {LOG} is damaged: {error}. Delete it and all rows with a lower seq"
+    ))
+}
+
+pub(super) async fn insert(connection: &mut Connection, chunk: &Chunk) -> Result<(), DbError> {
+    let body = chunk.body().map_err(damaged)?;
+    let (seq, mut sql) = insert_row(connection, chunk, &body).await?;
+    if !chunk.matches.is_empty() {
+        let rows = list(chunk.matches.iter().map(|id| format!("({id},{seq})")));
+        let insert = connection.engine().insert_ignore();
+        sql += &format!("; {insert} INTO feedkeeper_change_matches (match_id, seq) VALUES {rows}");
+    }
+    connection.execute(&sql).await.map(drop)
+}
+
+pub(super) async fn insert_reset(connection: &mut Connection) -> Result<(), DbError> {
+    let (_, sql) = insert_row(connection, &Chunk::default(), "").await?;
+    connection.execute(&sql).await.map(drop)
+}
+
+/// The next row's `seq`, and the statement that inserts it. An empty chunk makes a reset, which
+/// takes one number.
+async fn insert_row(
+    connection: &mut Connection,
+    chunk: &Chunk,
+    body: &str,
+) -> Result<(i64, String), DbError> {
+    let last = connection.query_row(&format!("SELECT MAX(seq) FROM {LOG}")).await?.integer(0);
+    let seq = last + chunk.entries.max(1) as i64;
+    let sql = format!(
+        "INSERT INTO {LOG} ({HEADER}, is_reset, match_ids, body) \
+         VALUES ({seq},{},{},{},{},{},{},'{}',{})",
+        fastrand::i64(1..1 << 48),
+        chunk.entries,
+        connection.engine().now(),
+        body.len(),
+        connection.text(&list(chunk.tables())),
+        u8::from(chunk.entries == 0),
+        list(&chunk.matches),
+        connection.text(body),
+    );
+    Ok((seq, sql))
+}
+
+/// Call it within a snapshot.
+pub(super) async fn bounds(connection: &mut Connection, seq: i64) -> Result<Bounds, DbError> {
+    let first =
+        |label: &str, rest: &str| format!("SELECT {HEADER}, '{label}' FROM {LOG} {rest} LIMIT 1;");
+    let sql = [
+        first("floor", "ORDER BY seq"),
+        first("head", "ORDER BY seq DESC"),
+        first("containing", &format!("WHERE seq >= {seq} ORDER BY seq")),
+        first("reset", &format!("WHERE is_reset = 1 AND seq > {seq} ORDER BY seq")),
+        "SELECT 0, 0, 0, 0, 0, '', 'on' FROM feedkeeper_change_settings WHERE node = ''".into(),
+    ];
+    let mut bounds = Bounds::default();
+    for row in connection.query(&sql.concat()).await? {
+        let header = Header::of(&row);
+        match row.text(6) {
+            "floor" => bounds.floor = header.start(),
+            "head" => bounds.head = header.end,
+            "containing" => bounds.containing = Some(header),
+            "reset" => bounds.next_reset = Some(header.end),
+            _ => bounds.is_on = true,
+        }
+    }
+    Ok(bounds)
+}
+
+pub(super) async fn last_reset(connection: &mut Connection) -> Result<Option<Cursor>, DbError> {
+    let sql = format!("SELECT {HEADER} FROM {LOG} WHERE is_reset = 1 ORDER BY seq DESC LIMIT 1");
+    Ok(connection.query(&sql).await?.first().map(|row| Header::of(row).end))
+}
+
+/// The first rows in `order` that end between two numbers and have one of the filter's matches.
+pub(super) async fn headers(
+    connection: &mut Connection,
+    filter: &Filter,
+    (after, before): (i64, i64),
+    order: &str,
+) -> Result<Vec<Header>, DbError> {
+    let within =
+        format!("seq > {after} AND seq < {before} ORDER BY seq {order} LIMIT {HEADERS_PER_READ}");
+    let sql = match &filter.matches[..] {
+        [] => format!("SELECT {HEADER} FROM {LOG} WHERE {within}"),
+        matches => format!(
+            "SELECT {HEADER} FROM (SELECT DISTINCT seq FROM feedkeeper_change_matches \
+             WHERE match_id IN ({}) AND {within}) found JOIN {LOG} USING (seq) ORDER BY seq {order}",
+            list(matches)
+        ),
+    };
+    Ok(connection.query(&sql).await?.iter().map(Header::of).collect())
+}
+
+/// The bodies of these rows, oldest first.
+pub(super) async fn bodies(
+    connection: &mut Connection,
+    headers: &[&Header],
+) -> Result<Vec<Row>, DbError> {
+    if headers.is_empty() {
+        return Ok(Vec::new());
+    }
+    let ends = list(headers.iter().map(|header| header.end.seq));
+    connection.query(&format!("SELECT body FROM {LOG} WHERE seq IN ({ends}) ORDER BY seq")).await
+}
