@@ -1,6 +1,6 @@
 //! `feedkeeper_drift`: a bounded list of what the feed has sent that no column holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -57,12 +57,25 @@ pub async fn record(
     count(connection, files, false).await
 }
 
-/// For replayed files: adds only the entries that the list lacks, as it may after a restore.
+/// For archived files: adds only the entries that the list lacks, as it may after a restore.
 pub async fn record_unlisted(
     connection: &mut Connection,
     files: &[(&str, &FileMetadata)],
 ) -> Result<(), DbError> {
     count(connection, files, true).await
+}
+
+/// Whether [`record_unlisted`] would add an entry.
+pub async fn has_unlisted(
+    connection: &mut Connection,
+    files: &[(&str, &FileMetadata)],
+) -> Result<bool, DbError> {
+    let listed = list(connection).await?;
+    let key = |parts: [&str; 3]| parts.map(str::to_lowercase);
+    let keys: BTreeSet<_> = listed.iter().map(|it| key([&it.kind, &it.table, &it.name])).collect();
+    let is_full = listed.len() as u64 > MAX_ENTRIES;
+    let mut drift = files.iter().flat_map(|(_, metadata)| &metadata.drift);
+    Ok(!is_full && drift.any(|it| !keys.contains(&key([it.kind.as_str(), &it.table, &it.name]))))
 }
 
 async fn count(

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 
 use super::compress::clear_drafts;
-use super::deletion_check::DeletionCheck;
+use super::deletion_check::{DeletionCheck, KeptFile};
 use super::index::{ArchiveIndex, DaySummary, KeptFiles, date_of, list, space_of};
 use super::slice::{run_slice, slices};
 use super::{Delay, failed};
@@ -15,6 +15,9 @@ use crate::app::App;
 use crate::db::Connection;
 use crate::ingest::recovery;
 use crate::spool::{ArchivedFile, Day, SpoolError};
+
+/// For each day in the log. One new attribute in the feed puts drift into every file.
+const FILES_NAMED: usize = 20;
 
 #[derive(Clone, Copy)]
 pub struct Deletion {
@@ -64,13 +67,21 @@ impl Deletion {
         for slice in slices(&files[kept_before..]) {
             ensure_no_replay_needs(app, day, slice, connection).await?;
             let (mut this, mut kept, deleted) = (*self, summary.kept.clone(), self.deleted);
-            let (slice, check) = (slice.to_vec(), check.clone());
-            let work =
-                move |app: &App| this.delete(app, &slice, &check, &mut kept).map(|()| (this, kept));
-            (*self, summary.kept) = connection.keep_alive_during(run_slice(app, work)).await?;
+            let (slice, own_check) = (slice.to_vec(), check.clone());
+            let work = move |app: &App| {
+                this.delete(app, &slice, &own_check, &mut kept).map(|new| (this, kept, new))
+            };
+            let (this, kept, newly_kept) =
+                connection.keep_alive_during(run_slice(app, work)).await?;
+            *self = this;
             if self.deleted > deleted {
                 summary.invalidate();
             }
+            // Before they count as kept, so that they are read again if this fails.
+            check.list_drift(connection, &newly_kept).await?;
+            let unnamed = FILES_NAMED.saturating_sub(summary.kept.count);
+            newly_kept.iter().take(unnamed).for_each(KeptFile::log);
+            summary.kept = kept;
             if self.bytes_to_free == 0 {
                 break;
             }
@@ -80,8 +91,8 @@ impl Deletion {
         }
         let (folder, files) = (app.spool.day_folder(day), summary.kept.count);
         if files > kept_before {
-            let why = "hold drift or cannot be read. `feedkeeper schema accept` releases those \
-                       whose drift can have a column; remove the others by hand";
+            let why = "hold drift or cannot be read. `feedkeeper schema drift` lists the drift, and \
+                       `schema accept` releases what can have a column; remove the others by hand";
             tracing::info!(files, ?folder, "retention keeps files that {why}");
         }
         if day != Day::Undated {
@@ -98,12 +109,14 @@ impl Deletion {
         files: &[ArchivedFile],
         check: &DeletionCheck,
         kept: &mut KeptFiles,
-    ) -> Result<(), SpoolError> {
+    ) -> Result<Vec<KeptFile>, SpoolError> {
+        let mut newly_kept = Vec::new();
         for file in files {
             if self.bytes_to_free == 0 {
                 break;
-            } else if !check.allows_deleting(&file.path, app) {
+            } else if let Some(reason) = check.reason_to_keep(&file.path, app) {
                 kept.add(file);
+                newly_kept.push(reason);
             } else if let Err(error) = fs::remove_file(&file.path)
                 && error.kind() != ErrorKind::NotFound
             {
@@ -113,7 +126,7 @@ impl Deletion {
                 self.bytes_to_free = self.bytes_to_free.saturating_sub(space_of(file));
             }
         }
-        Ok(())
+        Ok(newly_kept)
     }
 }
 

@@ -73,11 +73,16 @@ fn old_files_are_deleted_unless_they_hold_what_the_database_lacks(engine: Engine
     wait_for_log(&daemon, "deleted=2");
     let mut kept = vec![unlisted, unknown_kind, damaged, listed, young];
     assert_eq!(daemon.files("Parsed"), kept);
+    let listed = daemon.cli(&["schema", "drift"]).succeeds().stdout;
+    assert_mentions(&listed, &["sport.colour", "mascot", "sport.motto"]);
+    let paths: Vec<_> = kept[..4].iter().map(|path| path.to_str().unwrap()).collect();
+    assert_mentions(&daemon.log(), &paths);
     assert!(refused.exists() && !alone.parent().unwrap().exists());
 
     // The listed attribute now has its column, but has yet to be filled in from its file.
     daemon.terminate();
     daemon.db.execute("ALTER TABLE sport ADD colour TEXT; ALTER TABLE sport ADD motto TEXT");
+    daemon.cli(&["schema", "forget", "sport.colour"]).succeeds();
     daemon.start();
     wait_for_log(&daemon, "deleted=1");
     kept.remove(0);
