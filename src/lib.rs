@@ -29,6 +29,7 @@ mod ingest;
 
 mod archive;
 mod matches;
+mod purge;
 mod reports;
 mod schema;
 mod statistics;

@@ -14,7 +14,7 @@ const PUSHES_PER_CONNECTION: usize = 300;
 const OFFERS_PER_PUSH: usize = 14;
 const ROUNDS: usize = 3;
 /// Twenty a second.
-const BEAT: Duration = Duration::from_millis(50);
+pub const BEAT: Duration = Duration::from_millis(50);
 pub const BEATS: u32 = 300;
 
 pub fn ready(daemon: &Daemon) -> Running {

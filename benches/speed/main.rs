@@ -12,6 +12,7 @@ mod backlog;
 mod changes;
 mod footprint;
 mod intake;
+mod purge;
 mod reference;
 mod running;
 mod workload;
@@ -21,7 +22,7 @@ use support::{Engine, Server};
 type Part = (&'static str, fn(&Server));
 
 const ENGINES: [(&str, Engine); 2] = [("mariadb", Engine::Mariadb), ("mysql", Engine::Mysql)];
-const PARTS: [Part; 10] = [
+const PARTS: [Part; 11] = [
     ("backlog", backlog::distinct_offers),
     ("day", backlog::match_day),
     ("backup", backlog::with_backup),
@@ -29,6 +30,7 @@ const PARTS: [Part; 10] = [
     ("latency", intake::latency),
     ("log", changes::cost),
     ("stream", changes::readers),
+    ("purge", purge::odds),
     ("scale", footprint::scale),
     ("memory", footprint::memory),
     ("idle", footprint::idle),

@@ -2,7 +2,7 @@
 
 use actix_web::body::SizedStream;
 use actix_web::http::StatusCode;
-use actix_web::http::header::CONTENT_DISPOSITION;
+use actix_web::http::header::{CONTENT_DISPOSITION, HeaderName};
 use actix_web::web::{BytesMut, Data, Path, Query, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
 use futures_util::stream::try_unfold;
@@ -23,6 +23,7 @@ use crate::{backup, receiver};
 
 /// A download is streamed in chunks of this size, so that a large file needs little memory.
 const CHUNK_BYTES: usize = 64 * 1024;
+const PRUNED_BEFORE: HeaderName = HeaderName::from_static("feedkeeper-pruned-before");
 
 type Reply = Result<HttpResponse, Refusal>;
 
@@ -109,7 +110,12 @@ async fn history(
 ) -> Reply {
     let found = backup::history(&console.app, &row.0, row.1, query.as_of.as_deref()).await?;
     let named = |row| found.columns.iter().zip(row).collect::<IndexMap<_, _>>();
-    ok(found.rows.iter().map(named).collect::<Vec<_>>())
+    let mut reply = ok(found.rows.iter().map(named).collect::<Vec<_>>())?;
+    let cut = found.pruned_before.as_deref().filter(|_| found.reaches_pruned);
+    if let Some(cut) = cut.and_then(|cut| cut.parse().ok()) {
+        reply.headers_mut().insert(PRUNED_BEFORE, cut);
+    }
+    Ok(reply)
 }
 
 async fn set_paused(console: Data<Console>, paused: bool) -> Reply {

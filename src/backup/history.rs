@@ -5,10 +5,10 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::BackupError;
 use super::select::with_history;
 use super::sql::BackupLayout;
 use super::sql::history::{self, Moment};
+use super::{BackupError, pruned};
 use crate::app::App;
 use crate::catalog::Value;
 use crate::spool::period::{self, Period};
@@ -18,8 +18,10 @@ use crate::spool::period::{self, Period};
 pub struct History {
     pub columns: Vec<String>,
     pub rows: Vec<Vec<Value>>,
-    /// Versions that were replaced before this time have been moved to an archive.
+    /// Versions that were replaced before this time have been pruned or purged.
     pub pruned_before: Option<String>,
+    /// Whether `as_of` is before that time, so that the right answer may be gone.
+    pub reaches_pruned: bool,
     /// False once the table has left `backup.history`, or the backup is off.
     pub is_kept_up: bool,
 }
@@ -54,6 +56,7 @@ pub async fn history(
         columns,
         rows,
         is_kept_up,
+        reaches_pruned: as_of.is_some_and(|time| pruned::cut_after(app, backed_up, time).is_some()),
         pruned_before: backed_up.pruned_before().map(str::to_owned),
     })
 }
@@ -67,7 +70,13 @@ pub fn parse_time(app: &App, text: &str) -> Result<Timestamp, BackupError> {
 }
 
 pub(super) fn moment(app: &App, time: Timestamp) -> Moment {
-    let written =
-        |zone: &TimeZone| zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string();
-    Moment { in_feed_zone: written(&app.config.feed.time_zone), in_utc: written(&TimeZone::UTC) }
+    Moment::of(time, &app.config.feed.time_zone)
+}
+
+impl Moment {
+    pub fn of(time: Timestamp, feed_zone: &TimeZone) -> Self {
+        let written =
+            |zone: &TimeZone| zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string();
+        Self { in_feed_zone: written(feed_zone), in_utc: written(&TimeZone::UTC) }
+    }
 }

@@ -9,7 +9,7 @@
 //!   came before (`sql/copy.rs`).
 //! - Only one feed database writes to a backup schema (`sql/owner.rs`).
 //! - No backup table or column is ever dropped or narrowed. Apart from the triggers, only `repair`
-//!   deletes from the backup, and only `prune` from history.
+//!   deletes from the backup, and only `prune` and `retention.history_after` from history.
 //!
 //! `copier` is the daemon's task. `claim`, `history`, `prune`, `repair`, `restore` and `verify` are
 //! the commands.
@@ -19,6 +19,7 @@ mod copier;
 mod error;
 mod history;
 pub mod prune;
+mod pruned;
 pub mod repair;
 pub mod restore;
 mod select;
@@ -31,9 +32,12 @@ pub use claim::{claim, other_owner};
 pub use copier::run;
 pub use error::BackupError;
 pub use history::{History, history, parse_time};
+pub use pruned::pruned_since;
+pub use sql::history::Moment;
 pub use sql::{
     ActiveBackup, BackupLayout, Summary, apply_settings, is_ours, problems, reconcile, summary,
 };
+pub use sql::{BackedUpTable, Expiry, IdRange, foreign};
 
 /// Runs one transaction of a long command, retrying conflicts. Then lets the live feed write.
 async fn run_step<T>(

@@ -5,6 +5,7 @@ mod daemon;
 mod database;
 mod host;
 mod privileges;
+mod purges;
 mod queue;
 mod results;
 mod sql;
@@ -55,6 +56,7 @@ pub async fn run(config: &Config, database: &Database) -> CheckResults {
             results.fail_each(statistics::TOPIC, prepared.err());
         }
     }
+    purges::check(config, database, is_set_up, &mut results).await;
     if !config.reports.is_empty() {
         check_reports(app.as_ref().filter(|_| is_set_up), &mut results).await;
     }

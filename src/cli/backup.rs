@@ -1,5 +1,6 @@
 //! `feedkeeper backup`: verify, repair, restore, prune or claim the backup.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -232,6 +233,9 @@ async fn restore(
     json: bool,
 ) -> Result<(), CliError> {
     let restored = if let Some(since) = deleted_since {
+        for warning in backup::pruned_since(app, tables, parse_time(app, since)?).await? {
+            writeln!(std::io::stderr(), "{warning}")?;
+        }
         restore::undelete(app, tables, parse_time(app, since)?, &row_spinner()).await?
     } else {
         let restore = Restore::prepare(app, tables, &row_spinner()).await?;

@@ -35,7 +35,7 @@ pub struct Args {
 
 pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     let found = history(&App::open(config)?, &args.table, args.id, args.as_of.as_deref()).await?;
-    let History { columns, rows, pruned_before, is_kept_up } = &found;
+    let History { columns, rows, reaches_pruned, is_kept_up, .. } = &found;
     let versions: Vec<IndexMap<_, _>> =
         rows.iter().map(|row| columns.iter().map(String::as_str).zip(row).collect()).collect();
     if args.json {
@@ -50,8 +50,9 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
         let when = args.as_of.map(|time| format!(" as of {time}")).unwrap_or_default();
         writeln!(io::stderr(), "History has no version of {} {}{when}.", args.table, args.id)?;
     }
-    if let Some(cut) = pruned_before.as_ref().filter(|_| versions.is_empty() || !args.json) {
-        writeln!(io::stderr(), "Versions that were replaced before {cut} have been pruned.")?;
+    let needs_note = *reaches_pruned || versions.is_empty() || !args.json;
+    if let Some(note) = found.pruning_note().filter(|_| needs_note) {
+        writeln!(io::stderr(), "{note}")?;
     }
     if !is_kept_up {
         writeln!(

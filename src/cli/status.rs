@@ -154,6 +154,7 @@ fn feature_lines(status: &Status) -> Vec<Line> {
     lines.extend(statistics.map(|text| ("Statistics", text)));
     lines.extend(status.backup.iter().map(|backup| ("Backup", backup.to_string())));
     lines.extend(status.backup_error.iter().map(|error| ("Backup", format!("unknown: {error}"))));
+    lines.extend(status.purges.iter().map(|purge| ("Retention", purge.to_string())));
     lines.extend(reports.map(|text| ("Report", text)));
     lines.extend(imports.map(|text| ("Import", text)));
     lines.extend(status.kit_rows_advice().map(|text| ("Kit", text)));

@@ -1,4 +1,4 @@
-//! `[retention]`: when `Parsed/` is compressed and deleted.
+//! `[retention]`: when `Parsed/` is compressed and deleted, and odds and history are purged.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-/// Retention counts whole days, so anything shorter is a mistake, such as `6m` meant as months.
+/// Anything shorter is taken for a mistake, such as `6m` meant as months.
 const MIN_AGE: Duration = Duration::from_hours(24);
 /// A smaller size is probably a number without its unit.
 const MIN_SIZE: ByteSize = ByteSize::mb(1);
@@ -20,6 +20,16 @@ pub struct Retention {
     pub max_age: Option<Duration>,
     #[serde(deserialize_with = "size")]
     pub max_size: Option<ByteSize>,
+    #[serde(deserialize_with = "age")]
+    pub odds_after: Option<Duration>,
+    #[serde(deserialize_with = "age")]
+    pub history_after: Option<Duration>,
+}
+
+impl Retention {
+    pub fn limits_files(&self) -> bool {
+        self.compress_after.is_some() || self.max_age.is_some() || self.max_size.is_some()
+    }
 }
 
 fn age<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {

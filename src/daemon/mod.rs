@@ -17,7 +17,7 @@ use crate::db::nodes::Node;
 use crate::receiver::{self, Receiver, ReceiverError};
 use crate::spool::{SpoolError, SpoolLock, Watch};
 use crate::status::{self, Monitor};
-use crate::{backup, reports, worker};
+use crate::{backup, purge, reports, worker};
 
 #[derive(Debug, thiserror::Error)]
 pub enum DaemonError {
@@ -102,6 +102,7 @@ impl Daemon {
         let shared = Arc::clone(&monitor);
         spawn!(|_app, stop| status::run(&shared, &stop));
         spawn!(|app, stop| retention::run(&app, &stop));
+        spawn!(|app, stop| purge::run(&app, &stop));
         spawn!(|app, stop| systemd::run(&app, addresses, &stop));
         for server in [receiver.server, admin.server] {
             let (handle, stop) = (server.handle(), stop.clone());

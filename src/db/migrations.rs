@@ -13,6 +13,7 @@ const STEPS: &[&str] = &[
     include_str!("../../schema/migrations/003_monitoring.sql"),
     include_str!("../../schema/migrations/004_versions.sql"),
     include_str!("../../schema/migrations/005_changes.sql"),
+    include_str!("../../schema/migrations/006_purges.sql"),
 ];
 
 const CREATE_LOG: &str =

@@ -81,6 +81,21 @@ pub async fn report_alive(connection: &mut Connection, node: &Node) -> Result<()
     )))
 }
 
+/// Tells the other nodes whether this one runs an import or a replay, or owes one.
+pub async fn report_backfill(
+    connection: &mut Connection,
+    node: &str,
+    is_backfilling: bool,
+) -> Result<(), DbError> {
+    let (node, now) = (connection.text(node), u8::from(is_backfilling));
+    let outdated = format!("WHERE node = {node} AND is_backfilling <> {now}");
+    if !connection.query(&format!("SELECT 1 FROM feedkeeper_nodes {outdated}")).await?.is_empty() {
+        let sql = format!("UPDATE feedkeeper_nodes SET is_backfilling = {now} {outdated}");
+        connection.transact(&sql).await?;
+    }
+    Ok(())
+}
+
 /// Records the settings of `node` that every writer must obey, whatever its own settings say.
 pub async fn declare(
     connection: &mut Connection,

@@ -17,6 +17,15 @@ impl ParsedLock {
         Self(blocking(lock).await)
     }
 
+    /// Whether a command holds the lock. Retention's own lock does not count.
+    pub fn has_reader(spool: &Spool) -> bool {
+        let is_taken = matches!(Self::exclusive(spool), Ok(None));
+        is_taken && {
+            let probe = Self(File::open(spool.day_folder(Day::Undated)).ok());
+            probe.0.as_ref().is_some_and(|folder| folder.try_lock_shared().is_ok())
+        }
+    }
+
     /// For retention. `None` while there is a reader.
     pub fn exclusive(spool: &Spool) -> Result<Option<Self>, SpoolError> {
         let parsed = spool.day_folder(Day::Undated);

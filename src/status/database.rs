@@ -20,7 +20,7 @@ use crate::ingest::import::sql::UnfinishedImport;
 use crate::ingest::{drift, import, subscriptions};
 use crate::spool::clock::is_ahead;
 use crate::util::cache::{Cached, Limits};
-use crate::{backup, statistics};
+use crate::{backup, purge, statistics};
 
 /// Callers within this time share one read. It is too short for anyone to see a stale pause.
 const FRESH_FOR: Duration = Duration::from_millis(250);
@@ -47,6 +47,7 @@ pub(super) struct Facts {
     pub drift: Drift,
     pub gaps: Vec<SubscriptionGap>,
     pub imports: Vec<UnfinishedImport>,
+    pub purges: Vec<purge::Summary>,
     pub statistics: Option<statistics::sql::Summary>,
 }
 
@@ -170,6 +171,7 @@ async fn read(app: &App, connection: &mut Connection) -> Result<Facts, DbError> 
         drift: summarise(&drift::list(connection).await?),
         gaps: gaps.map(|(subscription, gap)| SubscriptionGap { subscription, gap }).collect(),
         imports: import::sql::unfinished(connection).await?,
+        purges: purge::summaries(connection, &app.config).await?,
         statistics: match app.config.statistics {
             Some(_) => Some(statistics::sql::summary(connection).await?),
             None => None,

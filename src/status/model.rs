@@ -12,7 +12,7 @@ use crate::ingest::subscriptions::Gap;
 use crate::metrics::Refused;
 use crate::spool::Strays;
 use crate::util::wording::counted;
-use crate::{backup, reports, statistics};
+use crate::{backup, purge, reports, statistics};
 
 /// Texts may quote the feed: escape them for wherever they are shown.
 #[derive(Debug, Default, Serialize)]
@@ -50,6 +50,8 @@ pub struct Status {
     pub backup: Option<backup::Summary>,
     /// Why the backup's state cannot be read.
     pub backup_error: Option<String>,
+    /// Those of `[retention]` that are turned on. Empty while the database cannot be read.
+    pub purges: Vec<purge::Summary>,
     /// What must be replayed, since the database was restored from an older dump.
     pub restored: Option<recovery::Gap>,
     pub problems: Vec<Problem>,

@@ -107,6 +107,13 @@ fn add_labelled(registry: &mut Registry, status: &Status) {
         Some((vec![("report", report.name.clone())], report.published_at?.as_second()))
     });
     add("report_published_timestamp_seconds", "A report's last good run", published.collect());
+    let purges = || status.purges.iter().map(|it| (vec![("purge", it.name.as_str().into())], it));
+    let removed = purges().map(|(labels, purge)| (labels, purge.rows_removed.cast_signed()));
+    add("purge_removed_rows", "Rows that a purge has removed so far", removed.collect());
+    let held = purges().map(|(labels, purge)| (labels, purge.waiting.is_some().into()));
+    add("purge_waiting", "Whether something holds a purge off", held.collect());
+    let ended = purges().filter_map(|(labels, it)| Some((labels, it.finished_at?.as_second())));
+    add("purge_finished_timestamp_seconds", "The end of a purge's last round", ended.collect());
     let nodes = || {
         status.nodes.iter().map(|it| (vec![("node", it.id.clone()), ("host", it.host.clone())], it))
     };

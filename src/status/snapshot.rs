@@ -99,6 +99,7 @@ async fn add_database_state(monitor: &Monitor, local: Option<&str>, status: &mut
     status.paused = Some(facts.pause.paused);
     status.drift = Some(facts.drift.clone());
     status.statistics = facts.statistics.clone();
+    status.purges = facts.purges.clone();
     match &stored.backup.value {
         Some(Ok(summary)) => status.backup = summary.clone(),
         Some(Err(error)) => status.backup_error = Some(error.to_string()),

@@ -19,6 +19,7 @@ mod inspect;
 mod late;
 mod layout;
 mod monitoring;
+mod purge;
 mod queue;
 mod records;
 mod reports;

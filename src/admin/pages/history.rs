@@ -99,8 +99,8 @@ async fn versions_card(console: &Console, params: &Params) -> Result<Markup, Ref
                     " prints them all."
                 }
             }
-            @if let Some(cut) = &history.pruned_before {
-                p.aside { "Versions that were replaced before " (cut) " have been pruned." }
+            @if let Some(note) = history.pruning_note() {
+                p.aside { (note) }
             }
         }
     })

@@ -22,7 +22,6 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
-use crate::config::Retention;
 use crate::db::DbError;
 use crate::ingest::recovery::RecoveryError;
 use crate::spool::SpoolError;
@@ -62,7 +61,7 @@ impl From<RecoveryError> for Delay {
 }
 
 pub async fn run(app: &App, stop: &CancellationToken) {
-    if app.config.retention != Retention::default() {
+    if app.config.retention.limits_files() {
         stop.run_until_cancelled(run_rounds(app)).await;
     }
 }

@@ -27,7 +27,7 @@ pub struct Differences {
 
 impl IdRange {
     /// The range after `after` in which none of `tables` has more than [`RANGE_ROWS`] rows.
-    pub(super) async fn over(
+    pub async fn over(
         connection: &mut Connection,
         tables: &[String],
         key: &str,
@@ -41,7 +41,7 @@ impl IdRange {
         Ok(Self { after, last: ends.iter().filter_map(|row| row.value(0).as_integer()).min() })
     }
 
-    pub(super) fn covers(self, column: &str) -> String {
+    pub fn covers(self, column: &str) -> String {
         match (self.after, self.last) {
             (None, None) => "1 = 1".to_owned(),
             (Some(after), None) => format!("{column} > {after}"),

@@ -63,11 +63,11 @@ impl BackedUpTable {
         name(&self.table.name)
     }
 
-    pub(super) fn backup_name(&self) -> String {
+    pub fn backup_name(&self) -> String {
         self.in_backup(&self.table.name)
     }
 
-    pub(super) fn history_name(&self) -> String {
+    pub fn history_name(&self) -> String {
         self.in_backup(&format!("{}_history", self.table.name))
     }
 

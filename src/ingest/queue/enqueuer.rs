@@ -12,7 +12,8 @@ use super::{Entry, Queue, QueueError, batches};
 use crate::app::App;
 use crate::db::nodes::{self, Node};
 use crate::db::{Connection, DbError, saved_xml};
-use crate::ingest::recovery::Checkpoint;
+use crate::ingest::recovery::{self, Checkpoint};
+use crate::spool::parsed_lock::ParsedLock;
 use crate::spool::{Change, InboxFile, Watch};
 use crate::util::task::blocking;
 use crate::util::text::printable;
@@ -79,6 +80,9 @@ impl Enqueuer<'_> {
         }
         let node = self.node;
         self.write(async |it| nodes::report_alive(it, node).await).await?;
+        let is_backfilling =
+            recovery::gap(self.app).is_some() || ParsedLock::has_reader(&self.app.spool);
+        self.write(async |it| nodes::report_backfill(it, &node.id, is_backfilling).await).await?;
         self.forget_archived_batches().await
     }
 

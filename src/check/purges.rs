@@ -1,0 +1,56 @@
+//! Previews the purges of `[retention]`: what each would remove now, and what holds it off.
+
+use super::results::{CheckResults, Status};
+use crate::config::Config;
+use crate::db::{Database, DbError};
+use crate::purge::{self, Preview, Purge};
+use crate::util::wording::{counted, roughly};
+
+const TOPIC: &str = "retention";
+
+pub async fn check(
+    config: &Config,
+    database: &Database,
+    is_set_up: bool,
+    results: &mut CheckResults,
+) {
+    if Purge::configured(config).next().is_none() {
+        return;
+    }
+    if is_set_up {
+        let previewed = preview(config, database, results).await;
+        results.fail_each(TOPIC, previewed.err());
+    } else {
+        let message = "a preview of the purges needs the tables. To see it before anything is \
+                       removed, run the daemon once without odds_after and history_after";
+        results.add(TOPIC, Status::Warning, message);
+    }
+}
+
+async fn preview(
+    config: &Config,
+    database: &Database,
+    results: &mut CheckResults,
+) -> Result<(), DbError> {
+    let connection = &mut database.connect().await?;
+    let summaries = purge::summaries(connection, config).await?;
+    for ((purge, age), summary) in Purge::configured(config).zip(summaries) {
+        let Preview { rows, is_complete, hold, advice } =
+            purge::preview(connection, config, purge, age).await?;
+        let (name, total) = (purge.as_str(), counted(rows.values().sum::<usize>(), "row"));
+        if is_complete || hold.is_none() || !rows.is_empty() {
+            let at_least = if is_complete { "" } else { "at least " };
+            let message = format!("{name}_after = {} would remove {at_least}{total}", roughly(age));
+            let tables =
+                rows.iter().map(|(table, rows)| format!("{table}: {}", counted(*rows, "row")));
+            results.add(TOPIC, Status::Ok, message).extend(tables);
+        }
+        // Only the daemon knows some of the reasons, such as a DELETE that the server refused.
+        let waiting = summary.waiting.map(|it| format!("last waited because {it}"));
+        let hold = hold.map(|it| format!("does nothing while {it}")).or(waiting);
+        for warning in hold.map(|it| format!("the {name} purge {it}")).into_iter().chain(advice) {
+            results.add(TOPIC, Status::Warning, warning);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! `retention.odds_after`: scans the offers, and then the outcomes.
+//!
+//! A row is due if its match is over and old. With the backup on, so is an orphan: a row whose match
+//! or outcome is neither in its feed table nor in the backup, once the outcome and all its offers
+//! are old.
+//!
+//! Rows are deleted as any other writer would, so the triggers update the backup and history.
+
+pub mod foreign_key;
+mod sql;
+
+use std::collections::HashSet;
+
+use super::hold::Hold;
+use super::scan::{Due, Scan, Times};
+use crate::backup::{self, BackedUpTable, BackupLayout, IdRange};
+use crate::config::Config;
+use crate::db::dialect::list;
+use crate::db::{Connection, DbError};
+use crate::store::IDS_PER_SELECT;
+use sql::{Candidate, OFFERS, OUTCOMES, Queries};
+
+pub use sql::PURGED_OUTCOMES;
+
+/// The columns without which no row's match, or no match's age, is known.
+const NEEDED: [(&str, &[&str]); 3] = [
+    ("event", &["startdate", "status_type"]),
+    (OUTCOMES, &["object", "objectFK"]),
+    (OFFERS, &["outcomeFK"]),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    /// Fills [`OddsScan::recently_priced`].
+    RecentOffers,
+    Offers,
+    Outcomes,
+    /// Expires the entries of `feedkeeper_purged_outcomes`.
+    PurgedOutcomes,
+}
+
+pub struct OddsScan {
+    queries: Queries,
+    /// Until its triggers are built and its rows copied, the backup would miss deletions, and would
+    /// not show that a table was lost.
+    is_backup_starting: bool,
+    keeps_history: bool,
+    /// The orphan outcomes that have a recent offer. `None` if an index can tell that at any time.
+    recently_priced: Option<HashSet<i64>>,
+    step: Step,
+    range: Option<IdRange>,
+}
+
+impl OddsScan {
+    pub async fn start(
+        connection: &mut Connection,
+        config: &Config,
+        times: Times,
+    ) -> Result<Self, Hold> {
+        let layout = BackupLayout::read(connection, config).await?;
+        for (name, columns) in NEEDED {
+            let table = layout.catalog.named(name).ok_or(Hold::NoTable(name))?;
+            if let Some(column) = columns.iter().find(|it| table.position(it).is_none()) {
+                return Err(Hold::NoColumn(name, column));
+            }
+        }
+        let is_ready = |it: &&BackedUpTable| layout.is_on() && it.is_up_to_date();
+        let backup = match NEEDED.map(|(name, _)| layout.backed_up(name).filter(is_ready)) {
+            [Some(event), Some(outcome), Some(offer)] => Some([event, outcome, offer]),
+            _ => None,
+        };
+        let expects_backup = layout.is_on()
+            || (config.backup.is_some() && backup::foreign(connection, config).await?.is_none());
+        let needs_list = backup.is_some() && !sql::are_offers_indexed(connection).await?;
+        let parents = backup.map(|[event, outcome, _]| (event, outcome));
+        Ok(Self {
+            queries: Queries::new(config, times, parents),
+            is_backup_starting: expects_backup && backup.is_none(),
+            keeps_history: backup.is_some_and(|it| it[1].keeps_history || it[2].keeps_history),
+            recently_priced: needs_list.then(HashSet::new),
+            step: if needs_list { Step::RecentOffers } else { Step::Offers },
+            range: None,
+        })
+    }
+
+    /// The conditions that are checked once in a round.
+    pub async fn check(&self, connection: &mut Connection) -> Result<(), Hold> {
+        if self.is_backup_starting {
+            return Err(Hold::Starting);
+        }
+        foreign_key::check_whole_server(connection).await
+    }
+
+    pub fn advice(&self, config: &Config) -> Vec<String> {
+        let advice = "purged odds stay in history, and each adds a version to it. Set \
+                      retention.history_after, or remove the odds from backup.history";
+        let applies = self.keeps_history && config.retention.history_after.is_none();
+        applies.then(|| advice.to_owned()).into_iter().collect()
+    }
+
+    /// The current step's rows that are due, among those whose `r.id` meets the condition `among`.
+    async fn due(&self, connection: &mut Connection, among: &str) -> Result<Vec<i64>, DbError> {
+        let mut rows = match self.step {
+            Step::RecentOffers => Vec::new(),
+            Step::Offers => self.queries.offers(connection, among).await?,
+            Step::Outcomes => self.queries.outcomes(connection, among).await?,
+            Step::PurgedOutcomes => return self.queries.expired_entries(connection, among).await,
+        };
+        let mut recent = HashSet::new();
+        if self.recently_priced.is_none() {
+            let orphans: HashSet<_> = rows.iter().filter_map(|row| row.orphan_outcome).collect();
+            for outcomes in Vec::from_iter(orphans).chunks(IDS_PER_SELECT) {
+                let among = format!("r.outcomeFK IN ({})", list(outcomes));
+                recent.extend(self.queries.recently_priced(connection, &among).await?);
+            }
+        }
+        let recent = self.recently_priced.as_ref().unwrap_or(&recent);
+        rows.retain(|row| row.orphan_outcome.is_none_or(|outcome| !recent.contains(&outcome)));
+        Ok(rows.into_iter().map(|Candidate { id, .. }| id).collect())
+    }
+}
+
+impl Step {
+    fn table(self) -> &'static str {
+        match self {
+            Self::RecentOffers | Self::Offers => OFFERS,
+            Self::Outcomes => OUTCOMES,
+            Self::PurgedOutcomes => PURGED_OUTCOMES,
+        }
+    }
+}
+
+impl Scan for OddsScan {
+    async fn next(&mut self, connection: &mut Connection) -> Result<Option<Due>, DbError> {
+        let after = self.range.and_then(|range| range.last);
+        if self.range.is_some() && after.is_none() {
+            self.step = match self.step {
+                Step::RecentOffers => Step::Offers,
+                Step::Offers => Step::Outcomes,
+                Step::Outcomes => Step::PurgedOutcomes,
+                Step::PurgedOutcomes => return Ok(None),
+            };
+        }
+        let table = self.step.table().to_owned();
+        let range = IdRange::over(connection, std::slice::from_ref(&table), "id", after).await?;
+        let among = self.range.insert(range).covers("r.id");
+        if self.step == Step::RecentOffers {
+            let outcomes = self.queries.recently_priced(connection, &among).await?;
+            self.recently_priced.get_or_insert_default().extend(outcomes);
+        }
+        Ok(Some(Due { table, ids: self.due(connection, &among).await? }))
+    }
+
+    async fn remove(&self, connection: &mut Connection, ids: &[i64]) -> Result<u64, DbError> {
+        let table = self.step.table();
+        let ids = sql::lock(connection, table, ids).await?;
+        if ids.is_empty() {
+            return Ok(0);
+        }
+        let ids = self.due(connection, &format!("r.id IN ({})", list(ids))).await?;
+        if ids.is_empty() {
+            return Ok(0);
+        }
+        sql::delete(connection, table, &ids).await?;
+        Ok(if self.step == Step::PurgedOutcomes { 0 } else { ids.len() as u64 })
+    }
+}

@@ -1,0 +1,85 @@
+//! The daemon's task: a round of each purge at the start, and then at intervals.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use super::Purge;
+use super::history::{HistoryScan, Progress};
+use super::hold::Hold;
+use super::odds::OddsScan;
+use super::round::{Backoff, Round};
+use super::scan::Times;
+use crate::app::App;
+use crate::db::{Connection, migrations, nodes};
+use crate::spool::clock::SteadyClock;
+
+/// As for the retention of files.
+const ROUND_INTERVAL: Duration = Duration::from_mins(15);
+/// A round reads all odds. On tables so large that this is slow, rounds are this many times as far
+/// apart as the reading takes.
+const READING_FACTOR: u32 = 20;
+/// A clock that is set forward by mistake must not make everything look old.
+const FOLLOW_CLOCK_AFTER: Duration = Duration::from_hours(24);
+
+/// Runs until `stop` is cancelled. An interrupted slice is rolled back.
+pub async fn run(app: &App, stop: &CancellationToken) {
+    let purges = Purge::configured(&app.config).map(|(purge, age)| run_rounds(app, purge, age));
+    stop.run_until_cancelled(join_all(purges)).await;
+}
+
+async fn run_rounds(app: &App, purge: Purge, age: Duration) {
+    let clock = SteadyClock::new(FOLLOW_CLOCK_AFTER);
+    let (mut backoff, mut progress) = (Backoff::new(purge), Progress::default());
+    loop {
+        let pause = match app.database.connect().await {
+            Ok(connection) => {
+                let mut round = Round::new(app, purge, connection, &mut backoff);
+                let now = clock.now().min(Timestamp::now());
+                match run_round(&mut round, now, age, &mut progress).await {
+                    Ok(reading) => ROUND_INTERVAL.max(reading * READING_FACTOR),
+                    Err(hold) => round.report(&hold).await,
+                }
+            }
+            Err(error) => backoff.after(&error.into()),
+        };
+        tokio::time::sleep(pause).await;
+    }
+}
+
+/// Returns how long the search for rows took.
+async fn run_round(
+    round: &mut Round<'_>,
+    now: Timestamp,
+    age: Duration,
+    progress: &mut Progress,
+) -> Result<Duration, Hold> {
+    if !is_set_up(round.app, &mut round.connection).await? {
+        return Err(Hold::Starting);
+    }
+    round.begin().await?;
+    let (config, connection) = (&round.app.config, &mut round.connection);
+    let times = Times::read(connection, now, age).await?;
+    match round.purge {
+        Purge::Odds => {
+            let mut scan = OddsScan::start(connection, config, times).await?;
+            scan.check(connection).await?;
+            round.run(&mut scan).await
+        }
+        Purge::History => {
+            let mut scan = HistoryScan::start(connection, config, times, progress).await?;
+            let reading = round.run(&mut scan).await?;
+            *progress = scan.progress;
+            Ok(reading)
+        }
+    }
+}
+
+/// The worker registers this node once it has created the tables and the backup's triggers.
+async fn is_set_up(app: &App, connection: &mut Connection) -> Result<bool, Hold> {
+    let node = app.spool.node_id()?;
+    Ok(migrations::pending(connection).await? == 0
+        && nodes::all(connection).await?.iter().any(|it| it.id == node && it.is_alive))
+}
