@@ -27,6 +27,8 @@ pub struct Metrics {
     pub records_written: Counter,
     pub records_skipped: Counter,
     pub lag: Lag,
+    /// The requests that are reading the change log.
+    pub change_readers: Gauge,
 }
 
 /// The pushes that were refused in a row. All but the count is about the latest.

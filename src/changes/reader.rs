@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 use super::tail::{Window, in_time};
@@ -13,17 +13,20 @@ pub struct Reader {
     window: watch::Receiver<Result<Window, ReadError>>,
     after: After,
     filter: Filter,
-    _slot: OwnedSemaphorePermit,
 }
 
 impl Reader {
     /// Its first page has all that was committed before this call.
     pub async fn open(tail: &Arc<Tail>, after: After, filter: Filter) -> Result<Self, ReadError> {
-        let slot = Arc::clone(&tail.slots).try_acquire_owned();
-        let _slot = slot.map_err(|_| ReadError::Busy(tail.app.config.admin.max_readers))?;
-        let window = tail.window.subscribe();
+        let (max_readers, window) = (tail.app.config.admin.max_readers, tail.window.subscribe());
+        let others = tail.app.metrics.change_readers.inc();
+        // Made at once, so that dropping it takes this reader off the count again.
+        let reader = Self { tail: Arc::clone(tail), window, after, filter };
+        if others as usize >= max_readers {
+            return Err(ReadError::Busy(max_readers));
+        }
         tail.refresh().await;
-        Ok(Self { tail: Arc::clone(tail), window, after, filter, _slot })
+        Ok(reader)
     }
 
     /// How far the log has been scanned. `None` until `start` or `now` has been looked up.
@@ -81,5 +84,11 @@ impl Reader {
             // Boxed, so that the readers which only wait stay small.
             None => Box::pin(in_time(self.tail.log.page(self.after, &self.filter, limits))).await,
         }
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.tail.app.metrics.change_readers.dec();
     }
 }

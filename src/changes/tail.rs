@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{After, Cursor, Entry, Filter, Limits, Log, Page, ReadError};
@@ -25,7 +25,6 @@ pub struct Tail {
     pub log: Log,
     pub(super) app: App,
     pub(super) window: watch::Sender<Result<Window, ReadError>>,
-    pub(super) slots: Arc<Semaphore>,
     pub(super) stopped: CancellationToken,
     /// When the last finished read began.
     read_at: watch::Sender<Instant>,
@@ -41,12 +40,10 @@ pub(super) struct Window {
 
 impl Tail {
     pub fn new(app: &App) -> Arc<Self> {
-        let slots = app.config.admin.max_readers.min(Semaphore::MAX_PERMITS);
         Arc::new(Self {
             log: Log::new(&app.database),
             app: app.clone(),
             window: watch::Sender::new(Err(ReadError::NotReady)),
-            slots: Arc::new(Semaphore::new(slots)),
             stopped: CancellationToken::new(),
             read_at: watch::Sender::new(Instant::now()),
             asked: Notify::new(),

@@ -43,6 +43,8 @@ fn add_counters(registry: &mut Registry, metrics: &Metrics) {
         registry.register(name, help, counter.clone());
     }
     registry.register("pushes_refused", "Requests refused", metrics.pushes_refused.clone());
+    let readers = metrics.change_readers.clone();
+    registry.register("change_readers", "Clients reading the change log", readers);
     let lag = metrics.lag.histogram.clone();
     registry.register("lag_seconds", "From a file's arrival to its commit", lag);
 }

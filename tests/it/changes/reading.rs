@@ -81,6 +81,8 @@ fn a_stalled_reader_holds_up_nobody_and_those_past_the_limit_are_told_to_come_ba
     let refused = daemon.get("/api/changes");
     assert_eq!((refused.status, refused.headers.contains_key("retry-after")), (503, true));
 
+    assert_mentions(&daemon.get("/metrics").body, &["feedkeeper_change_readers 3\n"]);
+
     // More than the daemon keeps in memory, and than the sockets hold.
     let long = |id| record("property", id).set("value", "x".repeat(990));
     for first in (0..9).map(|file| file * 1000) {
