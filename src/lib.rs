@@ -10,6 +10,7 @@ mod util;
 
 mod config;
 mod feed;
+mod sender;
 
 mod auth;
 mod db;

@@ -19,6 +19,8 @@ pub struct Metrics {
     pub pushes_refused: Family<[(&'static str, &'static str); 1], Counter>,
     /// `None` since a push was accepted.
     pub refused: Mutex<Option<Refused>>,
+    /// Acknowledged requests, labelled with the position of their token in the settings.
+    pub token_uses: Family<[(&'static str, u64); 1], Counter>,
     /// Unix seconds; 0 before the first push.
     pub last_push_at: Gauge,
     pub files_parsed: Counter,

@@ -7,6 +7,7 @@ mod compare;
 mod demo;
 mod error;
 mod errors;
+mod forward;
 mod handback;
 mod history;
 mod import;
@@ -66,6 +67,8 @@ enum Command {
     Import(import::Args),
     /// Load Parsed/ again, whole or for a time range
     Replay(replay::Args),
+    /// Send Parsed/ to another receiver, as the provider would
+    Forward(forward::Args),
     /// Print a file's records as JSON lines, or its fault
     Inspect(inspect::Args),
     /// Print the DDL, show and accept drift, or widen narrow columns
@@ -124,6 +127,7 @@ fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
         Command::Errors(args) => in_runtime(errors::run(args, installed()?)),
         Command::Import(args) => in_runtime(import::run(args, config()?)),
         Command::Replay(args) => in_runtime(replay::run(args, installed()?)),
+        Command::Forward(args) => in_runtime(forward::run(args, installed()?)),
         Command::Inspect(args) => inspect::run(args, &config()?),
         Command::Schema(args) => in_runtime(schema::run(args, config()?)),
         Command::Backup(args) => in_runtime(backup::run(args, config()?)),

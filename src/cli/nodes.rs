@@ -36,7 +36,8 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     let host = printable(&node.host);
     let question = format!(
         "It had listed {} in {} on {host}, and may have taken more since. Nothing will load those \
-         that have not been moved to another node's inbox. Forget it?",
+         that have not been moved to another node's inbox. If this database is a copy, as for \
+         staging, move nothing: the node goes on with its own database. Forget it?",
         counted(waiting, "file"),
         printable(&node.inbox),
     );

@@ -49,7 +49,7 @@ fn up_to(max: u64) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=max)
 }
 
-fn speed(text: &str) -> Result<f64, &'static str> {
+pub(super) fn speed(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|speed| *speed > 0.0).ok_or("give a number above 0, such as 60")
 }
 

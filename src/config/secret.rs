@@ -22,7 +22,7 @@ impl Secret {
     }
 
     /// The lines of the file that setting `key` names, without comments. There is at least one.
-    pub(super) fn read_lines(key: &'static str, path: &Path) -> Result<Vec<Self>, ConfigError> {
+    pub fn read_lines(key: &'static str, path: &Path) -> Result<Vec<Self>, ConfigError> {
         if path.to_string_lossy().contains("://") {
             let problem = "is a URL, where the name of a file that holds one belongs";
             return Err(ConfigError::invalid(key, problem));

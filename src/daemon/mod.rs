@@ -3,10 +3,11 @@
 mod lock;
 mod systemd;
 
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::admin::{self, Admin, AdminError};
@@ -14,7 +15,7 @@ use crate::app::App;
 use crate::archive::retention;
 use crate::changes::{self, Tail};
 use crate::db::nodes::Node;
-use crate::receiver::{self, Receiver, ReceiverError};
+use crate::receiver::{Receiver, ReceiverError};
 use crate::spool::{SpoolError, SpoolLock, Watch};
 use crate::status::{self, Monitor};
 use crate::{backup, purge, reports, worker};
@@ -61,7 +62,7 @@ impl Daemon {
         let (monitor, tail) = (Monitor::new(&app), Tail::new(&app));
         Ok(Self {
             watch: Watch::start(Arc::clone(&spool))?,
-            receiver: receiver::start(&app.config.push, spool, metrics)?,
+            receiver: Receiver::bind(&app.config.push, spool, metrics)?,
             admin: admin::start(&app, Arc::clone(&monitor), Arc::clone(&tail))?,
             app,
             monitor,
@@ -77,6 +78,7 @@ impl Daemon {
 
     /// Returns once `stop` is cancelled and the running uploads and batch have finished. A task
     /// that fails stops the others, because a half-working daemon would hide the failure.
+    /// The receiver stops last: the provider may never repeat a push that is refused.
     pub async fn run(self, stop: CancellationToken) -> Result<(), DaemonError> {
         let addresses = self.addresses();
         let Self { app, monitor, tail, node, watch, receiver, admin, _folder_lock } = self;
@@ -104,24 +106,37 @@ impl Daemon {
         spawn!(|app, stop| retention::run(&app, &stop));
         spawn!(|app, stop| purge::run(&app, &stop));
         spawn!(|app, stop| systemd::run(&app, addresses, &stop));
-        for server in [receiver.server, admin.server] {
-            let (handle, stop) = (server.handle(), stop.clone());
-            tasks.spawn(server);
-            tasks.spawn(async move {
-                stop.cancelled().await;
-                handle.stop(true).await;
-                Ok(())
-            });
-        }
+        let (handle, stopping) = (admin.server.handle(), stop.clone());
+        tasks.spawn(admin.server);
+        tasks.spawn(async move {
+            stopping.cancelled().await;
+            handle.stop(true).await;
+            Ok(())
+        });
 
-        let mut outcome = Ok(());
-        while let Some(ended) = tasks.join_next().await {
-            if let Err(error) = ended.unwrap_or_else(|panic| Err(panic.into())) {
-                stop.cancel();
-                outcome = outcome.and(Err(DaemonError::Failed(error.to_string())));
+        let stop_receiver = receiver.stop_token();
+        let receiving = async { outcome_of(tokio::spawn(receiver.run()).await, &stop) };
+        let the_rest = async {
+            let mut outcome = Ok(());
+            while let Some(ended) = tasks.join_next().await {
+                outcome = outcome.and(outcome_of(ended, &stop));
             }
-        }
+            stop_receiver.cancel();
+            outcome
+        };
+        let (received, worked) = tokio::join!(receiving, the_rest);
         tracing::info!("stopped");
-        outcome
+        received.and(worked)
     }
+}
+
+/// Cancels `stop` if the task failed.
+fn outcome_of(
+    ended: Result<io::Result<()>, JoinError>,
+    stop: &CancellationToken,
+) -> Result<(), DaemonError> {
+    ended.unwrap_or_else(|panic| Err(panic.into())).map_err(|error| {
+        stop.cancel();
+        DaemonError::Failed(error.to_string())
+    })
 }

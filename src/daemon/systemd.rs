@@ -23,8 +23,6 @@ const STATUS_INTERVAL: Duration = Duration::from_secs(5);
 const CHECKS_PER_PERIOD: u32 = 4;
 /// A healthy worker beats about once a second, so a short period must not lower the limit.
 const MAX_STALL: Duration = Duration::from_secs(3);
-/// The listener hands connections to its threads round-robin, and any thread may be stuck.
-const PROBES: usize = 2;
 
 pub async fn run(app: &App, addresses: Addresses, stop: &CancellationToken) {
     if std::env::var_os("NOTIFY_SOCKET").is_none() {
@@ -84,15 +82,12 @@ async fn probe(mut listener: SocketAddr, timeout: Duration) -> io::Result<()> {
         SocketAddr::V6(any) if any.ip().is_unspecified() => any.set_ip(Ipv6Addr::LOCALHOST),
         _ => {}
     }
-    let probes = async {
-        for _ in 0..PROBES {
-            let mut connection = TcpStream::connect(listener).await?;
-            connection.shutdown().await?;
-            connection.read_to_end(&mut Vec::new()).await?;
-        }
-        Ok(())
+    let probe = async {
+        let mut connection = TcpStream::connect(listener).await?;
+        connection.shutdown().await?;
+        connection.read_to_end(&mut Vec::new()).await.map(drop)
     };
-    tokio::time::timeout(timeout, probes).await?
+    tokio::time::timeout(timeout, probe).await?
 }
 
 fn notify(states: &[NotifyState]) {

@@ -11,7 +11,8 @@ use crate::auth::Tokens;
 use crate::config::Push;
 
 pub(super) struct Access {
-    tokens: Tokens,
+    /// One for each token, to tell which was used.
+    tokens: Vec<Tokens>,
     allow: Vec<IpNet>,
     proxies: Vec<IpNet>,
 }
@@ -19,7 +20,7 @@ pub(super) struct Access {
 impl Access {
     pub fn new(settings: &Push) -> Self {
         Self {
-            tokens: Tokens::new(&settings.token),
+            tokens: settings.token.chunks(1).map(Tokens::new).collect(),
             allow: settings.allow.clone(),
             proxies: settings.trusted_proxies.clone(),
         }
@@ -50,7 +51,13 @@ impl Access {
     }
 
     pub fn check_token(&self, head: &RequestHead) -> Result<(), Refusal> {
-        if self.tokens.accepts(head) { Ok(()) } else { Err(Refusal::Token) }
+        let accepted = self.tokens.is_empty() || self.token_number(head).is_some();
+        if accepted { Ok(()) } else { Err(Refusal::Token) }
+    }
+
+    /// Which of the configured tokens the request has, counted from 1.
+    pub fn token_number(&self, head: &RequestHead) -> Option<u64> {
+        (1..).zip(&self.tokens).find(|(_, token)| token.accepts(head)).map(|(number, _)| number)
     }
 }
 

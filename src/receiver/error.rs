@@ -5,11 +5,14 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use crate::config::ConfigError;
+use crate::spool::SpoolError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReceiverError {
     #[error(transparent)]
     Exposed(#[from] ConfigError),
+    #[error(transparent)]
+    Spool(#[from] SpoolError),
     #[error(
         "cannot listen for pushes on {address}: {source}. Stop what uses it, or change push.listen"
     )]

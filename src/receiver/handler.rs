@@ -4,24 +4,28 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use actix_web::dev::RequestHead;
-use actix_web::http::Method;
 use actix_web::http::header::{CONTENT_LENGTH, ContentType};
+use actix_web::http::{ConnectionType, Method};
 use actix_web::{HttpRequest, HttpResponse, web};
+use tokio_util::sync::CancellationToken;
 
 use super::access::Access;
 use super::body::Body;
 use super::content_type::BodyType;
 use super::context::{UploadContext, check_disk_space};
 use super::decoding::Feed;
-use super::form;
 use super::refusal::{Refusal, RefusalLog};
+use super::{form, server};
 use crate::config::Push;
 use crate::metrics::Metrics;
-use crate::spool::Spool;
+use crate::sender::NODE_HEADER;
+use crate::spool::{Spool, SpoolError};
 
 const ACKNOWLEDGEMENT: &str = "XML_RECEIVED_OK";
 
 pub(super) struct Handler {
+    pub stop: CancellationToken,
+    node: String,
     context: Arc<UploadContext>,
     metrics: Arc<Metrics>,
     access: Access,
@@ -29,13 +33,19 @@ pub(super) struct Handler {
 }
 
 impl Handler {
-    pub fn new(settings: &Push, spool: Arc<Spool>, metrics: Arc<Metrics>) -> Self {
-        Self {
+    pub fn new(
+        settings: &Push,
+        spool: Arc<Spool>,
+        metrics: Arc<Metrics>,
+    ) -> Result<Self, SpoolError> {
+        Ok(Self {
+            stop: CancellationToken::new(),
+            node: spool.node_id()?,
             context: Arc::new(UploadContext::new(settings, spool)),
             metrics,
             access: Access::new(settings),
             log: RefusalLog::default(),
-        }
+        })
     }
 
     pub async fn handle(self: Arc<Self>, request: HttpRequest, body: web::Payload) -> HttpResponse {
@@ -43,12 +53,23 @@ impl Handler {
             Ok(sender) => sender,
             Err(reply) => return *reply,
         };
-        match self.receive(sender, &request, body).await {
-            Ok(()) => {
-                HttpResponse::Ok().insert_header(ContentType::plaintext()).body(ACKNOWLEDGEMENT)
-            }
-            Err(refusal) => self.refuse(sender, request.head(), &refusal),
+        let received = tokio::select! {
+            received = self.receive(sender, &request, body) => received,
+            () = server::after(self.stop.clone(), server::UPLOAD_GRACE) => Err(Refusal::Stopping),
+        };
+        if let Err(refusal) = received {
+            return self.refuse(sender, request.head(), &refusal);
         }
+        if let Some(number) = self.access.token_number(request.head()) {
+            self.metrics.token_uses.get_or_create(&[("token", number)]).inc();
+        }
+        let mut reply =
+            HttpResponse::Ok().insert_header(ContentType::plaintext()).body(ACKNOWLEDGEMENT);
+        if self.stop.is_cancelled() {
+            // The sender's next push then takes a new connection, and none is closed under it.
+            reply.head_mut().set_connection_type(ConnectionType::Close);
+        }
+        reply
     }
 
     /// Returns the sender's address, or a refusal if the headers are enough to refuse the push.
@@ -64,6 +85,9 @@ impl Handler {
             return Err(Refusal::Method);
         }
         self.access.check_token(head)?;
+        if head.headers.get(NODE_HEADER).is_some_and(|node| *node == *self.node) {
+            return Err(Refusal::Loop);
+        }
         let declared = head.headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok());
         let declared = declared.and_then(|text| text.parse().ok()).unwrap_or(0);
         if declared > BodyType::of(&head.headers).max_body_size(self.context.settings.max_size) {

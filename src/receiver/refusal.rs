@@ -47,6 +47,12 @@ pub(super) enum Refusal {
     Stalled,
     #[error("too many uploads are under way (push.max_uploads). Send it again shortly")]
     Busy,
+    #[error("the daemon is stopping, and cannot wait for the rest. Send it again shortly")]
+    Stopping,
+    #[error(
+        "this node forwarded the push itself. Forward to another receiver, or delete node-id in this one's data folder if that is a copy"
+    )]
+    Loop,
     #[error("the disk is nearly full. Send it again later")]
     DiskLow { free: ByteSize, reserve: ByteSize },
     #[error("the push could not be stored. Send it again later")]
@@ -73,6 +79,8 @@ impl Refusal {
             }
             Self::Stalled => ("timeout", StatusCode::REQUEST_TIMEOUT),
             Self::Busy => ("busy", StatusCode::SERVICE_UNAVAILABLE),
+            Self::Stopping => ("stopping", StatusCode::SERVICE_UNAVAILABLE),
+            Self::Loop => ("loop", StatusCode::CONFLICT),
             Self::DiskLow { .. } => ("disk_low", StatusCode::SERVICE_UNAVAILABLE),
             Self::Storage(_) => ("storage", StatusCode::SERVICE_UNAVAILABLE),
         }

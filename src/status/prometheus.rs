@@ -45,6 +45,7 @@ fn add_counters(registry: &mut Registry, metrics: &Metrics) {
     registry.register("pushes_refused", "Requests refused", metrics.pushes_refused.clone());
     let readers = metrics.change_readers.clone();
     registry.register("change_readers", "Clients reading the change log", readers);
+    registry.register("push_token_uses", "Pushes with each token", metrics.token_uses.clone());
     let lag = metrics.lag.histogram.clone();
     registry.register("lag_seconds", "From a file's arrival to its commit", lag);
 }

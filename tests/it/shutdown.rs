@@ -1,4 +1,4 @@
-//! SIGTERM and Ctrl-C finish the current work.
+//! SIGTERM and Ctrl-C finish the current work, and neither they nor a new token lose a push.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -21,7 +21,7 @@ fn an_upload_under_way_is_finished_and_acknowledged() {
         assert_mentions(&reply, &["100 Continue"]);
 
         daemon.process().signal(signal);
-        wait_for("the listener to close", || !daemon.push_port.is_listening());
+        wait_for("the console to close", || !daemon.admin_port.is_listening());
         upload.get_mut().write_all(document.as_bytes()).unwrap();
         upload.read_to_string(&mut reply).unwrap();
         assert_mentions(&reply, &["XML_RECEIVED_OK"]);
@@ -34,18 +34,20 @@ fn an_upload_under_way_is_finished_and_acknowledged() {
     }
 }
 
-on_both_servers!(the_current_batch_is_committed_and_archived);
-fn the_current_batch_is_committed_and_archived(engine: Engine) {
+on_both_servers!(pushes_are_taken_until_the_current_batch_is_committed_and_archived);
+fn pushes_are_taken_until_the_current_batch_is_committed_and_archived(engine: Engine) {
     let daemon = Daemon::running(engine);
     let obstacle = daemon.db.obstruct("sport", 1);
     daemon.push(sport(1));
     obstacle.wait_for_writer();
     daemon.process().signal(Signal::TERM);
-    wait_for("the listener to close", || !daemon.push_port.is_listening());
+    wait_for("the console to close", || !daemon.admin_port.is_listening());
+    daemon.push(sport(2));
     drop(obstacle);
     daemon.process().finish().succeeds();
     daemon.db.assert_holds_only([sport(1)]);
-    assert_eq!((daemon.files("Parsed").len(), daemon.db.count("saved_xml")), (1, 0));
+    assert_eq!((daemon.files("Parsed").len(), daemon.files("inbox").len()), (1, 1));
+    assert_eq!(daemon.db.count("saved_xml"), 0);
 }
 
 #[test]
@@ -86,4 +88,16 @@ fn a_stop_amid_pushes_leaves_every_acknowledged_file_loaded_or_waiting(engine: E
     daemon.start();
     daemon.drain();
     daemon.db.assert_holds_only(acknowledged);
+}
+
+#[test]
+fn two_tokens_work_at_once_and_the_metrics_show_which_is_in_use() {
+    let daemon = Daemon::new(Engine::Sqlite).with("push.token_file = 'tokens'");
+    daemon.write("tokens", "old\nnew\n");
+    daemon.start();
+    let statuses = ["old", "new", "new", "other"]
+        .map(|token| daemon.post(&format!("/?token={token}"), &[], sport(1)).status);
+    assert_eq!(statuses, [200, 200, 200, 401]);
+    let uses = ["token_uses_total{token=\"1\"} 1\n", "token_uses_total{token=\"2\"} 2\n"];
+    assert_mentions(&daemon.get("/metrics").body, &uses);
 }

@@ -3,6 +3,7 @@
 mod access;
 mod fuzz;
 mod limits;
+mod stop;
 mod tls;
 mod transports;
 
@@ -10,7 +11,6 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use actix_web::dev::ServerHandle;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
@@ -31,8 +31,9 @@ struct Listener {
     config: Config,
     spool: Arc<Spool>,
     metrics: Arc<Metrics>,
-    handle: ServerHandle,
-    runtime: Runtime,
+    stop: CancellationToken,
+    server: tokio::task::JoinHandle<io::Result<()>>,
+    _runtime: Runtime,
     _root: TempDir,
 }
 
@@ -46,12 +47,12 @@ impl Listener {
         let config = Config { data_dir: root.path().into(), push, ..Config::default() };
         let (spool, metrics) = (Arc::new(Spool::open(&config).unwrap()), Arc::<Metrics>::default());
         let runtime = Runtime::new().unwrap();
-        let started =
-            runtime.block_on(async { start(&config.push, spool.clone(), metrics.clone()) });
-        let Receiver { server, address } = started.unwrap();
-        let handle = server.handle();
-        runtime.spawn(server);
-        Self { address, config, spool, metrics, handle, runtime, _root: root }
+        let started = runtime
+            .block_on(async { Receiver::bind(&config.push, spool.clone(), metrics.clone()) });
+        let receiver = started.unwrap();
+        let (address, stop) = (receiver.address, receiver.stop_token());
+        let server = runtime.spawn(receiver.run());
+        Self { address, config, spool, metrics, stop, server, _runtime: runtime, _root: root }
     }
 
     /// Connects and sends a request's head.
@@ -83,7 +84,7 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        self.runtime.block_on(self.handle.stop(false));
+        self.stop.cancel();
     }
 }
 

@@ -147,15 +147,3 @@ fn pushes_over_many_connections_are_all_stored() {
     sent.sort();
     assert_eq!(stored, sent);
 }
-
-#[test]
-fn a_graceful_stop_lets_an_upload_finish() {
-    let listener = Listener::start("");
-    let mut stream = limits::invited(&listener, FEED.len());
-    let stopped = listener.handle.stop(true);
-    wait_until("the listener is closed", || TcpStream::connect(listener.address).is_err());
-    stream.write_all(FEED).unwrap();
-    assert_eq!(Reply::from(stream).status, 200);
-    listener.runtime.block_on(stopped);
-    assert_eq!(listener.take_stored(), [FEED]);
-}

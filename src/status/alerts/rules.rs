@@ -171,8 +171,10 @@ impl Rules<'_> {
                 files(node.stranded),
                 node.inbox
             ),
-            next_step: "Start that node. If it is retired, move its inbox's files to another \
-                        node's, and run `feedkeeper nodes forget`",
+            next_step: "If this database is a copy, as for staging, leave that node and its inbox \
+                        alone: `feedkeeper nodes forget` is all that is needed. Otherwise start \
+                        the node, or if it is retired, move its inbox's files to another node's \
+                        and then forget it",
         });
         findings.collect()
     }

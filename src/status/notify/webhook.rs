@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::tls::TlsConfig;
 
 use super::news::News;
 use crate::config::Secret;
+use crate::sender::root_certificates;
 use crate::status::monitor::Monitor;
 use crate::util::task::blocking;
 use crate::util::text::{printable, shortened};
@@ -98,6 +99,7 @@ fn body(text: &str) -> String {
 }
 
 fn post(url: &Secret, body: &str) -> Result<(), PostError> {
+    // Read for each post, so that a new certificate authority needs no restart.
     let tls = TlsConfig::builder().root_certs(root_certificates()).build();
     let settings = ureq::Agent::config_builder().timeout_global(Some(POST_TIMEOUT)).tls_config(tls);
     // A redirect would turn the post into a GET, which looks like success.
@@ -120,19 +122,6 @@ fn post(url: &Secret, body: &str) -> Result<(), PostError> {
     let message =
         format!("cannot post to the webhook: {cause}. Check alerts.webhook; it is tried again");
     Err(PostError { message, retry_after })
-}
-
-/// Reads the system's root certificates for each post, so that a new one needs no restart. A system
-/// without any, such as a bare container, gets the built-in ones.
-fn root_certificates() -> RootCerts {
-    let found = rustls_native_certs::load_native_certs();
-    for error in &found.errors {
-        tracing::warn!("cannot read some of the system's certificate authorities: {error}");
-    }
-    if found.certs.is_empty() {
-        return RootCerts::WebPki;
-    }
-    found.certs.iter().map(|it| Certificate::from_der(it).to_owned()).into()
 }
 
 /// Reads a Retry-After, which is a number of seconds or a date.

@@ -1,5 +1,6 @@
-//! `Parsed/` after the fact: replaying it, compressing it and deleting from it.
+//! `Parsed/` after the fact: replaying it, forwarding it, compressing it and deleting from it.
 
+mod forward;
 mod replay;
 mod retention;
 

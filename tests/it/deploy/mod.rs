@@ -4,6 +4,7 @@ mod grants;
 mod manual;
 mod nginx;
 mod package;
+mod restart;
 mod systemd;
 
 use std::path::{Path, PathBuf};

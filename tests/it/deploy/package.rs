@@ -10,6 +10,7 @@ fn the_package_installs_runs_and_keeps_data_through_upgrade_removal_and_purge() 
     for revision in ["1", "2"] {
         run(Command::new(in_project("scripts/build-deb"))
             .env("DPKG_DEB_COMPRESSOR_TYPE", "none")
+            .env_remove("DEBFULLNAME")
             .args(["--binary", env!("CARGO_BIN_EXE_feedkeeper"), "--revision", revision])
             .arg("--output")
             .arg(folder.path()));

@@ -67,6 +67,10 @@ install_revision 1
 [[ $(<$settings/push.token) =~ ^[0-9a-f]{48}$ ]]
 [[ $(zcat /usr/share/man/man1/feedkeeper.1.gz) == *"EXIT STATUS"* ]]
 [[ -s /usr/share/bash-completion/completions/feedkeeper ]]
+[[ -s /lib/systemd/system/feedkeeper-forward.service ]]
+[[ $(dpkg-query -Wf '${Maintainer}' feedkeeper) == "feedkeeper maintainers <"*">" ]]
+[[ $(zcat /usr/share/doc/feedkeeper/changelog.gz) == *Upgrading* ]]
+[[ $(dpkg-parsechangelog -S Version -l /usr/share/doc/feedkeeper/changelog.Debian.gz) == *-1 ]]
 [[ -z $(dpkg --verify feedkeeper) ]]
 
 refuses_to_start "database.url is empty"

@@ -38,7 +38,8 @@ fn without_a_database_the_service_is_ready_and_alive_and_says_what_is_wrong() {
         .with("push.allow = '203.0.113.7'");
     let mut systemd = Manager::start(&daemon);
     daemon.wait_for("the watchdog", || systemd.count("WATCHDOG=1\n") >= 4);
-    assert!(systemd.heard.starts_with("READY=1\nSTATUS=Receiving on"), "{}", systemd.heard);
+    let first = "FDSTORE=1\nFDNAME=push\nREADY=1\nSTATUS=Receiving on";
+    assert!(systemd.heard.starts_with(first), "{}", systemd.heard);
     daemon.wait_for("the outage in the status", || systemd.count("database") > 0);
 
     let metrics = daemon.get("/metrics").body;
@@ -71,15 +72,19 @@ fn a_stuck_worker_starves_the_watchdog() {
 }
 
 #[test]
-fn the_unit_is_valid_and_its_exposure_is_at_most_two() {
-    let unit = in_project("deploy/feedkeeper.service");
+fn the_units_are_valid_and_their_exposure_is_at_most_two() {
+    ["feedkeeper.service", "feedkeeper-forward.service"].into_iter().for_each(check_unit);
+}
+
+fn check_unit(name: &str) {
+    let unit = in_project("deploy").join(name);
     // The threshold is in tenths.
     let security = ["security", "--offline=true", "--threshold=20"];
     assert_mentions(&run(Command::new("systemd-analyze").args(security).arg(unit)), &["Overall"]);
 
     let folder = tempfile::tempdir().unwrap();
-    let unit = folder.path().join("feedkeeper.service");
-    let text = shipped("feedkeeper.service");
+    let unit = folder.path().join(name);
+    let text = shipped(name);
     let text = text.replace("/usr/bin/feedkeeper", env!("CARGO_BIN_EXE_feedkeeper"));
     std::fs::write(&unit, text).unwrap();
     let mut verify = Command::new("systemd-analyze");

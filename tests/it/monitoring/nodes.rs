@@ -35,7 +35,7 @@ fn a_shared_alert_is_posted_by_one_node_and_its_recovery_by_whichever_is_left() 
         &wait_for_alert(&second, "node_down"),
         &["2 files", first.path("").file_name().unwrap().to_str().unwrap()],
     );
-    shown(&second, &["DOWN", "2 files stranded"]);
+    shown(&second, &["DOWN", "2 files stranded", "is a copy", "is all that is needed"]);
     hook.expect("node_down", &["CRITICAL"]);
     first.db.execute("DELETE FROM feedkeeper_drift");
     hook.expect("new_drift", &["ADVISORY", "RECOVERED"]);

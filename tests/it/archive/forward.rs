@@ -1,0 +1,139 @@
+//! `feedkeeper forward`, from one real daemon's archive to another daemon.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+
+use super::*;
+
+fn contents(daemon: &Daemon, folder: &str) -> Vec<Vec<u8>> {
+    daemon.files(folder).iter().map(|path| fs::read(path).unwrap()).collect()
+}
+
+/// Waits until `staging` has received exactly these pushes, in this order.
+#[track_caller]
+fn assert_received(staging: &Daemon, expected: &[String]) {
+    staging.wait_for("the pushes", || staging.files("Parsed").len() >= expected.len());
+    staging.drain();
+    let received = staging.files("Parsed").into_iter().map(|path| read_feed(&path));
+    assert_eq!(received.map(|it| String::from_utf8(it).unwrap()).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn files_arrive_unchanged_and_in_order_and_a_refused_one_is_named() {
+    let production = Daemon::running(Engine::Sqlite);
+    archive(&production, "2026-03-20T17:00:00Z", sport(1));
+    let too_large = archive(&production, "2026-03-20T17:00:01Z", sport(2) + &" ".repeat(9_000_000));
+    production.load(gzip(sport(3)));
+    production.load(sport(4) + &"\r\n".repeat(100_000));
+    let latin_1 = b"<spocosy><sport id='5' name='Malm\xf6' n='0'/></spocosy>";
+    let charset = ("Content-Type", "text/xml; charset=ISO-8859-1");
+    assert!(production.post("/", &[charset], latin_1).is_acknowledgement());
+    production.drain();
+    let staging = Daemon::new(Engine::Sqlite);
+    let staging = staging.with("[push]\ntoken = 'right-secret'\nmax_size = '1MB'").started();
+    let forward = |token: &str| {
+        production.write("token", token);
+        let output =
+            production.cli(&["forward", &staging.push_port.url("/"), "--token-file", "token"]);
+        assert!(!output.text().contains("-secret"), "{output:?}");
+        output.exits(1).text()
+    };
+
+    assert_mentions(&forward("wrong-secret"), &["status 401", "token"]);
+    let name = too_large.file_name().unwrap().to_str().unwrap();
+    assert_mentions(&forward("right-secret"), &["Sent 4 files", "refused 1 file", name, "413"]);
+    staging.drain();
+    fs::remove_file(too_large).unwrap();
+    assert!(contents(&staging, "Parsed") == contents(&production, "Parsed"));
+    assert_eq!(staging.db.row("sport", 5).unwrap()["name"], "Malmö");
+}
+
+#[test]
+fn a_period_is_sent_at_its_own_pace_and_never_to_the_own_listener() {
+    let (production, staging) = (Daemon::new(Engine::Sqlite), Daemon::running(Engine::Sqlite));
+    let times = ["20T23:00", "20T23:59", "21T00:01", "21T00:02"];
+    for (id, time) in (1..).zip(times) {
+        archive(&production, &format!("2026-03-{time}:00Z"), sport(id));
+    }
+    let (url, started) = (staging.push_port.url("/"), Instant::now());
+    let period = ["--from", "2026-03-20T23:59Z", "--to", "2026-03-21T00:01Z", "--speed", "120"];
+    production.cli(&[&["forward", &url], &period[..]].concat()).succeeds();
+    assert!(started.elapsed() >= Duration::from_secs(1));
+    assert_received(&staging, &[sport(2), sport(3)]);
+
+    assert_mentions(&staging.cli(&["forward", &url]).exits(2).stderr, &["own push.listen"]);
+    // Behind a proxy, the URL does not show that it is the same listener.
+    staging.configure(&format!("push.listen = {:?}", production.push_port.address()));
+    assert_mentions(
+        &staging.cli(&["forward", &url]).exits(1).stderr,
+        &["forwarded the push itself"],
+    );
+    assert_received(&staging, &[sport(2), sport(3)]);
+}
+
+#[test]
+fn following_outlasts_outages_resumes_and_sends_late_files_once() {
+    let (production, staging) = (Daemon::running(Engine::Sqlite), Daemon::new(Engine::Sqlite));
+    let url = staging.push_port.url("/");
+    let follow = |from| production.command(&["forward", &url, "--follow", "--from", from]);
+    archive(&production, "2026-03-19T17:00:00Z", sport(99));
+    let old = archive(&production, "2026-03-20T17:00:00Z", sport(1));
+    production.load(sport(2));
+    let mut forward = Process::spawn(&mut follow("2026-03-20T00:00Z"));
+    wait_for("an attempt", || forward.output().stderr.contains("tried again"));
+    let second = Process::spawn(&mut follow("2026-03-20T00:00Z")).finish();
+    assert_mentions(&second.exits(1).stderr, &["another"]);
+    staging.start();
+    production.reject("<spocosy>");
+    (3..=40).for_each(|id| production.push(sport(id)));
+    let mut expected: Vec<_> = (1..=40).map(sport).collect();
+    assert_received(&staging, &expected);
+
+    let damaged = &production.files("Error")[0];
+    fs::write(damaged, sport(41)).unwrap();
+    production.cli(&["errors", "retry", damaged.file_name().unwrap().to_str().unwrap()]).succeeds();
+    expected.push(sport(41));
+    assert_received(&staging, &expected);
+    // Like a file that was set aside, this one is archived behind files that have been sent.
+    production.write("data/inbox/push-20260320T160000.000000Z.xml", sport(42));
+    expected.push(sport(42));
+    assert_received(&staging, &expected);
+    forward.signal(Signal::TERM);
+    assert_mentions(&forward.finish().succeeds().stdout, &["Sent 42 files"]);
+
+    fs::write(old.with_added_extension("gz"), gzip(sport(1))).unwrap();
+    fs::remove_file(old).unwrap();
+    archive(&production, "2026-03-21T17:00:00Z", sport(43));
+    production.load(sport(44));
+    let mut forward = Process::spawn(&mut follow("2026-03-22T00:00Z"));
+    expected.extend([sport(43), sport(44)]);
+    assert_received(&staging, &expected);
+    assert!(!forward.output().stderr.contains("WARN"), "{:?}", forward.output());
+}
+
+#[test]
+fn what_was_deleted_unsent_is_reported() {
+    let (production, staging) = (Daemon::new(Engine::Sqlite), Daemon::new(Engine::Sqlite));
+    let url = staging.push_port.url("/");
+    let follow = || Process::spawn(&mut production.command(&["forward", &url, "--follow"]));
+    let on_day = |day: i64| archive(&production, &format!("2026-03-{day}T17:00:00Z"), sport(day));
+    let delete_day = |file: &PathBuf| fs::remove_dir_all(file.parent().unwrap()).unwrap();
+    let (listed, sent) = (on_day(20), on_day(21));
+    let mut forward = follow();
+    wait_for("an attempt", || forward.output().stderr.contains("tried again"));
+    delete_day(&listed);
+    wait_for("the report", || forward.output().stderr.contains("Z.xml was deleted before"));
+    staging.start();
+    assert_received(&staging, &[sport(21)]);
+    forward.signal(Signal::TERM);
+    assert_mentions(&forward.finish().succeeds().stdout, &["Sent 1 file", "Missed 1 file"]);
+
+    // Day 22 comes and goes while nothing follows.
+    delete_day(&sent);
+    on_day(23);
+    let mut forward = follow();
+    assert_received(&staging, &[sport(21), sport(23)]);
+    assert_mentions(&forward.output().stderr, &["deleted up to 2026-03-21T17:00:00Z"]);
+}
