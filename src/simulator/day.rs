@@ -10,9 +10,10 @@ use std::time::Duration;
 use fastrand::Rng;
 use jiff::civil::DateTime;
 
+use super::clock::MINUTE;
 use super::fixture::{Fixture, Listing};
 use super::record::{Update, feed_time};
-use super::script::{self, Action, MINUTE, USUAL_GOALS};
+use super::script::{self, Action, USUAL_GOALS};
 use super::standings::{self, Standings};
 use super::{names, reference};
 
@@ -103,9 +104,7 @@ impl MatchDay {
             reference::announce_division(opening, listing.division, self.start);
             self.divisions.push(Standings::new(opening, listing.division));
         }
-        for (second, action) in
-            script::write(&mut self.rng, kick_off, listing.strength, fixture == 0)
-        {
+        for (second, action) in script::write(&mut self.rng, kick_off, listing.strength, fixture) {
             self.schedule(second, Scheduled::Action { fixture, action });
         }
         let clubs = listing.club_ids();

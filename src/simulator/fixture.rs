@@ -2,20 +2,22 @@
 //!
 //! Ids derive from the match's number, so that matches never need to agree on them.
 
+use std::fmt::Display;
+
 use fastrand::Rng;
 use jiff::civil::DateTime;
 
-use super::market::{Market, MatchState};
-use super::names;
+use super::bets::MatchState;
+use super::clock::{self, PERIODS};
+use super::market::Market;
 use super::record::{Record, Update, feed_time};
-use super::reference::{self, COUNTRY, FORMATION, Kind};
-use super::script::{self, Action, MINUTE, Side};
+use super::reference::{self, Kind, PERIOD_NAMES};
+use super::script::{Action, Side};
 use super::standings::Standings;
+use super::team::Team;
 
-/// Clubs and players share one table, so players are numbered above every club.
-const FIRST_PLAYER: u64 = 100_000;
-/// The ids set aside for each match's incidents: many times what a match has.
-const INCIDENTS_PER_MATCH: u64 = 200;
+/// The ids set aside for each match's incidents, and for its properties: many times what it has.
+const IDS_PER_MATCH: u64 = 200;
 
 /// A match as the fixture list gives it.
 pub struct Listing {
@@ -32,17 +34,18 @@ pub struct Listing {
 pub struct Fixture {
     listing: Listing,
     event: Record,
-    score: [u32; 2],
-    running_score: [Record; 2],
-    /// The shirts of the outfield players who have not been sent off.
-    on_pitch: [Vec<u64>; 2],
+    teams: [Team; 2],
+    /// Seconds since kick-off, or `None` before it.
+    played: Option<u32>,
+    /// The status that the match will end with.
+    ending: Kind,
     incidents: u64,
+    properties: u64,
     under_review: Option<(Side, Record)>,
     market: Market,
 }
 
 impl Listing {
-    /// A club plays once, so this id serves for its place in the match too.
     pub fn club_ids(&self) -> [u64; 2] {
         [2 * self.number - 1, 2 * self.number]
     }
@@ -61,26 +64,24 @@ impl Fixture {
                 ("status_descFK", &reference::NOT_STARTED.id),
             ],
         );
-        let running_score = [0, 1].map(|side| {
+        let teams = [0, 1].map(|side| {
             let club = listing.club_ids()[side];
-            create_participant(update, club, &listing.clubs[side], "team");
-            update.create(
-                "event_participant",
-                club,
-                &[("number", &(side + 1)), ("participantFK", &club), ("eventFK", &listing.number)],
-            );
-            create_result(update, club, reference::RUNNING_SCORE, 0)
+            Team::announce(update, club, &listing.clubs[side], listing.number, side + 1)
         });
-        Self {
+        let mut fixture = Self {
             listing,
             event,
-            score: [0, 0],
-            running_score,
-            on_pitch: [0, 1].map(|_| (2..=11).collect()),
+            teams,
+            played: None,
+            ending: reference::FINISHED,
             incidents: 0,
+            properties: 0,
             under_review: None,
             market: Market::default(),
-        }
+        };
+        fixture.property(update, "Round", &1);
+        fixture.property(update, "Live", &"yes");
+        fixture
     }
 
     pub fn play(
@@ -91,57 +92,134 @@ impl Fixture {
         action: Action,
         standings: &mut Standings,
     ) {
-        let clubs = self.listing.club_ids();
+        self.played = now.checked_sub(self.listing.kick_off);
         match action {
-            Action::Lineups => clubs.into_iter().for_each(|club| create_lineup(update, rng, club)),
+            Action::Lineups => {
+                self.teams.iter().for_each(|team| team.announce_lineup(update, rng));
+                self.property(update, "LineupConfirmed", &"yes");
+            }
             Action::MarketOpens => {
-                self.market =
-                    Market::open(update, rng, self.listing.number, clubs, &self.match_state(now));
+                let (event, clubs) = (self.listing.number, self.listing.club_ids());
+                self.market = Market::open(update, rng, event, clubs, &self.match_state());
             }
-            Action::OddsMove => self.market.drift(update, rng, &self.match_state(now)),
-            Action::KickOff => {
-                self.set_status(update, reference::FIRST_HALF);
-                self.market.jump(update, rng, &self.match_state(now));
+            Action::OddsMove => self.market.drift(update, rng, &self.match_state()),
+            Action::PeriodStarts(period) => self.start_period(update, rng, period),
+            Action::PeriodEnds(period) => self.end_period(update, period),
+            Action::Goal(side) => {
+                let [scorer, provider] = self.teams[side].pick(rng);
+                let kind =
+                    if self.is_extra_time() { reference::EXTRA_TIME_GOAL } else { reference::GOAL };
+                self.incident(update, side, kind, scorer);
+                self.incident(update, side, reference::ASSIST, provider);
+                self.add_goals(update, rng, side, 1);
             }
-            Action::Goal(side) | Action::GoalUnderReview(side) => {
-                let goal = self.incident(update, rng, now, side, reference::GOAL);
-                if let Action::GoalUnderReview(_) = action {
-                    self.under_review = Some((side, goal));
-                }
-                self.set_score(update, rng, now, side, self.score[side] + 1);
+            Action::Penalty { side, is_scored } => {
+                let kind = if is_scored { reference::PENALTY } else { reference::MISSED_PENALTY };
+                self.random_incident(update, rng, side, kind);
+                self.add_goals(update, rng, side, is_scored.into());
             }
-            Action::GoalWithdrawn => {
-                if let Some((side, goal)) = self.under_review.take() {
+            Action::GoalUnderReview(side) => {
+                let goal = self.random_incident(update, rng, side, reference::GOAL);
+                self.under_review = Some((side, goal));
+                self.add_goals(update, rng, side, 1);
+            }
+            Action::GoalWithdrawn | Action::GoalCancelled => {
+                let Some((side, mut goal)) = self.under_review.take() else { return };
+                if let Action::GoalWithdrawn = action {
                     update.delete(goal);
-                    self.set_score(update, rng, now, side, self.score[side] - 1);
+                } else {
+                    update.change(&mut goal, &[("incident_typeFK", &reference::CANCELLED_GOAL.id)]);
                 }
+                self.add_goals(update, rng, side, -1);
             }
             Action::Booking(side) => {
-                self.incident(update, rng, now, side, reference::YELLOW_CARD);
+                let [player, _] = self.teams[side].pick(rng);
+                if self.teams[side].book(player) {
+                    self.incident(update, side, reference::SECOND_YELLOW_CARD, player);
+                    self.teams[side].remove_picked();
+                } else {
+                    self.incident(update, side, reference::YELLOW_CARD, player);
+                }
             }
             Action::SendingOff(side) => {
-                self.incident(update, rng, now, side, reference::RED_CARD);
-                self.on_pitch[side].pop();
+                self.random_incident(update, rng, side, reference::RED_CARD);
+                self.teams[side].remove_picked();
             }
-            Action::HalfTime => {
-                self.set_status(update, reference::HALF_TIME);
-                self.publish_score(update, reference::HALF_TIME_SCORE);
+            Action::Substitution(side) => {
+                self.random_incident(update, rng, side, reference::SUBSTITUTION_OFF);
+                let substitute = self.teams[side].replace_picked();
+                self.incident(update, side, reference::SUBSTITUTION_ON, substitute);
             }
-            Action::SecondHalf => self.set_status(update, reference::SECOND_HALF),
-            Action::FullTime => {
-                self.set_status(update, reference::FINISHED);
-                self.publish_score(update, reference::ORDINARY_TIME);
-                self.publish_score(update, reference::FINAL_RESULT);
-                self.market.close(update);
-                standings.count(update, clubs, self.score);
+            Action::ShootOutStarts => {
+                self.ending = reference::AFTER_PENALTIES;
+                self.set_status(update, reference::PENALTIES);
+                self.publish(update, reference::SHOOT_OUT, |_| 0);
             }
+            Action::ShootOutKick { side, is_scored } => {
+                let kind = if is_scored { reference::KICK_SCORED } else { reference::KICK_MISSED };
+                self.random_incident(update, rng, side, kind);
+                self.teams[side].add_to_result(update, reference::SHOOT_OUT, is_scored.into());
+            }
+            Action::FinalWhistle => self.finish(update, standings),
         }
     }
 
-    fn match_state(&self, now: u32) -> MatchState {
-        let Listing { kick_off, strength, .. } = self.listing;
-        let goals_to_come = strength.map(|goals| goals * script::remaining(kick_off, now));
-        MatchState { score: self.score, goals_to_come, live: now >= kick_off }
+    fn start_period(&mut self, update: &mut Update, rng: &mut Rng, period: usize) {
+        let (status, started, _) = PERIOD_NAMES[period];
+        self.set_status(update, status);
+        self.instant(update, started);
+        if self.is_extra_time() {
+            self.ending = reference::AFTER_EXTRA_TIME;
+            self.publish(update, reference::EXTRA_TIME, |team| team.result(reference::EXTRA_TIME));
+        }
+        self.market.jump(update, rng, &self.match_state());
+    }
+
+    fn end_period(&mut self, update: &mut Update, period: usize) {
+        self.instant(update, PERIOD_NAMES[period].2);
+        if period == 0 {
+            self.set_status(update, reference::HALF_TIME);
+            self.publish(update, reference::HALF_TIME_SCORE, |team| {
+                team.result(reference::RUNNING_SCORE)
+            });
+        }
+        self.market.close_after(update, period);
+    }
+
+    /// As in the real feed, the final result includes the shoot-out.
+    fn finish(&mut self, update: &mut Update, standings: &mut Standings) {
+        self.set_status(update, self.ending);
+        self.instant(update, "GameEnded");
+        self.publish(update, reference::FINAL_RESULT, |team| {
+            team.result(reference::RUNNING_SCORE) + team.result(reference::SHOOT_OUT)
+        });
+        standings.count(update, self.listing.club_ids(), self.score(reference::RUNNING_SCORE));
+    }
+
+    fn period(&self) -> usize {
+        clock::period_at(self.played.unwrap_or(0))
+    }
+
+    fn is_extra_time(&self) -> bool {
+        self.period() > 1
+    }
+
+    fn score(&self, kind: Kind) -> [u32; 2] {
+        self.teams.each_ref().map(|team| team.result(kind))
+    }
+
+    fn match_state(&self) -> MatchState {
+        let score = self.score(reference::ORDINARY_TIME);
+        let first = if self.period() == 0 { score } else { self.score(reference::HALF_TIME_SCORE) };
+        let to_come = |half: usize| {
+            let remaining = PERIODS[half].remaining(self.played.unwrap_or(0));
+            self.listing.strength.map(|goals| goals / 2.0 * remaining)
+        };
+        MatchState {
+            scored: [first, [0, 1].map(|side| score[side] - first[side])],
+            to_come: [0, 1].map(to_come),
+            live: self.played.is_some(),
+        }
     }
 
     fn set_status(&mut self, update: &mut Update, status: Kind) {
@@ -151,87 +229,68 @@ impl Fixture {
         );
     }
 
-    fn set_score(&mut self, update: &mut Update, rng: &mut Rng, now: u32, side: Side, goals: u32) {
-        self.score[side] = goals;
-        update.change(&mut self.running_score[side], &[("value", &goals)]);
-        self.market.jump(update, rng, &self.match_state(now));
+    fn add_goals(&mut self, update: &mut Update, rng: &mut Rng, side: Side, goals: i32) {
+        let phase =
+            if self.is_extra_time() { reference::EXTRA_TIME } else { reference::ORDINARY_TIME };
+        for kind in [phase, reference::RUNNING_SCORE] {
+            self.teams[side].add_to_result(update, kind, goals);
+        }
+        self.market.jump(update, rng, &self.match_state());
     }
 
-    fn publish_score(&self, update: &mut Update, kind: Kind) {
-        for (club, goals) in self.listing.club_ids().into_iter().zip(self.score) {
-            create_result(update, club, kind, goals);
+    fn publish(&mut self, update: &mut Update, kind: Kind, goals: fn(&Team) -> u32) {
+        for team in &mut self.teams {
+            team.set_result(update, kind, goals(team));
         }
     }
 
-    /// Records an incident of a random player, who is then the last of `on_pitch`.
-    fn incident(
-        &mut self,
-        update: &mut Update,
-        rng: &mut Rng,
-        now: u32,
-        side: Side,
-        kind: Kind,
-    ) -> Record {
-        let club = self.listing.club_ids()[side];
-        rng.shuffle(&mut self.on_pitch[side]);
-        let shirt = self.on_pitch[side].last().copied().unwrap_or(1);
-        self.incidents += 1;
-        update.create(
-            "incident",
-            self.listing.number * INCIDENTS_PER_MATCH + self.incidents,
-            &[
-                ("event_participantsFK", &club),
-                ("incident_typeFK", &kind.id),
-                ("incident_code", &kind.code),
-                ("elapsed", &(script::played(self.listing.kick_off, now) / MINUTE + 1)),
-                ("sortorder", &self.incidents),
-                ("ref_participantFK", &player_id(club, shirt)),
-            ],
-        )
+    /// Records the present time under `name`.
+    fn instant(&mut self, update: &mut Update, name: &str) {
+        let now = update.time().to_owned();
+        self.property(update, name, &now);
     }
-}
 
-fn player_id(club: u64, shirt: u64) -> u64 {
-    FIRST_PLAYER + club * 100 + shirt
-}
-
-fn create_lineup(update: &mut Update, rng: &mut Rng, club: u64) {
-    let roles =
-        (1..).zip(FORMATION).flat_map(|(role, (_, players))| std::iter::repeat_n(role, players));
-    for (shirt, role) in (1..).zip(roles) {
-        let player = player_id(club, shirt);
-        create_participant(update, player, &names::player(rng), "athlete");
+    fn property(&mut self, update: &mut Update, name: &str, value: &dyn Display) {
+        self.properties += 1;
         update.create(
-            "lineup",
-            player,
+            "property",
+            self.listing.number * IDS_PER_MATCH + self.properties,
             &[
-                ("event_participantsFK", &club),
-                ("participantFK", &player),
-                ("lineup_typeFK", &role),
-                ("shirt_number", &shirt),
-                ("pos", &shirt),
+                ("object", &"event"),
+                ("objectFK", &self.listing.number),
+                ("type", &"metadata"),
+                ("name", &name),
+                ("value", value),
             ],
         );
     }
-}
 
-fn create_participant(update: &mut Update, id: u64, name: &str, kind: &str) {
-    update.create(
-        "participant",
-        id,
-        &[("name", &name), ("gender", &"male"), ("type", &kind), ("countryFK", &COUNTRY)],
-    );
-}
+    fn random_incident(
+        &mut self,
+        update: &mut Update,
+        rng: &mut Rng,
+        side: Side,
+        kind: Kind,
+    ) -> Record {
+        let [player, _] = self.teams[side].pick(rng);
+        self.incident(update, side, kind, player)
+    }
 
-fn create_result(update: &mut Update, club: u64, kind: Kind, goals: u32) -> Record {
-    update.create(
-        "result",
-        club * 10 + kind.id,
-        &[
-            ("event_participantsFK", &club),
-            ("result_typeFK", &kind.id),
-            ("result_code", &kind.code),
-            ("value", &goals),
-        ],
-    )
+    fn incident(&mut self, update: &mut Update, side: Side, kind: Kind, player: u64) -> Record {
+        let (minute, added) = clock::minute_at(self.played.unwrap_or(0));
+        self.incidents += 1;
+        update.create(
+            "incident",
+            self.listing.number * IDS_PER_MATCH + self.incidents,
+            &[
+                ("event_participantsFK", &self.teams[side].id),
+                ("incident_typeFK", &kind.id),
+                ("incident_code", &kind.code),
+                ("elapsed", &minute),
+                ("elapsed_plus", &added),
+                ("sortorder", &self.incidents),
+                ("ref_participantFK", &player),
+            ],
+        )
+    }
 }

@@ -2,69 +2,21 @@
 
 use fastrand::Rng;
 
+use super::bets::{BETS, Bet, MatchState};
 use super::record::{Record, Update};
-use super::reference::PROVIDERS;
+use super::reference::{EXCHANGE, PROVIDERS};
 
 /// Real outcome ids are of this size.
 const FIRST_OUTCOME: u64 = 400_000_000;
 /// Real offer ids have outgrown 32 bits, which is what breaks careless receivers.
 const FIRST_OFFER: u64 = 5 << 30;
-/// More goals than this for one side are too unlikely to move a price.
-const MAX_GOALS: u32 = 9;
-
-struct Bet {
-    kind: &'static str,
-    subtype: &'static str,
-    /// The side that is backed, counted from 1.
-    backs: usize,
-    line: f64,
-    wins: fn(u32, u32) -> bool,
-}
-
-const BETS: [Bet; 7] = [
-    Bet { kind: "1x2", subtype: "win", backs: 1, line: 0.0, wins: |home, away| home > away },
-    Bet { kind: "1x2", subtype: "draw", backs: 0, line: 0.0, wins: |home, away| home == away },
-    Bet { kind: "1x2", subtype: "win", backs: 2, line: 0.0, wins: |home, away| home < away },
-    Bet { kind: "ou", subtype: "over", backs: 0, line: 2.5, wins: |home, away| home + away > 2 },
-    Bet { kind: "ou", subtype: "under", backs: 0, line: 2.5, wins: |home, away| home + away < 3 },
-    Bet { kind: "bts", subtype: "yes", backs: 0, line: 0.0, wins: |home, away| home * away > 0 },
-    Bet { kind: "bts", subtype: "no", backs: 0, line: 0.0, wins: |home, away| home * away == 0 },
-];
-
-/// What the providers know when they set a price.
-pub struct MatchState {
-    pub score: [u32; 2],
-    pub goals_to_come: [f64; 2],
-    pub live: bool,
-}
-
-impl MatchState {
-    /// The probability of each bet, if the goals to come follow Poisson distributions.
-    fn probabilities(&self) -> [f64; BETS.len()] {
-        let [home, away] = [0, 1].map(|side| {
-            let mut weight = 1.0;
-            let weights = (0..=MAX_GOALS).map(|more| {
-                let this = weight;
-                weight *= self.goals_to_come[side] / f64::from(more + 1);
-                (self.score[side] + more, this)
-            });
-            weights.collect::<Vec<_>>()
-        });
-        let weight_of = |wins: fn(u32, u32) -> bool| -> f64 {
-            let endings = home.iter().flat_map(|home| away.iter().map(move |away| (home, away)));
-            endings
-                .filter(|(home, away)| wins(home.0, away.0))
-                .map(|(home, away)| home.1 * away.1)
-                .sum()
-        };
-        let all = weight_of(|_, _| true);
-        BETS.map(|bet| weight_of(bet.wins) / all)
-    }
-}
+/// The ids set aside for each match's outcomes.
+const OUTCOMES_PER_MATCH: u64 = 20;
 
 struct Offer {
     provider: usize,
     bet: usize,
+    is_back: bool,
     odds: f64,
     record: Record,
 }
@@ -83,9 +35,9 @@ impl Market {
         match_state: &MatchState,
     ) -> Self {
         let mut offers = Vec::new();
-        for (bet, probability) in match_state.probabilities().into_iter().enumerate() {
-            let outcome = event * 10 + bet as u64;
-            let Bet { kind, subtype, backs, line, .. } = BETS[bet];
+        for (bet, Bet { kind, scope, subtype, backs, line, .. }) in BETS.into_iter().enumerate() {
+            let outcome = event * OUTCOMES_PER_MATCH + bet as u64;
+            let probability = BETS[bet].probability(match_state);
             update.create(
                 "outcome",
                 FIRST_OUTCOME + outcome,
@@ -93,8 +45,8 @@ impl Market {
                     ("object", &"event"),
                     ("objectFK", &event),
                     ("type", &kind),
-                    ("event_participant_number", &backs),
-                    ("scope", &"ord"),
+                    ("event_participant_number", &0),
+                    ("scope", &scope),
                     ("subtype", &subtype),
                     ("iparam", &[0, clubs[0], clubs[1]][backs]),
                     ("iparam2", &0),
@@ -103,18 +55,18 @@ impl Market {
                     ("sparam", &""),
                 ],
             );
-            for provider in 0..PROVIDERS.len() {
-                let odds = price(rng, provider, probability);
+            for (slot, (provider, is_back)) in (0..).zip(quotes(&BETS[bet])) {
+                let odds = price(rng, provider, is_back, probability);
                 let record = update.create(
                     "bettingoffer",
-                    FIRST_OFFER + outcome * 10 + provider as u64,
+                    FIRST_OFFER + outcome * 10 + slot,
                     &[
                         ("outcomeFK", &(FIRST_OUTCOME + outcome)),
                         ("odds_providerFK", &(provider + 1)),
                         ("odds", &odds),
                         ("odds_old", &odds),
                         ("active", &"yes"),
-                        ("is_back", &"yes"),
+                        ("is_back", &if is_back { "yes" } else { "no" }),
                         ("is_single", &"yes"),
                         ("is_live", &"no"),
                         ("volume", &0),
@@ -122,7 +74,7 @@ impl Market {
                         ("couponKey", &format!("event={event}&pick={bet}")),
                     ],
                 );
-                offers.push(Offer { provider, bet, odds, record });
+                offers.push(Offer { provider, bet, is_back, odds, record });
             }
         }
         Self { offers }
@@ -142,8 +94,10 @@ impl Market {
         self.reprice(update, rng, match_state, moving);
     }
 
-    pub fn close(&mut self, update: &mut Update) {
-        for mut offer in std::mem::take(&mut self.offers) {
+    /// Withdraws the offers on the bets that this period has decided.
+    pub fn close_after(&mut self, update: &mut Update, period: usize) {
+        let is_decided = |offer: &mut Offer| *BETS[offer.bet].halves().end() == period;
+        for mut offer in self.offers.extract_if(.., is_decided) {
             update.change(&mut offer.record, &[("active", &"no")]);
         }
     }
@@ -155,10 +109,10 @@ impl Market {
         match_state: &MatchState,
         moving: [bool; PROVIDERS.len()],
     ) {
-        let probabilities = match_state.probabilities();
+        let probabilities = BETS.map(|bet| bet.probability(match_state));
         let live = if match_state.live { "yes" } else { "no" };
         for offer in self.offers.iter_mut().filter(|offer| moving[offer.provider]) {
-            let odds = price(rng, offer.provider, probabilities[offer.bet]);
+            let odds = price(rng, offer.provider, offer.is_back, probabilities[offer.bet]);
             if odds != offer.odds {
                 let old = std::mem::replace(&mut offer.odds, odds);
                 update.change(
@@ -170,10 +124,19 @@ impl Market {
     }
 }
 
+/// Who quotes a bet, and whether to back it. Only one provider quotes the halves, and the exchange
+/// also has lay prices on the match's result.
+fn quotes(bet: &Bet) -> impl Iterator<Item = (usize, bool)> + use<> {
+    let providers = if bet.scope == "ord" { PROVIDERS.len() } else { 1 };
+    let lay = (bet.scope == "ord" && bet.kind == "1x2").then_some((EXCHANGE, false));
+    (0..providers).map(|provider| (provider, true)).chain(lay)
+}
+
 /// Decimal odds after the provider's margin and a little noise, within the range that bookmakers
 /// quote.
-fn price(rng: &mut Rng, provider: usize, probability: f64) -> f64 {
+fn price(rng: &mut Rng, provider: usize, is_back: bool, probability: f64) -> f64 {
     let (_, margin) = PROVIDERS[provider];
+    let margin = if is_back { margin } else { 1.0 / margin };
     let noise = 0.98 + 0.04 * rng.f64();
     ((100.0 / (probability * margin * noise)).round() / 100.0).clamp(1.01, 501.0)
 }

@@ -1,5 +1,7 @@
 //! A seeded match day with invented clubs, and a sender that pushes it as the provider would.
 
+mod bets;
+mod clock;
 mod day;
 mod fixture;
 mod market;
@@ -10,6 +12,7 @@ mod save;
 mod script;
 mod send;
 mod standings;
+mod team;
 
 #[cfg(test)]
 mod tests;

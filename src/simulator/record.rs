@@ -30,6 +30,10 @@ impl Update {
         Self { ut: feed_time(time), xml: String::new() }
     }
 
+    pub fn time(&self) -> &str {
+        &self.ut
+    }
+
     pub fn create(&mut self, element: &'static str, id: u64, fields: &[Field]) -> Record {
         let values = fields.iter().map(|(column, value)| (*column, value.to_string())).collect();
         let record = Record { element, id, n: 0, deleted: false, values };

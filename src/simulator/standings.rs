@@ -10,7 +10,8 @@ const COLUMNS: [Kind; 7] = [
     kind(1, "Played", "played"),
     kind(2, "Wins", "wins"),
     kind(3, "Draws", "draws"),
-    kind(4, "Losses", "losses"),
+    // The provider's spelling.
+    kind(4, "Defeats", "defeits"),
     kind(5, "Goals for", "goalsfor"),
     kind(6, "Goals against", "goalsagainst"),
     kind(7, "Points", "points"),

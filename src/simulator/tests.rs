@@ -73,23 +73,36 @@ fn records_come_twice_and_late_but_a_version_never_differs() {
 }
 
 #[test]
-fn a_final_result_counts_the_goals_that_were_not_withdrawn() {
-    let mut goals = BTreeMap::new();
-    let mut results = BTreeMap::new();
+fn results_count_the_goals_that_stand_and_the_final_one_includes_the_shoot_out() {
+    let mut newest = BTreeMap::<_, Attributes>::new();
     for (element, record) in records(day(5, 4)) {
-        if element == "incident" && record["incident_code"] == "goal" {
-            let side = number(&record, "event_participantsFK");
-            *goals.entry((side, number(&record, "id"))).or_insert(true) &= record["del"] == "no";
-        } else if element == "result" && record["result_code"] == "finalresult" {
-            results.insert(number(&record, "event_participantsFK"), number(&record, "value"));
+        let stored = newest.entry((element, number(&record, "id"))).or_insert(record.clone());
+        if number(&record, "n") > number(stored, "n") {
+            *stored = record;
         }
     }
-    assert_eq!(results.len(), 8);
-    assert!(goals.values().any(|stands| !stands));
-    for (side, result) in results {
-        let standing = goals.iter().filter(|((scorer, _), stands)| *scorer == side && **stands);
-        assert_eq!(standing.count() as u64, result);
+    let of_side = |table: &'static str, side: u64| {
+        let rows = newest.iter().filter(move |((element, _), _)| element == table);
+        rows.map(|(_, row)| row).filter(move |row| number(row, "event_participantsFK") == side)
+    };
+    let incidents = |side, types: &[u64]| {
+        let standing = of_side("incident", side).filter(|row| row["del"] == "no");
+        standing.filter(|row| types.contains(&number(row, "incident_typeFK"))).count() as u64
+    };
+    let result = |side, code: &str| {
+        let row = of_side("result", side).find(|row| row["result_code"] == code);
+        row.map_or(0, |row| number(row, "value"))
+    };
+    for side in 1..=8 {
+        let phases = ["ordinarytime", "extratime", "penaltyshootout"].map(|it| result(side, it));
+        assert_eq!(phases, [&[7, 8][..], &[18], &[12]].map(|types| incidents(side, types)));
+        assert_eq!(result(side, "runningscore"), phases[0] + phases[1]);
+        assert_eq!(result(side, "finalresult"), phases.iter().sum::<u64>());
     }
+    assert_eq!(result(1, "runningscore"), result(2, "runningscore"));
+    assert_eq!(result(1, "penaltyshootout") + result(2, "penaltyshootout"), 9);
+    assert_eq!(result(7, "runningscore") + 1, result(8, "runningscore"));
+    assert_eq!(incidents(1, &[33]) + incidents(2, &[33]), 1);
 }
 
 #[test]

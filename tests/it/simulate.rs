@@ -20,7 +20,7 @@ fn a_simulated_day_arrives_whole_over_several_connections(engine: Engine) {
     assert_eq!(daemon.db.count("standing_data WHERE code = 'played' AND value = '1'"), 2);
     assert_eq!(daemon.db.count("bettingoffer WHERE id < 4294967296 OR n < 10"), 0);
     let orphans = "lineup l LEFT JOIN participant p ON p.id = l.participantFK WHERE p.id IS NULL";
-    assert_eq!((daemon.db.count("lineup"), daemon.db.count(orphans)), (22, 0));
+    assert_eq!((daemon.db.count("lineup"), daemon.db.count(orphans)), (34, 0));
 }
 
 #[test]
