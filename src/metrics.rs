@@ -28,6 +28,7 @@ pub struct Metrics {
     pub records_read: Counter,
     pub records_written: Counter,
     pub records_skipped: Counter,
+    pub match_reads: Counter,
     pub lag: Lag,
     /// The requests that are reading the change log.
     pub change_readers: Gauge,

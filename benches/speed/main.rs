@@ -10,6 +10,7 @@ mod support;
 
 mod backlog;
 mod changes;
+mod crowd;
 mod footprint;
 mod intake;
 mod purge;
@@ -22,7 +23,7 @@ use support::{Engine, Server};
 type Part = (&'static str, fn(&Server));
 
 const ENGINES: [(&str, Engine); 2] = [("mariadb", Engine::Mariadb), ("mysql", Engine::Mysql)];
-const PARTS: [Part; 11] = [
+const PARTS: [Part; 12] = [
     ("backlog", backlog::distinct_offers),
     ("day", backlog::match_day),
     ("backup", backlog::with_backup),
@@ -31,6 +32,7 @@ const PARTS: [Part; 11] = [
     ("log", changes::cost),
     ("stream", changes::readers),
     ("purge", purge::odds),
+    ("crowd", crowd::cup_final),
     ("scale", footprint::scale),
     ("memory", footprint::memory),
     ("idle", footprint::idle),

@@ -1,5 +1,6 @@
--- A league table with each team's form, from the final results of finished matches. Each run
--- recomputes only the matches that changed. Run league_table_setup.sql once, and set:
+-- A league table with each team's form, from the final results of finished matches. A match that
+-- went to a shoot-out counts as a draw. Each run recomputes only the matches that changed. Run
+-- league_table_setup.sql once, and set:
 --
 --   [statistics]
 --   script = "league_table.sql"
@@ -34,28 +35,40 @@ WHERE eventFK IN (SELECT eventFK FROM league_stale_match);
 DELETE FROM league_match WHERE eventFK IN (SELECT eventFK FROM league_stale_match);
 
 INSERT INTO league_match
-WITH sides AS (
+WITH results AS (
   SELECT side.id, side.eventFK, r.id AS resultFK, e.tournament_stageFK, side.participantFK,
-         e.startdate, r.value,
-         COUNT(*) OVER (PARTITION BY e.id) AS scores,
-         COUNT(*) OVER (PARTITION BY side.id) AS own_scores
+         e.startdate, r.result_code, r.value,
+         -- A side can have two rows with one code. The newer one counts.
+         ROW_NUMBER() OVER (PARTITION BY side.id, r.result_code ORDER BY r.ut DESC, r.id DESC) AS age
   FROM league_stale_match stale
   CROSS JOIN event e ON e.id = stale.eventFK
   JOIN event_participants side ON side.eventFK = e.id AND side.del = 'no'
   JOIN result r ON r.event_participantsFK = side.id AND r.del = 'no'
-  WHERE e.del = 'no' AND e.status_type = 'finished' AND r.result_code = 'finalresult'
+  WHERE e.del = 'no' AND e.status_type = 'finished'
+    AND r.result_code IN ('finalresult', 'penaltyshootout')
     AND e.tournament_stageFK IS NOT NULL AND side.participantFK IS NOT NULL
     -- Accept only one to three digits, because some sports send times or remarks as results.
     AND LENGTH(r.value) BETWEEN 1 AND 3
     AND INSTR('0123456789', SUBSTR(r.value, 1, 1)) > 0
     AND INSTR('0123456789', SUBSTR(r.value, 2, 1)) > 0
     AND INSTR('0123456789', SUBSTR(r.value, 3, 1)) > 0
+),
+sides AS (
+  SELECT total.id, total.eventFK, total.resultFK, total.tournament_stageFK, total.participantFK,
+         total.startdate,
+         -- The provider's final result includes the shoot-out.
+         CAST(total.value AS SIGNED) - COALESCE(CAST(shootout.value AS SIGNED), 0) AS goals,
+         COUNT(*) OVER (PARTITION BY total.eventFK) AS scores
+  FROM results total
+  LEFT JOIN results shootout
+    ON shootout.id = total.id AND shootout.result_code = 'penaltyshootout' AND shootout.age = 1
+  WHERE total.result_code = 'finalresult' AND total.age = 1
 )
 SELECT us.id, us.eventFK, us.resultFK, us.tournament_stageFK, us.participantFK, us.startdate,
-       CAST(us.value AS SIGNED), CAST(them.value AS SIGNED)
+       us.goals, them.goals
 FROM sides us
 JOIN sides them ON them.eventFK = us.eventFK AND them.id <> us.id
-WHERE us.scores = 2 AND us.own_scores = 1;
+WHERE us.scores = 2;
 
 REPLACE INTO league_stale_team
 SELECT tournament_stageFK, participantFK FROM league_match

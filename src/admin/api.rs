@@ -58,7 +58,6 @@ impl From<ChartSpan> for Span {
 pub(super) fn routes(api: &mut ServiceConfig) {
     api.service(get("/api/status", status))
         .service(get("/api/series", series))
-        .service(get("/api/scoreboard", scoreboard))
         .service(get("/api/history/{table}/{id}", history))
         .service(post("/api/pause", |console| set_paused(console, true)))
         .service(post("/api/resume", |console| set_paused(console, false)))
@@ -95,12 +94,6 @@ async fn status(console: Data<Console>) -> Reply {
 
 async fn series(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
     ok(status::series(&console.monitor, query.span.into()).await)
-}
-
-async fn scoreboard(console: Data<Console>) -> Reply {
-    let status = status::snapshot(&console.monitor).await;
-    let scores = console.scores(&status).await;
-    ok(json!({ "at": scores.at, "matches": scores.matches.as_ref().map_err(Clone::clone)? }))
 }
 
 async fn history(

@@ -9,7 +9,9 @@
 mod api;
 mod changes;
 mod cors;
+mod etag;
 mod guard;
+mod matches;
 mod pages;
 mod refusal;
 mod reports;
@@ -34,7 +36,7 @@ use crate::changes::Tail;
 use crate::config::ConfigError;
 use crate::ingest::errors::{self, Group};
 use crate::ingest::pause;
-use crate::matches::{DatabaseState, Scoreboard, Scores};
+use crate::matches::{DatabaseState, Reader, Scoreboard, Scores};
 use crate::status::{LastPause, Monitor, Status};
 use crate::util::cache::{Limits, SharedCache};
 use crate::util::task::blocking;
@@ -72,6 +74,7 @@ struct Console {
     changes: Changes,
     causes: SharedCache<Causes>,
     scoreboard: Scoreboard,
+    matches: Reader,
 }
 
 /// `Error/` by cause, or why it cannot be listed.
@@ -116,7 +119,8 @@ pub fn start(app: &App, monitor: Arc<Monitor>, tail: Arc<Tail>) -> Result<Admin,
         guard: Guard::new(settings),
         changes: Changes::new(tail),
         causes: SharedCache::new(Limits::CONSOLE),
-        scoreboard: Scoreboard::default(),
+        scoreboard: Scoreboard::new(app),
+        matches: Reader::new(app),
     });
     let service =
         move || actix_web::App::new().app_data(console.clone()).wrap(headers()).configure(routes);
@@ -152,6 +156,7 @@ fn routes(root: &mut web::ServiceConfig) {
         .service(get("/reports/{file}", reports::serve))
         .configure(api::routes)
         .configure(changes::routes)
+        .configure(matches::routes)
         .configure(pages::routes)
         .default_service(web::to(async || {
             Err::<&str, _>(Refusal::NotFound("nothing is served here. The console is at /".into()))

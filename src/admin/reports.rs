@@ -1,15 +1,13 @@
 //! `/reports/<name>.xml` and `.json`: the files that the reports last wrote.
 
-use actix_web::http::StatusCode;
-use actix_web::http::header::{CACHE_CONTROL, ETag, EntityTag, IfNoneMatch};
-use actix_web::{HttpResponse, web};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use sha2::{Digest, Sha256};
+use actix_web::http::header::{CACHE_CONTROL, EntityTag};
+use actix_web::{HttpRequest, HttpResponse, web};
 
-use super::Console;
 use super::refusal::Refusal;
+use super::{Console, etag};
 use crate::reports::{self, Published};
 use crate::util::task::blocking;
+use crate::util::text::digest;
 
 const FORMATS: [(&str, &str); 2] =
     [(".xml", "application/rss+xml; charset=utf-8"), (".json", "application/json")];
@@ -17,7 +15,7 @@ const FORMATS: [(&str, &str); 2] =
 pub(super) async fn serve(
     console: web::Data<Console>,
     file: web::Path<String>,
-    known: Option<web::Header<IfNoneMatch>>,
+    request: HttpRequest,
 ) -> Result<HttpResponse, Refusal> {
     let config = &console.app.config;
     let configured = FORMATS.into_iter().find_map(|(extension, content_type)| {
@@ -37,19 +35,11 @@ pub(super) async fn serve(
         )));
     };
 
-    let tag = EntityTag::new_strong(BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&content)));
-    let unchanged = known.is_some_and(|known| match &*known {
-        IfNoneMatch::Any => true,
-        IfNoneMatch::Items(tags) => tags.iter().any(|known| known.weak_eq(&tag)),
-    });
+    // Weak, because two runs with the same rows differ in their time.
+    let tag = EntityTag::new_weak(digest(&reports::without_run_time(&content)));
     let audience = if config.admin.token.is_empty() { "public" } else { "private" };
     let until_next_run = report.every.saturating_sub(age).as_secs();
     let mut response = HttpResponse::Ok();
-    response.insert_header(ETag(tag));
     response.insert_header((CACHE_CONTROL, format!("{audience}, max-age={until_next_run}")));
-    Ok(if unchanged {
-        response.status(StatusCode::NOT_MODIFIED).finish()
-    } else {
-        response.content_type(content_type).body(content)
-    })
+    Ok(etag::reply(response, &request, tag, content_type, content.into()))
 }

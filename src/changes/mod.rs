@@ -30,8 +30,6 @@ pub use cursor::{After, Cursor};
 pub use entry::{Entry, Filter};
 pub use error::{Missed, ReadError, Reason};
 pub use purge::run as run_purge;
-pub use read::{Limits, Log, Page};
-#[expect(unused_imports)]
-pub use read::{head, newest};
+pub use read::{Limits, Log, Page, head, newest};
 pub use reader::Reader;
 pub use tail::Tail;

@@ -7,7 +7,7 @@ use super::sql;
 use crate::catalog::{COMMON_COLUMNS, Catalog};
 use crate::config::{Config, OnBadRecord};
 use crate::db::live_schema::{self, LiveTable};
-use crate::db::{Connection, DbError, migrations};
+use crate::db::{Connection, DbError, migrations, status_index};
 use crate::schema::widen;
 use crate::schema::widen::sql::Weakness;
 
@@ -65,6 +65,14 @@ impl TableChecks {
         let to_come =
             if missing > 0 { format!("; {missing} are created at start") } else { String::new() };
         results.ok_if_no_findings("tables", format!("{present} feed tables are in place{to_come}"));
+        let has_status =
+            self.live.get("event").is_some_and(|it| it.column("status_type").is_some());
+        if has_status && !status_index::exists(connection).await? {
+            let problem = "event.status_type has no index, so the console and /api/matches look \
+                           for live matches only among recent events. Run:";
+            let fix = status_index::statement(connection.engine()) + ";";
+            results.add("tables", Status::Warning, problem).push(fix);
+        }
 
         let plan = widen::sql::plan(connection).await?;
         report_narrow(&plan, results);

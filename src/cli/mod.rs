@@ -14,6 +14,7 @@ mod import;
 mod inspect;
 mod logging;
 mod manual;
+mod matches;
 mod nodes;
 mod output;
 mod pause;
@@ -79,6 +80,8 @@ enum Command {
     History(history::Args),
     /// Print the change log, whole or for a match, or follow it
     Changes(changes::Args),
+    /// Print a match as a JSON document
+    Match(matches::Args),
     /// Compare the feed tables with those of another database
     Compare(compare::Args),
     /// Leave the waiting files as the provider's kit expects them, to go back to it
@@ -133,6 +136,7 @@ fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
         Command::Backup(args) => in_runtime(backup::run(args, config()?)),
         Command::History(args) => in_runtime(history::run(args, config()?)),
         Command::Changes(args) => in_runtime(changes::run(args, installed()?)),
+        Command::Match(args) => in_runtime(matches::run(args, installed()?)),
         Command::Compare(args) => in_runtime(compare::run(args, config()?)),
         Command::Handback(args) => in_runtime(handback::run(args, config()?)),
         Command::Nodes(args) => in_runtime(nodes::run(args, config()?)),

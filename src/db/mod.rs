@@ -14,6 +14,7 @@ pub mod saved_xml;
 pub mod script;
 pub mod setup;
 mod shared;
+pub mod status_index;
 mod target;
 mod tokens;
 mod transaction;

@@ -1,19 +1,33 @@
-//! Decides when the scoreboard may query the database. Loading the feed always comes first.
+//! Chooses the scoreboard's matches, and when it may read them. Loading the feed always comes first.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use indexmap::IndexSet;
+use jiff::civil::DateTime;
+use jiff::{SignedDuration, Timestamp};
 
-use super::sql::{self, Match};
+use super::pool::Pool;
+use super::sql::{self, Detail, Listed};
+use super::{Filter, Match, Order, Status};
 use crate::app::App;
-use crate::db::DbError;
+use crate::db::{Connection, DbError};
 use crate::util::cache::{Limits, SharedCache};
 
+/// As many as fit beside the charts.
+const MAX_MATCHES: usize = 8;
+/// More than are ever played at once.
+const MAX_LIVE: usize = 2000;
+/// Covers any time zone and almost any match.
+const NEAR: SignedDuration = SignedDuration::from_hours(24);
+/// The places kept for live matches that are not [`NEAR`], such as a test push. They get no more
+/// than that, because a real database has matches that were never marked as finished.
+const PLACES_FOR_FAR: usize = 2;
 /// More waiting files than this are a backlog, and not just a short burst.
 const BACKLOG_FILES: u64 = 100;
-/// A page waits no longer for its scoreboard, whatever `database.timeout` allows.
-const READ_TIMEOUT: Duration = Duration::from_secs(4);
+/// Short, because a page waits for its scoreboard.
+const QUERY_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Scores {
     pub at: Timestamp,
@@ -36,15 +50,16 @@ impl DatabaseState {
 }
 
 /// All open consoles share one result.
-pub struct Scoreboard(SharedCache<Scores>);
-
-impl Default for Scoreboard {
-    fn default() -> Self {
-        Self(SharedCache::new(Limits::CONSOLE))
-    }
+pub struct Scoreboard {
+    scores: SharedCache<Scores>,
+    pool: Pool,
 }
 
 impl Scoreboard {
+    pub fn new(app: &App) -> Self {
+        Self { scores: SharedCache::new(Limits::CONSOLE), pool: Pool::new(&app.database, 1) }
+    }
+
     pub async fn scores(&self, app: &App, database: DatabaseState) -> Arc<Scores> {
         let unavailable = |why: &str| {
             Arc::new(Scores { at: Timestamp::now(), matches: Err(DbError::Unusable(why.into())) })
@@ -56,26 +71,42 @@ impl Scoreboard {
                 "the feed's tables are not there yet. `feedkeeper check` says why, if this lasts",
             )
         } else if database.is_loading_backlog() {
-            self.0.last().await.unwrap_or_else(|| {
+            self.scores.last().await.unwrap_or_else(|| {
                 unavailable("the backlog is loaded first. The scores follow by themselves")
             })
         } else {
-            self.0.get(read(app)).await
+            self.scores.get(self.read(app)).await
         }
+    }
+
+    async fn read(&self, app: &App) -> Scores {
+        let (at, zone) = (Timestamp::now(), &app.config.feed.time_zone);
+        let read = async |connection: &mut Connection| {
+            let ids = choose(connection, zone.to_datetime(at)).await?;
+            let mut matches = sql::documents(connection, &ids, Detail::Summary, zone).await?;
+            matches.sort_by_key(|game| (!game.is_live(), game.start, game.id));
+            Ok(matches)
+        };
+        Scores { at, matches: self.pool.read(QUERY_TIMEOUT, read).await }
     }
 }
 
-async fn read(app: &App) -> Scores {
-    let at = Timestamp::now();
-    let now = app.config.feed.time_zone.to_datetime(at);
-    let matches = async { sql::matches(&mut app.database.connect().await?, now).await };
-    let too_slow = || {
-        let why = "the scoreboard's query took too long. Check the server's load, and that \
-                   event.startdate has an index";
-        Err(DbError::Unusable(why.into()))
+/// Live matches first, then those that start nearest to `now`, however long ago that was.
+async fn choose(connection: &mut Connection, now: DateTime) -> Result<Vec<i64>, DbError> {
+    let distance = |game: &Listed| {
+        let start = game.start.as_ref().and_then(|start| start.parse::<DateTime>().ok());
+        start.map_or(SignedDuration::MAX, |start| start.duration_since(now).abs())
     };
-    Scores {
-        at,
-        matches: tokio::time::timeout(READ_TIMEOUT, matches).await.unwrap_or_else(|_| too_slow()),
-    }
+    let filter =
+        Filter { status: Some(Status::InProgress), order: Order::Desc, ..Filter::default() };
+    let live = sql::page(connection, &filter, MAX_LIVE, now).await?.unwrap_or_default();
+    let (mut near, mut far): (Vec<_>, Vec<_>) = live.iter().partition(|it| distance(it) <= NEAR);
+    let mut others = sql::nearest(connection, now, MAX_MATCHES).await?;
+    near.sort_by_cached_key(|game| (distance(game), game.id));
+    others.sort_by_cached_key(|game| (distance(game), game.id));
+    far.sort_by_key(|game| Reverse((&game.ut, game.id)));
+    let (kept, rest) = far.split_at(PLACES_FOR_FAR.min(far.len()));
+    let in_order = kept.iter().chain(&near).copied().chain(&others).chain(rest.iter().copied());
+    let ids: IndexSet<_> = in_order.map(|game| game.id).collect();
+    Ok(ids.into_iter().take(MAX_MATCHES).collect())
 }

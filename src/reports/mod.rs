@@ -6,4 +6,5 @@ mod schedule;
 mod sql;
 
 pub use files::{Published, Summary, read_published, summaries};
+pub use render::without_run_time;
 pub use schedule::{problems, run};

@@ -19,6 +19,20 @@ use crate::db::Row;
 /// Columns that have their own RSS element. Without a description, the others are listed as one.
 const ITEM_COLUMNS: [&str; 5] = ["id", "title", "link", "description", "published"];
 
+/// A published file without the line that holds the time of its run.
+pub fn without_run_time(content: &[u8]) -> Vec<u8> {
+    let is_run_time = |line: &&[u8]| {
+        let line = line.trim_ascii_start();
+        line.starts_with(b"\"published_at\":") || line.starts_with(b"<lastBuildDate>")
+    };
+    let mut lines: Vec<_> = content.split_inclusive(|byte| *byte == b'\n').collect();
+    // Only the first one, because a query may have a column of that name.
+    if let Some(at) = lines.iter().position(is_run_time) {
+        lines.remove(at);
+    }
+    lines.concat()
+}
+
 pub(super) fn json(
     report: &Report,
     result: &QueryResult,

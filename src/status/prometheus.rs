@@ -38,6 +38,7 @@ fn add_counters(registry: &mut Registry, metrics: &Metrics) {
         ("records_read", "Records in the files loaded", &metrics.records_read),
         ("records_written", "Rows that those records changed", &metrics.records_written),
         ("records_skipped", "Bad records left out under skip-record", &metrics.records_skipped),
+        ("match_reads", "Database reads of a match or a list of matches", &metrics.match_reads),
     ];
     for (name, help, counter) in counters {
         registry.register(name, help, counter.clone());

@@ -1,5 +1,8 @@
 //! Makes feed text safe to show in a terminal, a log or a reason.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use sha2::{Digest, Sha256};
+
 /// Escapes control characters and direction overrides, so that the text stays one harmless line.
 pub fn printable(text: &str) -> String {
     escaped(text, controls_terminal, |character| character.escape_default().to_string())
@@ -34,6 +37,11 @@ pub fn shortened(text: &str, limit: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// A hash of `content` that is safe in a header or a URL.
+pub fn digest(content: &[u8]) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(content))
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ mod import;
 mod inspect;
 mod late;
 mod layout;
+mod matches;
 mod monitoring;
 mod purge;
 mod queue;

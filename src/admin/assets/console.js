@@ -1,4 +1,4 @@
-// Refreshes the overview in place, and shows that a pressed button is at work.
+// Refreshes the overview and a match in place, and shows that a pressed button is at work.
 "use strict";
 
 const REFRESH_MS = 2000;
@@ -36,8 +36,9 @@ async function refresh() {
     toggle.ariaPressed = false;
     return warn("The token is no longer accepted. Reload the page to give another.");
   }
-  if (!reply.ok) throw new Error(reply.statusText);
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  // One of our own pages is shown whatever its status, because it says what is wrong.
+  if (!page.getElementById("silence")) throw new Error(reply.statusText);
   if (isWanted()) morph(content, page.getElementById("content"));
   document.title = page.title;
   silence.textContent = "";

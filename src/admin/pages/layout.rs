@@ -10,8 +10,10 @@ use crate::admin::refusal::Refusal;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
-    /// Only this page refreshes itself. On the others, a row could move just before a click.
+    /// Only this page and a match refresh themselves. On the others, a row could move just before a click.
     Overview,
+    Matches,
+    Match,
     Errors,
     History,
 }
@@ -36,8 +38,9 @@ impl Tone {
     }
 }
 
-const TABS: [(Tab, &str, &str); 3] = [
+const TABS: [(Tab, &str, &str); 4] = [
     (Tab::Overview, "./", "Overview"),
+    (Tab::Matches, "matches", "Matches"),
     (Tab::Errors, "errors", "Errors"),
     (Tab::History, "history", "History"),
 ];
@@ -102,7 +105,7 @@ fn document(tab: Option<Tab>, title: &str, content: Markup) -> Markup {
                             }
                         }
                     }
-                    @if tab == Some(Tab::Overview) {
+                    @if matches!(tab, Some(Tab::Overview | Tab::Match)) {
                         button #refresh type="button" aria-pressed="true" hidden
                             title="Refresh this page by itself" { "Live" }
                     }

@@ -11,9 +11,9 @@ mod errors;
 mod format;
 mod history;
 mod layout;
+mod matches;
 mod nodes;
 mod overview;
-mod scoreboard;
 mod tiles;
 
 use actix_web::HttpResponse;
@@ -27,8 +27,11 @@ pub(super) use layout::refused;
 
 type Reply = Result<HttpResponse, Refusal>;
 
+const STYLES: &str =
+    concat!(include_str!("../assets/console.css"), include_str!("../assets/matches.css"));
+
 const ASSETS: [(&str, &str, &str); 3] = [
-    ("/console.css", "text/css; charset=utf-8", include_str!("../assets/console.css")),
+    ("/console.css", "text/css; charset=utf-8", STYLES),
     ("/console.js", "text/javascript; charset=utf-8", include_str!("../assets/console.js")),
     ("/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
@@ -37,6 +40,8 @@ pub(super) fn routes(pages: &mut ServiceConfig) {
     let discard = |console, files| actions::on_files(console, files, Action::Discard);
     pages
         .service(get("/", overview::show))
+        .service(get("/matches", matches::search::show))
+        .service(get("/match", matches::detail::show))
         .service(get("/errors", errors::show))
         .service(get("/error", error_file::show))
         .service(get("/history", history::show))

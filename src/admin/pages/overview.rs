@@ -5,7 +5,8 @@ use maud::{Markup, html};
 
 use super::format::{ago, sentence};
 use super::layout::{Tab, Tone, page};
-use super::{Reply, charts, components, nodes, scoreboard, tiles};
+use super::matches::scoreboard;
+use super::{Reply, charts, components, nodes, tiles};
 use crate::admin::Console;
 use crate::admin::api::ChartQuery;
 use crate::status::{self, Alert, Kind, Severity, State, Status};

@@ -27,11 +27,18 @@ on_every_engine!(live_matches_come_first_and_then_the_nearest_however_old);
 fn live_matches_come_first_and_then_the_nearest_however_old(engine: Engine) {
     let daemon = Daemon::running(engine);
     let mut records = match_records(1, -9000, "finished", &[("Old", 1), ("Older", 1)]);
-    let last =
-        record("result", 900).set("event_participantsFK", 18).set("result_code", "finalresult");
-    records.push(last.set("value", 2));
+    for (id, side, code, goals) in [
+        (901, 18, "ordinarytime", 1),
+        (902, 17, "ordinarytime", 1),
+        (903, 18, "penaltyshootout", 5),
+        (904, 17, "penaltyshootout", 4),
+        (905, 18, "finalresult", 6),
+        (906, 17, "finalresult", 5),
+    ] {
+        records.push(crate::matches::result(id, side, code).set("value", goals));
+    }
     daemon.load(feed(records));
-    wait_for_board(&daemon, &["Old 2-1 Older"]);
+    wait_for_board(&daemon, &["Old 1-1 Older"]);
 
     let mut records = match_records(2, -20, "inprogress", &[("Home", 3), ("Away", 0)]);
     records.extend(match_records(3, 2, "notstarted", &[("Next", 0), ("Up", 0)]));
@@ -42,4 +49,9 @@ fn live_matches_come_first_and_then_the_nearest_however_old(engine: Engine) {
     daemon.load(feed(records));
     let nearest = ["Event 14", "Event 13", "Event 12", "Event 11", "Event 10", "Event 4"];
     wait_for_board(&daemon, &[&["Home 3-0 Away"], &nearest[..], &["Next - Up"]].concat());
+
+    // Matches that were never marked as finished do not crowd out today's.
+    daemon.load(feed((20..30).flat_map(|id| match_records(id, -100 * id, "inprogress", &[]))));
+    let live = ["Event 29", "Event 28", "Home 3-0 Away"];
+    wait_for_board(&daemon, &[&live, &nearest[2..], &["Next - Up"]].concat());
 }

@@ -112,6 +112,27 @@ fn a_failed_slow_or_writing_query_changes_nothing_and_keeps_the_last_files(engin
 }
 
 #[test]
+fn the_etag_changes_with_the_rows_and_not_with_each_run() {
+    let daemon = with_report(Engine::Sqlite, "SELECT id, n AS published_at FROM sport", "");
+    daemon.load(sport(1));
+    wait_for_ids(&daemon, &[1]);
+    let paths = ["/reports/hot.json", "/reports/hot.xml"];
+    daemon.wait_for("the RSS", || daemon.get(paths[1]).body.contains("<item>"));
+    let first = paths.map(|path| (path, daemon.get(path)));
+    let statuses = || {
+        first.each_ref().map(|(path, reply)| {
+            let known = [("If-None-Match", reply.headers["etag"].to_str().unwrap())];
+            request("GET", &daemon.admin_port.url(path), &known, &[]).status
+        })
+    };
+    daemon
+        .wait_for("later runs", || first.iter().all(|(path, it)| daemon.get(path).body != it.body));
+    assert_eq!(statuses(), [304, 304]);
+    daemon.load(feed([record("sport", 1).n(1)]));
+    daemon.wait_for("new tags", || statuses() == [200, 200]);
+}
+
+#[test]
 fn check_runs_each_query() {
     let daemon = with_report(Engine::Sqlite, "SELECT nope FROM event", "");
     assert_mentions(&daemon.cli(&["check"]).exits(1).stdout, &["report hot", "nope"]);

@@ -1,0 +1,73 @@
+//! Which matches a list holds.
+
+use super::*;
+
+on_every_engine!(a_list_is_filtered_and_paged);
+fn a_list_is_filtered_and_paged(engine: Engine) {
+    let daemon = Daemon::new(engine).with("feed.time_zone = 'Asia/Tokyo'").started();
+    let at = |id, start| record("event", id).n(1).set("startdate", start);
+    let today = jiff::Timestamp::now().in_tz("Asia/Tokyo").unwrap().date();
+    let statuses = ["finished", "inprogress", "notstarted", "finished", "deleted", "inprogress"];
+    let duels = (1..).zip(statuses).flat_map(|(id, status)| duel(id, status, &SHOOT_OUT));
+    daemon.load(feed(duels.chain([
+        at(1, "2026-03-21 23:59:59").set("tournament_stageFK", 4),
+        at(4, "2026-03-22 00:00:00"),
+        at(6, ""),
+        at(7, &today.to_string()).set("name", "Giro [100%]"),
+        record("tournament_stage", 4).set("tournamentFK", 3),
+        record("tournament", 3).set("tournament_templateFK", 2),
+        record("participant", 42).n(1).set("name", "Østen's \\ FK"),
+        record("event_participant", 21).n(1).set("participantFK", 42),
+        record("event_participant", 31).n(1).set("participantFK", 42).set("del", "yes"),
+    ])));
+
+    for (query, expected) in [
+        ("date=2026-03-21", &[2, 3, 1][..]),
+        ("date=2026-03-21&status=finished", &[1]),
+        ("status=inprogress", &[6, 2]),
+        ("competition=2", &[1]),
+        ("participant=42", &[2, 4]),
+        ("participant=42&status=finished", &[4]),
+        ("search=%C3%B8STEN%27s+%5C", &[2, 4]),
+        ("search=nord", &[6, 2, 3, 1, 4]),
+        ("search=nord&order=desc", &[4, 1, 3, 2, 6]),
+        ("search=nord-syd&date=2026-03-22", &[4]),
+        ("search=%5B100%25", &[7]),
+        ("search=N_rd", &[]),
+        ("search=N*d", &[]),
+        ("search=%F0%9F%8E%89", &[]),
+    ] {
+        assert_eq!(listed(&daemon, query), expected, "{query}");
+        assert_eq!(paged(&daemon, query), expected, "{query}, in pages");
+    }
+    let unfiltered = listed(&daemon, "");
+    let is_still_today = jiff::Timestamp::now().in_tz("Asia/Tokyo").unwrap().date() == today;
+    assert!(unfiltered == [7] || !is_still_today, "{unfiltered:?}");
+
+    let mut document = get(&daemon, "/api/matches/1");
+    document.as_object_mut().unwrap().remove("incidents").unwrap();
+    for side in document["sides"].as_array_mut().unwrap() {
+        side.as_object_mut().unwrap().remove("lineup").unwrap();
+    }
+    assert_eq!(get(&daemon, "/api/matches?competition=2")["matches"], json!([document]));
+    for wrong in ["date=21.3.", "status=live", "limit=0", "limit=1001", "after=404", "include=odds"]
+    {
+        assert_eq!(daemon.get(&format!("/api/matches?{wrong}")).status, 400, "{wrong}");
+    }
+}
+
+on_every_engine!(our_own_event_table_gets_the_status_index_at_start);
+fn our_own_event_table_gets_the_status_index_at_start(engine: Engine) {
+    let daemon = Daemon::new(engine);
+    daemon.write("live.xml", feed(duel(1, "inprogress", &[])));
+    daemon.cli(&["import", "live.xml"]).succeeds();
+    daemon.db.execute(match engine {
+        Engine::Sqlite => "DROP INDEX event_by_status_type_startdate",
+        _ => "ALTER TABLE event DROP KEY by_status_type_startdate",
+    });
+    let lacks_index = || daemon.cli(&["check"]).text().contains("event.status_type has no index");
+    assert!(lacks_index());
+    daemon.start();
+    daemon.load(sport(1));
+    assert!(!lacks_index());
+}
