@@ -103,12 +103,14 @@ async fn history(
 ) -> Reply {
     let found = backup::history(&console.app, &row.0, row.1, query.as_of.as_deref()).await?;
     let named = |row| found.columns.iter().zip(row).collect::<IndexMap<_, _>>();
-    let mut reply = ok(found.rows.iter().map(named).collect::<Vec<_>>())?;
-    let cut = found.pruned_before.as_deref().filter(|_| found.reaches_pruned);
-    if let Some(cut) = cut.and_then(|cut| cut.parse().ok()) {
-        reply.headers_mut().insert(PRUNED_BEFORE, cut);
+    let mut reply = HttpResponse::Ok();
+    for warning in found.warnings() {
+        reply.append_header(("Feedkeeper-Warning", warning));
     }
-    Ok(reply)
+    if let Some(cut) = found.pruned_before.as_deref().filter(|_| found.reaches_pruned) {
+        reply.insert_header((PRUNED_BEFORE, cut));
+    }
+    Ok(reply.json(found.rows.iter().map(named).collect::<Vec<_>>()))
 }
 
 async fn set_paused(console: Data<Console>, paused: bool) -> Reply {

@@ -26,6 +26,47 @@ pub struct History {
     pub is_kept_up: bool,
 }
 
+/// A value that a version set.
+pub struct Change<'a> {
+    pub column: &'a str,
+    /// `None` if the version is the row's first, or inserts it again.
+    pub old: Option<&'a Value>,
+    pub new: &'a Value,
+}
+
+impl History {
+    /// A column of the version at `at`, as text.
+    pub fn cell(&self, at: usize, column: &str) -> String {
+        let position = self.columns.iter().position(|name| name == column);
+        position.map(|position| self.rows[at][position].to_string()).unwrap_or_default()
+    }
+
+    /// The columns of the version at `at`, without those that identify it.
+    pub fn values(&self, at: usize) -> impl Iterator<Item = (&str, &Value)> {
+        const IDENTITY: [&str; 6] = ["history_id", "history_op", "history_at", "id", "n", "ut"];
+        let values = self.columns.iter().map(String::as_str).zip(&self.rows[at]);
+        values.filter(|(column, _)| !IDENTITY.contains(column))
+    }
+
+    /// The whole row for the first version or an insert, and otherwise what changed.
+    pub fn changes(&self, at: usize) -> Vec<Change<'_>> {
+        let before = at.checked_sub(1).filter(|_| self.cell(at, "history_op") != "insert");
+        let mut before = before.into_iter().flat_map(|before| self.values(before));
+        let all = self.values(at).map(|(column, new)| Change {
+            column,
+            old: before.next().map(|it| it.1),
+            new,
+        });
+        all.filter(|change| change.old.unwrap_or(&Value::Null) != change.new).collect()
+    }
+
+    /// Why versions may be missing. The command, the console and the API all give these.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let stopped = "This history is no longer kept, so later versions may be missing.";
+        self.pruning_note().into_iter().chain((!self.is_kept_up).then(|| stopped.into()))
+    }
+}
+
 /// All versions of a row, or the one that was in force at `as_of`.
 pub async fn history(
     app: &App,

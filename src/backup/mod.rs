@@ -31,7 +31,7 @@ use crate::db::{Connection, DbError};
 pub use claim::{claim, other_owner};
 pub use copier::run;
 pub use error::BackupError;
-pub use history::{History, history, parse_time};
+pub use history::{Change, History, history, parse_time};
 pub use pruned::pruned_since;
 pub use sql::history::Moment;
 pub use sql::{

@@ -5,14 +5,17 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use bytesize::ByteSize;
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use indicatif::ProgressIterator;
 
 use super::CliError;
 use super::output::{self, say};
+use crate::app::App;
 use crate::config::Config;
+use crate::feed::Line;
 use crate::ingest::errors::{self, Action, Detail, Entry, Group};
 use crate::spool::Spool;
+use crate::status::{LastPause, is_running};
 use crate::util::text::printable;
 use crate::util::wording::counted;
 
@@ -39,7 +42,7 @@ enum Command {
         #[arg(long, value_name = "ID")]
         cause: Option<String>,
     },
-    /// Print a file's reason, and the faulty line in its context
+    /// Print a file's reason, and each fault in its context
     Show {
         #[command(flatten)]
         files: Selection,
@@ -87,33 +90,59 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
             show(&spool, &files.resolve(&spool, &config)?, context, args.json)
         }
         Command::Retry { files } => {
-            act(&spool, Action::Retry, files.resolve(&spool, &config)?, args.json)
+            let entries = files.resolve(&spool, &config)?;
+            let (is_any, status) =
+                (!entries.is_empty(), act(&spool, Action::Retry, entries, args.json)?);
+            // Without a usable database.url there is no daemon to ask about.
+            if let Some(why) = App::open(config).ok().filter(|_| is_any).as_ref().and_then(obstacle)
+            {
+                writeln!(io::stderr(), "{why}")?;
+            }
+            Ok(status)
         }
         Command::Discard { files, yes } => {
-            let names = files.resolve(&spool, &config)?;
+            let entries = files.resolve(&spool, &config)?;
             // Like rm, this asks only on a terminal.
-            if !names.is_empty() && io::stdin().is_terminal() {
-                let question = format!("Delete {} for good?", counted(names.len(), "file"));
+            if !entries.is_empty() && io::stdin().is_terminal() {
+                for Group { cause, files, .. } in errors::grouped(entries.clone()) {
+                    writeln!(
+                        io::stderr(),
+                        "{}: {}",
+                        counted(files.len(), "file"),
+                        printable(&cause)
+                    )?;
+                }
+                let question = format!("Delete {} for good?", counted(entries.len(), "file"));
                 output::confirm(&question, yes)?;
             }
-            act(&spool, Action::Discard, names, args.json)
+            act(&spool, Action::Discard, entries, args.json)
         }
     }
 }
 
+/// Why retried files are not loaded now.
+fn obstacle(app: &App) -> Option<&'static str> {
+    if !is_running(app) {
+        return Some("No daemon is running, so they wait until one starts.");
+    }
+    LastPause::read(app)
+        .paused
+        .then_some("The feed is paused, so they wait for `feedkeeper resume`.")
+}
+
 impl Selection {
     /// Fails if any name does not exist, so that a typo changes nothing.
-    fn resolve(&self, spool: &Spool, config: &Config) -> Result<Vec<String>, CliError> {
+    fn resolve(&self, spool: &Spool, config: &Config) -> Result<Vec<Entry>, CliError> {
         if self.names.is_empty() {
-            let entries = with_cause(spool, self.cause.as_deref())?;
-            return Ok(entries.into_iter().map(|entry| entry.name).collect());
+            return with_cause(spool, self.cause.as_deref());
         }
         let folder = config.error_dir().canonicalize()?;
-        let mut names = IndexSet::new();
+        let mut entries = IndexMap::new();
         for path in &self.names {
-            names.insert(spool.error_file(&name_in(&folder, path))?.name);
+            let entry = errors::named(spool, &name_in(&folder, path))?;
+            entries.insert(entry.name.clone(), entry);
         }
-        Ok(names.into_iter().collect())
+        Ok(entries.into_values().collect())
     }
 }
 
@@ -172,14 +201,14 @@ fn print_group(group: &Group, max: usize) -> io::Result<()> {
 
 fn show(
     spool: &Spool,
-    names: &[String],
+    entries: &[Entry],
     context: usize,
     as_json: bool,
 ) -> Result<ExitCode, CliError> {
     let mut details = Vec::new();
     let mut all_read = true;
-    for (index, name) in names.iter().enumerate() {
-        match errors::show(spool, name, context) {
+    for (index, entry) in entries.iter().enumerate() {
+        match errors::show(spool, &entry.name, context) {
             Ok(detail) if as_json => details.push(detail),
             Ok(detail) => print_detail(&detail, index == 0)?,
             Err(error) => {
@@ -190,7 +219,7 @@ fn show(
     }
     if as_json {
         output::json(&details)?;
-    } else if names.is_empty() {
+    } else if entries.is_empty() {
         say!("Error/ is empty.")?;
     }
     Ok(output::exit_status(all_read))
@@ -205,12 +234,26 @@ fn print_detail(detail: &Detail, first: bool) -> io::Result<()> {
     for line in detail.reason.lines() {
         say!("{}", printable(line))?;
     }
-    let Some(last) = detail.context.last() else { return Ok(()) };
+    detail.faults.iter().try_for_each(|excerpt| print_lines(&excerpt.context))?;
+    if let Some(unpack) = &detail.unpack {
+        let [command, path] = [&unpack.command, &unpack.path].map(|text| printable(text));
+        say!("\nThe file is gzip. To fix it, run `{command}`, edit {path}, and retry it.")?;
+    }
+    Ok(())
+}
+
+fn print_lines(lines: &[Line]) -> io::Result<()> {
+    let Some(last) = lines.last() else { return Ok(()) };
     let width = last.number.to_string().len();
+    let shown = |text: &str| printable(&text.replace('\t', "    "));
     say!()?;
-    for line in &detail.context {
-        let mark = if line.faulty { '>' } else { ' ' };
-        say!("{mark} {:width$} | {}", line.number, printable(&line.text.replace('\t', "    ")))?;
+    for Line { number, text, faulty, mark } in lines {
+        say!("{} {number:width$} | {}", if *faulty { '>' } else { ' ' }, shown(text))?;
+        if let Some(mark) = mark {
+            let [indent, length] =
+                [&text[..mark.start], &text[mark.clone()]].map(|part| shown(part).chars().count());
+            say!("  {:width$} | {}{}", "", " ".repeat(indent), "^".repeat(length.max(1)))?;
+        }
     }
     Ok(())
 }
@@ -218,11 +261,11 @@ fn print_detail(detail: &Detail, first: bool) -> io::Result<()> {
 fn act(
     spool: &Spool,
     action: Action,
-    names: Vec<String>,
+    entries: Vec<Entry>,
     as_json: bool,
 ) -> Result<ExitCode, CliError> {
-    let progress = output::count_bar(names.len() as u64);
-    let outcome = errors::act(spool, action, names.into_iter().progress_with(progress));
+    let (count, names) = (entries.len(), entries.into_iter().map(|entry| entry.name));
+    let outcome = errors::act(spool, action, names.progress_with(output::count_bar(count as u64)));
     let status = output::exit_status(outcome.failed.is_empty());
     if as_json {
         output::json(&outcome)?;
@@ -233,11 +276,14 @@ fn act(
     }
     let files = counted(outcome.done.len(), "file");
     match action {
-        _ if outcome.done.is_empty() && outcome.failed.is_empty() => say!("Error/ is empty.")?,
+        _ if count == 0 => say!("Error/ is empty.")?,
         Action::Retry => say!(
             "Moved {files} to the inbox, for the daemon to load. What is still faulty comes back to Error/."
         )?,
         Action::Discard => say!("Discarded {files}.")?,
+    }
+    if !outcome.gone.is_empty() {
+        say!("{} had been retried or discarded meanwhile.", counted(outcome.gone.len(), "file"))?;
     }
     Ok(status)
 }

@@ -95,7 +95,8 @@ impl Printer<'_> {
         };
         self.status = ExitCode::FAILURE;
         // Flushed first, so that a terminal shows the fault in its place among the records.
-        Ok(self.out.flush().and(writeln!(io::stderr(), "{prefix}fault: {fault}"))?)
+        self.out.flush()?;
+        Ok(fault.all().try_for_each(|fault| writeln!(io::stderr(), "{prefix}fault: {fault}"))?)
     }
 }
 

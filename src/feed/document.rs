@@ -28,6 +28,8 @@ pub struct Document<R> {
     records: u64,
     /// The line on which the current piece starts.
     line: u64,
+    /// The offset at which it starts.
+    offset: u64,
     in_text: bool,
 }
 
@@ -39,17 +41,38 @@ impl<R: Read> Document<R> {
         xml.config_mut().check_end_names = false;
         xml.config_mut().allow_unmatched_ends = true;
         let nesting = Nesting::default();
-        Ok(Self { xml, buffer: Vec::new(), nesting, records: 0, line: 1, in_text: false })
+        Ok(Self {
+            xml,
+            buffer: Vec::new(),
+            nesting,
+            records: 0,
+            line: 1,
+            offset: 0,
+            in_text: false,
+        })
     }
 
     pub fn root(&self) -> Option<&str> {
         self.nesting.root()
     }
 
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+
+    /// The line of an offset within the current piece.
+    pub fn line_at(&self, offset: u64) -> u64 {
+        let before = self.buffer.iter().take(offset.saturating_sub(self.offset) as usize);
+        self.line + before.filter(|byte| **byte == b'\n').count() as u64
+    }
+
     /// Passes the next piece to `visit`. `None` is the end of a complete document.
     pub fn next<T>(&mut self, visit: impl FnOnce(Piece<'_>) -> T) -> Result<Option<T>, ReadError> {
         self.read_piece(visit).map_err(|error| match error {
-            ReadError::Fault(fault) if fault.line.is_none() => fault.at_line(self.line).into(),
+            ReadError::Fault(fault) => {
+                let fault = Fault { line: fault.line.or(Some(self.line)), ..fault };
+                fault.or_at_bytes(self.offset..self.xml.get_ref().offset()).into()
+            }
             other => other,
         })
     }
@@ -87,7 +110,7 @@ impl<R: Read> Document<R> {
                 let is_root = self.nesting.root().is_none();
                 let name = tag.name().0;
                 self.nesting.enter(name, self.line)?;
-                let element = Element::read(tag, self.line)?;
+                let element = Element::read(tag, self.line, self.offset)?;
                 if matches!(event, Event::Empty(_)) {
                     self.nesting.leave(name)?;
                 }
@@ -125,12 +148,14 @@ impl<R: Read> Document<R> {
         let stray = skipped.map(|next| {
             (outside_root && next.first().is_some_and(|&byte| byte != b'<')).then(|| {
                 let text = String::from_utf8_lossy(next);
-                self.nesting.stray_text(text.lines().next().unwrap_or_default())
+                let text = text.lines().next().unwrap_or_default();
+                (self.nesting.stray_text(text), text.len() as u64)
             })
         });
-        self.line = input.line();
+        (self.line, self.offset) = (input.line(), input.offset());
         input.begin_piece();
-        stray?.map_or(Ok(()), |fault| Err(fault.into()))
+        let Some((fault, length)) = stray? else { return Ok(()) };
+        Err(fault.or_at_bytes(self.offset..self.offset + length).into())
     }
 
     fn explain(&self, error: quick_xml::Error) -> ReadError {
@@ -140,7 +165,11 @@ impl<R: Read> Document<R> {
         match malformed::from_xml(error) {
             ReadError::Fault(fault) => {
                 let fault = fault.at_line(if in_bytes { input.line() } else { self.line });
-                locate_in_unfinished_tag(fault, &String::from_utf8_lossy(&self.buffer)).into()
+                let unfinished = String::from_utf8_lossy(&self.buffer);
+                let fault = locate_in_unfinished_tag(fault, &unfinished, self.offset);
+                let last_line = memchr::memrchr(b'\n', &self.buffer).filter(|_| in_bytes);
+                let start = self.offset + last_line.map_or(0, |end| end as u64 + 1);
+                fault.or_at_bytes(start.min(input.offset())..input.offset()).into()
             }
             failure => failure,
         }

@@ -1,6 +1,7 @@
 //! One start tag: its name and attributes, without namespaces.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use quick_xml::XmlVersion;
 use quick_xml::events::BytesStart;
@@ -21,6 +22,10 @@ pub struct Element<'a> {
     pub name: &'a str,
     pub attributes: Vec<Attribute<'a>>,
     pub line: u64,
+    /// The text after the `<`. Attributes are slices of it, which gives their offsets for free.
+    tag: &'a str,
+    /// The offset of the `<`.
+    offset: u64,
 }
 
 pub struct Attribute<'a> {
@@ -30,11 +35,12 @@ pub struct Attribute<'a> {
 }
 
 impl<'a> Element<'a> {
-    pub fn read(tag: &'a BytesStart<'_>, line: u64) -> Result<Self, Fault> {
+    pub fn read(tag: &'a BytesStart<'_>, line: u64, offset: u64) -> Result<Self, Fault> {
         let full_name = tag.name().0;
         check_name(full_name)?;
         let (prefix, name) = full_name.split_once(':').unwrap_or(("", full_name));
-        let mut element = Self { name, attributes: Vec::with_capacity(USUAL_ATTRIBUTES), line };
+        let attributes = Vec::with_capacity(USUAL_ATTRIBUTES);
+        let mut element = Self { name, attributes, line, tag, offset };
         match element.read_attributes(tag, prefix) {
             Ok(()) => Ok(element),
             Err(fault) => Err(element.locate(fault, name)),
@@ -42,15 +48,20 @@ impl<'a> Element<'a> {
     }
 
     fn read_attributes(&mut self, tag: &'a BytesStart<'_>, prefix: &str) -> Result<(), Fault> {
+        // Where the previous attribute ends.
+        let mut end = self.offset_of(tag.name().0) + tag.name().0.len() as u64;
         // Repeated attributes are looked for later, in any letter case.
         for (count, attribute) in tag.attributes().with_checks(false).enumerate() {
-            let XmlAttribute { key: QName(name), value: raw } =
-                attribute.map_err(|error| malformed::bad_attribute(&error).with_value(tag))?;
+            let XmlAttribute { key: QName(name), value: raw } = attribute.map_err(|error| {
+                malformed::bad_attribute(&error).with_value(tag).or_at_bytes(self.word_after(end))
+            })?;
+            end = self.offset_of(&raw) + raw.len() as u64 + 1;
             if count == MAX_ATTRIBUTES {
                 let cause = format!("a tag has more than the limit of {MAX_ATTRIBUTES} attributes");
                 return Err(malformed::over_limit(cause));
             }
-            if let Some(name) = column_name(name, prefix)? {
+            let in_attribute = |fault: Fault| fault.or_at_bytes(self.offset_of(name)..end);
+            if let Some(name) = column_name(name, prefix).map_err(in_attribute)? {
                 self.attributes.push(Attribute { name, raw });
             }
         }
@@ -70,10 +81,37 @@ impl<'a> Element<'a> {
         self.attributes.iter().find(|attribute| attribute.name.eq_ignore_ascii_case(name))
     }
 
-    /// Adds this element's line, table and id to a fault.
-    pub fn locate(&self, fault: Fault, table: &str) -> Fault {
-        let id = self.attribute("id").map(|id| id.raw.trim()).filter(|id| !id.is_empty());
-        fault.at_line(self.line).in_record(table, id)
+    /// As sent.
+    pub fn id(&self) -> Option<&str> {
+        self.attribute("id").map(|id| id.raw.trim()).filter(|id| !id.is_empty())
+    }
+
+    /// Adds this element's place, table and id to a fault and its `others`.
+    pub fn locate(&self, mut fault: Fault, table: &str) -> Fault {
+        fault.others = fault.others.into_iter().map(|other| self.locate(other, table)).collect();
+        fault.at_line(self.line).in_record(table, self.id()).or_at_bytes(self.bytes())
+    }
+
+    /// The offsets of the tag, without its closing `>` or `/>`.
+    pub fn bytes(&self) -> Range<u64> {
+        self.offset..self.offset_of(self.tag) + self.tag.len() as u64
+    }
+
+    /// The offsets from an attribute's name to its closing quote.
+    pub fn bytes_of(&self, Attribute { name, raw }: &Attribute<'_>) -> Range<u64> {
+        self.offset_of(name)..self.offset_of(raw) + raw.len() as u64 + 1
+    }
+
+    fn offset_of(&self, slice: &str) -> u64 {
+        self.offset + 1 + (slice.as_ptr().addr() - self.tag.as_ptr().addr()) as u64
+    }
+
+    fn word_after(&self, offset: u64) -> Range<u64> {
+        let rest = self.tag.get((offset - self.offset_of(self.tag)) as usize..);
+        let Some(word) = rest.and_then(|rest| rest.split_whitespace().next()) else {
+            return self.bytes();
+        };
+        self.offset_of(word)..self.offset_of(word) + word.len() as u64
     }
 
     /// The element on one line and without children. It reads as this one does, faults included.
@@ -144,8 +182,9 @@ fn check_name(name: &str) -> Result<(), Fault> {
         .with_value(name))
 }
 
-/// Adds the record, column and value at which reading stopped, given the tag up to that point.
-pub fn locate_in_unfinished_tag(mut fault: Fault, unfinished: &str) -> Fault {
+/// Adds the record, column and value at which reading stopped, given the tag up to that point
+/// and its offset.
+pub fn locate_in_unfinished_tag(mut fault: Fault, unfinished: &str, offset: u64) -> Fault {
     let Some(tag) = unfinished.strip_prefix('<') else { return fault };
     let name = tag.split([' ', '\t', '\n']).next().filter(|name| check_name(name).is_ok());
     let Some(name) = name else { return fault };
@@ -158,8 +197,10 @@ pub fn locate_in_unfinished_tag(mut fault: Fault, unfinished: &str) -> Fault {
             Ok(_) => {}
             Err(AttrError::ExpectedQuote(_, quote)) => {
                 let Some((before, value)) = tag.rsplit_once(char::from(quote)) else { break };
-                let before = before.trim_end().trim_end_matches('=');
+                let before = before.trim_end().trim_end_matches('=').trim_end();
                 let column = before.split_whitespace().next_back().unwrap_or_default();
+                let start = offset + 1 + (before.len() - column.len()) as u64;
+                let fault = fault.or_at_bytes(start..offset + unfinished.len() as u64);
                 return fault.in_column(column).with_value(value);
             }
             Err(_) => break,

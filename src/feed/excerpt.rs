@@ -1,103 +1,124 @@
-//! Parts of a file: chosen records as a feed of their own, and the lines around a fault.
+//! The lines around a file's faults, with each fault marked.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::io::{self, Read};
+use std::ops::Range;
+
+use serde::Serialize;
 
 use super::decode::{BadBytes, Decoded};
-use super::document::{Document, Piece};
-use super::{Fault, Options, ReadError};
+use super::locate::{Place, locate};
+use super::{Fault, ReadError};
 use crate::util::text::shortened;
-
-const HEADER: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<spocosy version=\"1.0\">\n";
-const FOOTER: &str = "</spocosy>\n";
-/// The line number of the first record that [`extract`] writes.
-pub const EXTRACT_FIRST_LINE: u64 = 3;
 
 /// Shows any usual record whole, but not a file that is all on one line.
 const LINE_CHARACTERS: usize = 2000;
 /// One character more than is shown, so that a longer line gets its ellipsis.
-const LINE_BYTES: usize = (LINE_CHARACTERS + 1) * char::MAX.len_utf8();
-/// How much of the faulty line is searched for its record. This covers a push on one line.
-const SEARCHED_BYTES: usize = 4 << 20;
+const LINE_BYTES: u64 = ((LINE_CHARACTERS + 1) * char::MAX.len_utf8()) as u64;
+/// How much of a longer line is shown of the mark, and on each side of it: about one record.
+const WINDOW_CHARACTERS: usize = 200;
 
-/// A UTF-8 feed of the records with these ordinals, one to a line, with their attributes as sent.
-pub fn extract(
-    source: impl Read,
-    options: &Options,
-    ordinals: &BTreeSet<u64>,
-) -> Result<Vec<u8>, ReadError> {
-    let mut document = Document::open(source, options.max_size)?;
-    let mut feed = String::from(HEADER);
-    let mut missing = ordinals.len();
-    while missing > 0 {
-        let step = document.next(|piece| match piece {
-            Piece::Record { element, ordinal, .. } if ordinals.contains(&ordinal) => {
-                feed.extend([&element.to_xml(), "\n"]);
-                missing -= 1;
-            }
-            _ => {}
-        })?;
-        if step.is_none() {
-            let cause = "the file changed while it was being loaded";
-            return Err(Fault::new(cause, "Retry the file.").into());
-        }
-    }
-    feed.push_str(FOOTER);
-    Ok(feed.into_bytes())
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Line {
+    pub number: u64,
+    /// Raw feed text, which the caller must escape.
+    pub text: String,
+    pub faulty: bool,
+    /// The bytes of `text` that are at fault. It is empty where something is missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mark: Option<Range<usize>>,
 }
 
-/// The numbered lines within `context` of a fault, as far as a damaged file can be read.
-/// They are raw feed text, which the caller must escape.
-pub fn lines_around(
-    source: impl Read,
+/// The part of a line that may be shown.
+struct Kept {
+    number: u64,
+    /// The offsets in the file's text of the bytes to keep.
+    wanted: Range<u64>,
+    bytes: Vec<u8>,
+}
+
+/// For each of a fault's [`Fault::all`], the lines within `context` of it, as far as a damaged file
+/// can be read. `open` reads the file from its start.
+pub fn excerpts<R: Read>(
+    open: impl Fn() -> io::Result<R>,
     fault: &Fault,
     context: usize,
-) -> io::Result<Vec<(u64, String)>> {
-    let line = fault.line.unwrap_or(1);
-    let wanted = line.saturating_sub(context as u64)..=line.saturating_add(context as u64);
-    let mut lines: Vec<(u64, Vec<u8>)> = Vec::new();
+) -> io::Result<Vec<Vec<Line>>> {
+    let places = locate(open()?, &fault.all().collect::<Vec<_>>())?;
+    let mut kept: Vec<Vec<Kept>> = places.iter().map(|_| Vec::new()).collect();
+    let last = places.iter().map(|place| place.line.unwrap_or(1)).max().unwrap_or(1);
+    for_each_part(open()?, last.saturating_add(context as u64), |number, offset, part| {
+        for (place, lines) in places.iter().zip(&mut kept) {
+            if number.abs_diff(place.line.unwrap_or(1)) <= context as u64 {
+                let line = lines.pop_if(|last| last.number == number);
+                let mut line = line.unwrap_or_else(|| Kept::new(number, offset, place));
+                line.bytes.extend(&part[within(&line.wanted, offset, part.len())]);
+                lines.push(line);
+            }
+        }
+    })?;
+    let excerpt = |(place, lines): (&Place, Vec<Kept>)| {
+        // A file that is cut short after a line break has its fault on a line that is not there.
+        let faulty = place.line.min(lines.last().map(|last| last.number));
+        lines.iter().map(|line| line.shown(place, faulty == Some(line.number))).collect()
+    };
+    Ok(places.iter().zip(kept).map(excerpt).collect())
+}
+
+/// Visits the lines up to `last` in parts, each with its line's number and its own offset.
+fn for_each_part(
+    source: impl Read,
+    last: u64,
+    mut visit: impl FnMut(u64, u64, &[u8]),
+) -> io::Result<()> {
     let outcome = Decoded::open(source, None, BadBytes::Replace).and_then(|mut text| {
-        let mut number = 1;
-        while number <= *wanted.end() && !text.fill_buf()?.is_empty() {
+        let (mut number, mut offset) = (1, 0);
+        while number <= last && !text.fill_buf()?.is_empty() {
             let unread = text.buffered();
             let line_end = memchr::memchr(b'\n', unread);
-            let part = &unread[..line_end.unwrap_or(unread.len())];
-            if wanted.contains(&number) {
-                let mut kept = lines.pop_if(|last| last.0 == number).unwrap_or_default().1;
-                let room = if number == line { SEARCHED_BYTES } else { LINE_BYTES } - kept.len();
-                kept.extend(part.iter().take(room));
-                lines.push((number, kept));
-            }
+            visit(number, offset, &unread[..line_end.unwrap_or(unread.len())]);
+            let length = line_end.map_or(unread.len(), |end| end + 1);
             number += u64::from(line_end.is_some());
-            text.consume(part.len() + usize::from(line_end.is_some()));
+            offset += length as u64;
+            text.consume(length);
         }
         Ok(())
     });
-    if let Err(ReadError::Io(failure)) = outcome.map_err(ReadError::from) {
-        return Err(failure);
+    match outcome.map_err(ReadError::from) {
+        Err(ReadError::Io(failure)) => Err(failure),
+        _ => Ok(()),
     }
-    let shown = |(number, bytes): (u64, Vec<u8>)| {
-        let text = String::from_utf8_lossy(&bytes);
-        let is_cut = number == line && text.chars().nth(LINE_CHARACTERS).is_some();
-        match is_cut.then(|| start_of_record(&text, fault)).flatten() {
-            Some(start @ 1..) => {
-                (number, format!("…{}", shortened(&text[start..], LINE_CHARACTERS)))
-            }
-            _ => (number, shortened(&text, LINE_CHARACTERS)),
-        }
-    };
-    Ok(lines.into_iter().map(shown).collect())
 }
 
-/// Finds the tag in a long line that has the most in common with the fault.
-fn start_of_record(line: &str, fault: &Fault) -> Option<usize> {
-    let quoted = [&fault.id, &fault.value].into_iter().flatten();
-    let quoted = quoted.flat_map(|text| [format!("\"{text}\""), format!("'{text}'")]);
-    let search_terms: Vec<_> = quoted.chain(fault.table.clone()).collect();
-    let tags = line.match_indices('<').map(|(start, _)| {
-        let tag = line[start + 1..].split('<').next().unwrap_or_default();
-        (search_terms.iter().filter(|term| tag.contains(*term)).count(), Reverse(start))
-    });
-    tags.max().filter(|(shared, _)| *shared > 0).map(|(_, Reverse(start))| start)
+/// The part of `range` that falls within the `length` bytes at `offset`, counted from there.
+fn within(range: &Range<u64>, offset: u64, length: usize) -> Range<usize> {
+    let relative = |at: u64| at.saturating_sub(offset).min(length as u64) as usize;
+    relative(range.start)..relative(range.end)
+}
+
+impl Kept {
+    fn new(number: u64, offset: u64, place: &Place) -> Self {
+        let middle = place.bytes_on(number).map_or(offset, |bytes| bytes.start);
+        let wanted = middle.saturating_sub(LINE_BYTES).max(offset)..middle + LINE_BYTES;
+        Self { number, wanted, bytes: Vec::new() }
+    }
+
+    fn shown(&self, place: &Place, faulty: bool) -> Line {
+        let Self { number, ref wanted, ref bytes } = *self;
+        let whole = String::from_utf8_lossy(bytes);
+        let Some(marked) = place.bytes_on(number) else {
+            return Line { number, text: shortened(&whole, LINE_CHARACTERS), faulty, mark: None };
+        };
+        let Range { start, end } = within(marked, wanted.start, bytes.len());
+        let [mut before, mut marked, mut after] =
+            [&bytes[..start], &bytes[start..end], &bytes[end..]]
+                .map(|part| String::from_utf8_lossy(part).into_owned());
+        if whole.chars().nth(LINE_CHARACTERS).is_some() {
+            if let Some((cut @ 1.., _)) = before.char_indices().nth_back(WINDOW_CHARACTERS) {
+                before.replace_range(..cut, "…");
+            }
+            [marked, after] = [marked, after].map(|part| shortened(&part, WINDOW_CHARACTERS));
+        }
+        let mark = Some(before.len()..before.len() + marked.len());
+        Line { number, text: [before, marked, after].concat(), faulty, mark }
+    }
 }

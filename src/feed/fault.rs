@@ -1,10 +1,11 @@
 //! What is wrong with a file, where, and what to do about it.
 
-use std::{fmt, io};
+use std::ops::Range;
+use std::{fmt, io, iter};
 
 use serde::Serialize;
 
-use super::limits::SHOWN_CHARACTERS;
+use super::limits::{MAX_FAULTS, SHOWN_CHARACTERS};
 use crate::util::text::{printable, shortened};
 
 /// Long enough to quote a database server's error message.
@@ -20,9 +21,14 @@ pub enum ReadError {
     Io(io::Error),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Fault {
     pub line: Option<u64>,
+    /// In bytes from the start of the file's text, as UTF-8 with `\n` line ends.
+    pub offset: Option<u64>,
+    /// How many bytes are at fault. A reason does not keep it.
+    #[serde(skip)]
+    pub length: u64,
     pub table: Option<String>,
     pub id: Option<String>,
     pub column: Option<String>,
@@ -30,16 +36,26 @@ pub struct Fault {
     /// Never holds the line, id or value, so that faults of one kind can be grouped by it.
     pub cause: String,
     pub advice: String,
+    /// The further faults of the same record or file. These have no `others` of their own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<Fault>,
 }
 
 impl Fault {
     pub fn new(cause: impl Into<String>, advice: impl Into<String>) -> Self {
-        let (cause, advice) = (cause.into(), advice.into());
-        Self { line: None, table: None, id: None, column: None, value: None, cause, advice }
+        Self { cause: cause.into(), advice: advice.into(), ..Self::default() }
     }
 
     pub fn at_line(self, line: u64) -> Self {
         Self { line: Some(line), ..self }
+    }
+
+    /// Does nothing if the fault has a more exact place already.
+    pub fn or_at_bytes(self, bytes: Range<u64>) -> Self {
+        match self.offset {
+            Some(_) => self,
+            None => Self { offset: Some(bytes.start), length: bytes.end - bytes.start, ..self },
+        }
     }
 
     pub fn in_record(self, table: &str, id: Option<&str>) -> Self {
@@ -54,16 +70,51 @@ impl Fault {
         Self { value: Some(truncated(value)), ..self }
     }
 
-    /// The text of a `.reason.txt`: a `Key: value` line for each fact that applies.
-    pub fn reason(&self) -> String {
-        let sentences = [("Cause", sentence(&self.cause)), ("Advice", sentence(&self.advice))];
-        self.position().chain(sentences).map(|(key, text)| format!("{key}: {text}\n")).collect()
+    /// This fault and its `others`.
+    pub fn all(&self) -> impl Iterator<Item = &Self> {
+        iter::once(self).chain(&self.others)
     }
 
-    /// Reads back the first fault of a reason, whose faults are separated by blank lines.
+    /// Adds further faults, as far as there is room for them.
+    pub fn and<'a>(mut self, more: impl IntoIterator<Item = &'a Self>) -> Self {
+        let room = MAX_FAULTS.saturating_sub(self.all().count());
+        self.others.extend(more.into_iter().flat_map(Self::all).take(room).map(Self::alone));
+        self
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.all().count() >= MAX_FAULTS
+    }
+
+    /// Without its `others`.
+    pub fn alone(&self) -> Self {
+        Self { others: Vec::new(), ..self.clone() }
+    }
+
+    /// The text of a `.reason.txt`: for each fault, a `Key: value` line for each fact that applies.
+    pub fn reason(&self) -> String {
+        let paragraph = |fault: &Self| -> String {
+            let facts = [("Cause", sentence(&fault.cause)), ("Advice", sentence(&fault.advice))];
+            let offset = fault.offset.map(|offset| ("Offset", offset.to_string()));
+            let facts = fault.position().chain(facts).chain(offset);
+            facts.map(|(key, text)| format!("{key}: {text}\n")).collect()
+        };
+        let note =
+            self.is_full().then(|| format!("No more than {MAX_FAULTS} faults are listed.\n"));
+        self.all().map(paragraph).chain(note).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Reads back a reason, whose faults are separated by blank lines.
     pub fn from_reason(reason: &str) -> Option<Self> {
-        let mut fault = Self::new("", "");
-        for line in reason.lines() {
+        let mut lines = reason.lines();
+        let mut faults = iter::from_fn(|| Self::read(&mut lines)).take(MAX_FAULTS);
+        let first = faults.next()?;
+        Some(Self { others: faults.collect(), ..first })
+    }
+
+    fn read<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Self> {
+        let mut fault = Self::default();
+        for line in lines {
             if line.trim().is_empty() && !fault.cause.is_empty() {
                 break;
             }
@@ -71,6 +122,7 @@ impl Fault {
             let text = text.strip_prefix(' ').unwrap_or(text).to_owned();
             match key {
                 "Line" => fault.line = text.parse().ok(),
+                "Offset" => fault.offset = text.parse().ok(),
                 "Table" => fault.table = Some(text),
                 "Id" => fault.id = Some(text),
                 "Column" => fault.column = Some(text),
@@ -83,9 +135,25 @@ impl Fault {
         (!fault.cause.is_empty()).then_some(fault)
     }
 
+    /// Such as `line 7, bettingoffer 12, odds = "two"`. It may be empty.
+    pub fn location(&self) -> String {
+        let [table, id, column, value] =
+            [&self.table, &self.id, &self.column, &self.value].map(|it| it.as_deref().map(quoted));
+        let record = table.map(|table| match id {
+            Some(id) => format!("{table} {id}"),
+            None => table,
+        });
+        let attribute = match (column, value) {
+            (Some(column), Some(value)) => Some(format!("{column} = \"{value}\"")),
+            (None, Some(value)) => Some(format!("\"{value}\"")),
+            (column, None) => column,
+        };
+        let parts = [self.line.map(|line| format!("line {line}")), record, attribute];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+
     fn position(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let escaped =
-            |text: &Option<String>| text.as_deref().map(|text| printable(&truncated(text)));
+        let escaped = |text: &Option<String>| text.as_deref().map(quoted);
         let fields = [
             ("Line", self.line.map(|line| line.to_string())),
             ("Table", escaped(&self.table)),
@@ -95,6 +163,11 @@ impl Fault {
         ];
         fields.into_iter().filter_map(|(key, text)| Some((key, text?)))
     }
+}
+
+/// Feed text as a reason has it. Quoting it again changes nothing.
+pub(super) fn quoted(text: &str) -> String {
+    truncated(&printable(&truncated(text)))
 }
 
 fn truncated(text: &str) -> String {

@@ -10,6 +10,8 @@ pub const MAX_ATTRIBUTES: usize = 512;
 pub const MAX_NAME_BYTES: usize = 4096;
 /// Enough of a value to recognise it, in a fault or a sample of drift.
 pub const SHOWN_CHARACTERS: usize = 200;
+/// Faults listed for one file: as many as a person would mend by hand.
+pub const MAX_FAULTS: usize = 20;
 /// Twice the longest name that MySQL allows a table or column.
 pub const SHOWN_NAME_CHARACTERS: usize = 128;
 /// Kinds of drift listed for one file: more than the provider's whole schema has columns.

@@ -1,4 +1,4 @@
-//! Counts lines and limits the size of a piece for quick-xml, which does neither.
+//! Counts lines and bytes, and limits the size of a piece for quick-xml, which does not.
 
 use std::io::{self, BufRead, Read};
 
@@ -9,18 +9,24 @@ use super::malformed;
 pub struct Metered<R> {
     text: Decoded<R>,
     line: u64,
+    offset: u64,
     /// Bytes consumed since `begin_piece`.
     piece: usize,
 }
 
 impl<R: Read> Metered<R> {
     pub fn new(text: Decoded<R>) -> Self {
-        Self { text, line: 1, piece: 0 }
+        Self { text, line: 1, offset: 0, piece: 0 }
     }
 
     /// The line of the next unread byte.
     pub fn line(&self) -> u64 {
         self.line
+    }
+
+    /// The offset of the next unread byte.
+    pub fn offset(&self) -> u64 {
+        self.offset
     }
 
     pub fn text(&mut self) -> &mut Decoded<R> {
@@ -59,6 +65,7 @@ impl<R: Read> BufRead for Metered<R> {
 
     fn consume(&mut self, count: usize) {
         self.line += memchr::memchr_iter(b'\n', &self.text.buffered()[..count]).count() as u64;
+        self.offset += count as u64;
         self.piece = self.piece.saturating_add(count);
         self.text.consume(count);
     }

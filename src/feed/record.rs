@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::element::{Attribute, Element};
+use super::element::Element;
 use super::metadata::{Collector, DriftKind};
 use super::{Fault, time, value};
 use crate::catalog::{COMMON_COLUMNS, ID, Table, TableId, Value};
@@ -36,28 +36,33 @@ pub fn is_wrapper(element: &Element<'_>, table: &Table) -> bool {
     !element.attributes.iter().any(|attribute| is_column(attribute.name))
 }
 
-/// The id and the values of a record of `table`.
+/// The id and the values of a record of `table`, or all of its faults.
 pub fn read_known(
     element: &Element<'_>,
     table: &Table,
     zone: &TimeZone,
     collector: &mut Collector,
 ) -> Result<(i64, Vec<Option<Value>>), Fault> {
-    check_duplicates(&element.attributes)?;
-    let mut values = vec![None; table.columns.len()];
+    check_duplicates(element)?;
+    let (mut values, mut faults) = (vec![None; table.columns.len()], Vec::new());
     for attribute in &element.attributes {
-        let text = attribute.value()?;
-        match table.position(attribute.name) {
-            Some(position) => {
-                let name = &table.columns[position].name;
-                values[position] = value::read(table, position, &text, zone)
-                    .map_err(|fault| fault.in_column(name).with_value(&text))?;
-            }
-            None => collector.drift(DriftKind::Attribute, &table.name, attribute.name, &text),
+        let read = attribute.value().and_then(|text| {
+            let Some(position) = table.position(attribute.name) else {
+                collector.drift(DriftKind::Attribute, &table.name, attribute.name, &text);
+                return Ok(());
+            };
+            let name = &table.columns[position].name;
+            values[position] = value::read(table, position, &text, zone)
+                .map_err(|fault| fault.in_column(name).with_value(&text))?;
+            Ok(())
+        });
+        if let Err(fault) = read {
+            faults.push(fault.or_at_bytes(element.bytes_of(attribute)));
         }
     }
-    match values[ID] {
-        Some(Value::Integer(id)) => Ok((id, values)),
+    match (&values[ID], &faults[..]) {
+        (_, [first, others @ ..]) => Err(first.clone().and(others)),
+        (&Some(Value::Integer(id)), []) => Ok((id, values)),
         _ => {
             let advice = "Add the id or remove the record, and retry the file.";
             let fault = Fault::new("the record has no id", advice);
@@ -73,8 +78,11 @@ pub fn utc_offset(element: &Element<'_>, zone: &TimeZone) -> Option<i32> {
 
 /// Records an element without a table as drift. It is a fault only if it is not well-formed.
 pub fn record_unknown(element: &Element<'_>, collector: &mut Collector) -> Result<(), Fault> {
-    check_duplicates(&element.attributes)?;
-    let values = element.attributes.iter().map(Attribute::value).collect::<Result<Vec<_>, _>>()?;
+    check_duplicates(element)?;
+    let values = element.attributes.iter().map(|attribute| {
+        attribute.value().map_err(|fault| fault.or_at_bytes(element.bytes_of(attribute)))
+    });
+    let values = values.collect::<Result<Vec<_>, _>>()?;
     let table = element.name.to_lowercase();
     if element.attribute("id").is_none() {
         // Not reported as a record: if it got a table, every such element would fail without an id.
@@ -90,11 +98,13 @@ pub fn record_unknown(element: &Element<'_>, collector: &mut Collector) -> Resul
     Ok(())
 }
 
-fn check_duplicates(attributes: &[Attribute<'_>]) -> Result<(), Fault> {
+fn check_duplicates(element: &Element<'_>) -> Result<(), Fault> {
+    let attributes = &element.attributes;
     for (index, attribute) in attributes.iter().enumerate() {
         if attributes[..index].iter().any(|other| other.name.eq_ignore_ascii_case(attribute.name)) {
             let advice = "Remove one of the two, and retry the file.";
-            return Err(attribute.locate(Fault::new("the record has an attribute twice", advice)));
+            let fault = attribute.locate(Fault::new("the record has an attribute twice", advice));
+            return Err(fault.or_at_bytes(element.bytes_of(attribute)));
         }
     }
     Ok(())

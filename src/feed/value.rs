@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::{Fault, number, time};
-use crate::catalog::{Catalog, DEL, ID, Kind, Limit, Table, Value};
+use crate::catalog::{Catalog, Column, DEL, ID, Kind, Limit, Table, Value};
 
 /// `None` means that the attribute counts as absent.
 pub fn read(
@@ -27,7 +27,7 @@ pub fn read(
     };
     fit(value, &column.limit)
         .map(Some)
-        .map_err(|cause| Fault::new(cause, widening_advice(&table.name, &column.name, text)))
+        .map_err(|cause| too_narrow(cause, &table.name, column, text))
 }
 
 fn read_del(text: &str) -> Result<Value, Fault> {
@@ -69,14 +69,34 @@ fn enum_member(members: &[String], text: &str) -> Result<Value, String> {
     }
 }
 
-/// `schema widen` goes as far as the built-in catalog, so it is named only where that is enough.
-fn widening_advice(table: &str, column: &str, text: &str) -> &'static str {
-    let catalog = Catalog::built_in();
-    let built_in =
-        catalog.named(table).and_then(|table| table.columns.get(table.position(column)?));
-    if built_in.is_some_and(|column| fit(Value::Text(text.to_owned()), &column.limit).is_ok()) {
-        "Run `feedkeeper schema widen` to make room for it."
-    } else {
-        "Correct the value, or widen the column with ALTER TABLE, and retry the file."
+/// `schema widen` goes as far as the built-in catalog. A value beyond that needs another remedy,
+/// and so gets another cause.
+fn too_narrow(cause: String, table: &str, column: &Column, text: &str) -> Fault {
+    let (catalog, name) = (Catalog::built_in(), &column.name);
+    let built_in = catalog.named(table).and_then(|it| it.columns.get(it.position(name)?));
+    let widest = built_in.map(|built_in| &built_in.limit);
+    if widest.is_some_and(|widest| fit(Value::Text(text.to_owned()), widest).is_ok()) {
+        let advice = "Run `feedkeeper schema widen --apply`. It makes room, and retries the files.";
+        return Fault::new(cause, advice);
     }
+    let sql_type = match column.kind {
+        Kind::Text => "MEDIUMTEXT CHARACTER SET utf8mb4",
+        _ => "DOUBLE",
+    };
+    let alter = format!(
+        "`ALTER TABLE {table} MODIFY {name} {sql_type}` on the MySQL or MariaDB server, with any \
+         NOT NULL and default that the column has"
+    );
+    let (cause, steps) = match (&column.limit, widest) {
+        (Limit::Characters(has), Some(Limit::Characters(widest))) if has < widest => (
+            format!("{cause}, and also for the {widest} that widening gives"),
+            // That also cuts the column's indexes to a prefix, without which the ALTER fails.
+            format!("`feedkeeper schema widen --apply`, and then {alter}"),
+        ),
+        _ => (cause, alter),
+    };
+    Fault::new(
+        cause,
+        format!("If the value is wrong, correct it. If not, run {steps}. Then retry the file."),
+    )
 }

@@ -1,11 +1,14 @@
 //! `Error/`: refused files, each with its reason beside it.
 
-use std::fs::{self, File};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 
+use super::clock::is_ahead;
 use super::error::ignore_not_found;
 use super::inbox::{changed_at, file_metadata, for_each_feed_name, modified_at};
 use super::parsed::name_of;
@@ -14,6 +17,8 @@ use super::{
 };
 
 const SKIPPED: &str = ".skipped";
+/// How many files [`Spool::recent_errors`] returns. That allows for many that were only edited.
+const RECENT_FILES: usize = 200;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ErrorFile {
@@ -22,6 +27,13 @@ pub struct ErrorFile {
     pub size: u64,
     /// When the file was moved to `Error/`.
     pub rejected_at: Timestamp,
+}
+
+impl ErrorFile {
+    /// Whether the file has failed again after a retry.
+    pub fn was_retried(&self) -> bool {
+        self.name.starts_with(names::RETRY_PREFIX)
+    }
 }
 
 impl Spool {
@@ -91,10 +103,42 @@ impl Spool {
         Ok(files)
     }
 
-    /// Fails with [`SpoolError::NoSuchFile`] for any name that [`Spool::errors`] does not list.
+    /// The number of files in `Error/`, and those that moved or changed last, in any order. This
+    /// takes one system call for each file, and so is several times quicker than listing them.
+    pub fn recent_errors(&self) -> Result<(u64, Vec<ErrorFile>), SpoolError> {
+        durable::check_link(&self.error)?;
+        let entries = ignore_not_found(fs::read_dir(&self.error).context("list", &self.error))?;
+        let (mut count, mut recent) = (0, BinaryHeap::new());
+        for entry in entries.into_iter().flatten() {
+            let entry = entry.context("list", &self.error)?;
+            let name = entry.file_name();
+            let metadata = names::is_feed(&name).then(|| entry.metadata().ok()).flatten();
+            let is_file = |it: &Metadata| it.is_file() || entry.path().is_file();
+            if let Some(changed) = metadata.filter(is_file).map(|it| changed_at(&it)) {
+                count += 1;
+                recent.push(Reverse((!is_ahead(changed), changed, name)));
+                if recent.len() > RECENT_FILES {
+                    recent.pop();
+                }
+            }
+        }
+        let recent =
+            recent.into_iter().filter_map(|Reverse((.., name))| describe(self.error.join(name)));
+        Ok((count, recent.collect()))
+    }
+
+    /// Fails with [`SpoolError::NoSuchFile`] for any name that [`Spool::errors`] does not list,
+    /// except that a file is still found by the name that it had before `gunzip`.
     pub fn error_file(&self, name: &str) -> Result<ErrorFile, SpoolError> {
         let mut found =
             names::is_plain_feed(name).then(|| describe(self.error.join(name))).flatten();
+        if found.is_none() && names::is_plain_feed(name) {
+            let (packed, unpacked) =
+                (self.error.join(name), self.error.join(name).with_extension(""));
+            let was_unpacked =
+                find_reason(&unpacked).is_some_and(|it| it.0 == reason_path(&packed));
+            found = was_unpacked.then(|| describe(unpacked)).flatten();
+        }
         if found.is_none() && name.contains('%') {
             found = self.errors()?.into_iter().find(|file| file.name == name);
         }
@@ -103,22 +147,25 @@ impl Spool {
     }
 
     pub fn reason(&self, name: &str) -> Result<String, SpoolError> {
-        let file = self.error_file(name)?;
-        let path = reason_path(&file.path);
-        if !path.exists() {
-            return Ok(
-                "feedkeeper did not put this file here. Retry it to learn its fault.\n".into()
-            );
+        self.reason_of(&self.error_file(name)?)
+    }
+
+    pub fn reason_of(&self, file: &ErrorFile) -> Result<String, SpoolError> {
+        let read = find_reason(&file.path).map(|(path, _)| fs::read(&path).context("read", &path));
+        if let Some(bytes) = ignore_not_found(read.transpose())?.flatten() {
+            return Ok(String::from_utf8_lossy(&bytes).into_owned());
         }
-        Ok(String::from_utf8_lossy(&fs::read(&path).context("read", &path)?).into_owned())
+        // Someone may have retried or discarded the file just now.
+        self.error_file(&file.name)?;
+        Ok("feedkeeper did not put this file here. Retry it to learn its fault.\n".into())
     }
 
     /// Moves a file back into the inbox, and returns its name there.
     pub fn retry(&self, name: &str) -> Result<String, SpoolError> {
         let _lock = self.lock_error_folder()?;
         let file = self.error_file(name)?;
-        let wanted =
-            format!("{}{}", names::RETRY_PREFIX, name.trim_start_matches(names::RETRY_PREFIX));
+        let name = file.name.trim_start_matches(names::RETRY_PREFIX);
+        let wanted = format!("{}{name}", names::RETRY_PREFIX);
         let candidates = names::candidates(&wanted, || names::format_time(Timestamp::now()));
         let waiting = name_of(&durable::move_file(&file.path, &self.inbox, candidates)?);
         self.events.arrived(&waiting);
@@ -147,9 +194,18 @@ impl Spool {
 fn describe(path: PathBuf) -> Option<ErrorFile> {
     let metadata = file_metadata(&path)?;
     // Fixing the file changes its own times, but not its reason's.
-    let rejected_at = file_metadata(&reason_path(&path))
-        .map_or(changed_at(&metadata), |reason| modified_at(&reason));
+    let rejected_at =
+        find_reason(&path).map_or(changed_at(&metadata), |(_, reason)| modified_at(&reason));
     Some(ErrorFile { name: name_of(&path), size: metadata.len(), rejected_at, path })
+}
+
+/// A file that was unpacked in place keeps the reason that it had as `<name>.gz`.
+fn find_reason(file: &Path) -> Option<(PathBuf, Metadata)> {
+    let found = |path: PathBuf| file_metadata(&path).map(|metadata| (path, metadata));
+    found(reason_path(file)).or_else(|| {
+        let packed = file.with_added_extension("gz");
+        found(reason_path(&packed)).filter(|_| !packed.exists())
+    })
 }
 
 fn reason_path(file: &Path) -> PathBuf {
@@ -164,6 +220,5 @@ fn write_reason(file: &Path, reason: &str) -> Result<(), SpoolError> {
 }
 
 fn remove_reason(file: &Path) -> Result<(), SpoolError> {
-    let path = reason_path(file);
-    if path.exists() { fs::remove_file(&path).context("delete", &path) } else { Ok(()) }
+    find_reason(file).map_or(Ok(()), |(path, _)| fs::remove_file(&path).context("delete", &path))
 }

@@ -116,12 +116,13 @@ fn inbox(
 }
 
 fn errors(app: &App) -> Errors {
-    match app.spool.errors() {
-        Ok(files) => {
-            let newest =
-                files.iter().max_by_key(|file| (!is_ahead(file.rejected_at), file.rejected_at));
+    match app.spool.recent_errors() {
+        Ok((files, recent)) => {
+            let newest = recent
+                .iter()
+                .max_by_key(|file| (!is_ahead(file.rejected_at), file.rejected_at, &file.name));
             Errors {
-                files: files.len() as u64,
+                files,
                 newest: newest.map(|file| file.name.clone()),
                 newest_at: newest.map(|file| file.rejected_at),
                 error: None,

@@ -1,4 +1,4 @@
-// Refreshes the overview and a match in place, and shows that a pressed button is at work.
+// Refreshes a live page in place, and shows that a pressed button is at work.
 "use strict";
 
 const REFRESH_MS = 2000;
@@ -8,6 +8,8 @@ const FETCH_TIMEOUT_MS = 15000;
 const content = document.getElementById("content");
 const silence = document.getElementById("silence");
 const toggle = document.getElementById("refresh");
+// Not location.href: fetch refuses an address that holds a password.
+const address = location.origin + location.pathname + location.search;
 let answeredAt = new Date();
 
 // Changes only what differs, so that scrolling, focus and selected text stay as they are.
@@ -28,12 +30,11 @@ function morph(shown, fresh) {
 }
 
 async function refresh() {
-  // Not location.href: fetch refuses an address that holds a password.
-  const address = location.origin + location.pathname + location.search;
   const reply = await fetch(address, { signal: AbortSignal.timeout(FETCH_TIMEOUT_MS) });
   if (reply.status === 401) {
     // Each further try would make the browser ask again.
-    toggle.ariaPressed = false;
+    if (toggle) toggle.ariaPressed = false;
+    content.querySelector("[data-pending]")?.removeAttribute("data-pending");
     return warn("The token is no longer accepted. Reload the page to give another.");
   }
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
@@ -53,7 +54,8 @@ function warn(problem) {
 }
 
 function isWanted() {
-  return toggle.ariaPressed === "true" && !content.querySelector("[aria-disabled]");
+  const isLive = toggle ? toggle.ariaPressed === "true" : content.querySelector("[data-pending]");
+  return isLive && !content.querySelector("[aria-disabled]");
 }
 
 async function keepRefreshing() {
@@ -68,8 +70,8 @@ async function keepRefreshing() {
 if (toggle) {
   toggle.hidden = false;
   toggle.addEventListener("click", () => (toggle.ariaPressed = toggle.ariaPressed !== "true"));
-  setTimeout(keepRefreshing, REFRESH_MS);
 }
+setTimeout(keepRefreshing, REFRESH_MS);
 
 document.addEventListener("submit", (event) => {
   const button = event.target.querySelector("[data-busy]");
@@ -82,5 +84,7 @@ document.addEventListener("submit", (event) => {
 // Going back must not bring up a page as it was before its button was pressed.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
-// What an action did is said once, and not again at each reload.
-if (document.querySelector(".notice")) history.replaceState(null, "", location.pathname);
+// What an action did is said once, and not again at each reload. A cookie has replaced the token.
+const query = new URLSearchParams(document.querySelector(".notice[role=status]") ? "" : location.search);
+query.delete("token");
+history.replaceState(null, "", location.pathname + (query.size ? `?${query}` : "") + location.hash);

@@ -1,22 +1,31 @@
 //! What the console's buttons do. Each ends in a redirect, so that reloading repeats nothing.
 
-use actix_web::HttpResponse;
+use std::time::Duration;
+
 use actix_web::http::StatusCode;
 use actix_web::http::header::LOCATION;
 use actix_web::web::Data;
+use actix_web::{HttpResponse, ResponseError};
+use jiff::Timestamp;
 use maud::html;
 
 use super::Reply;
-use super::format::sentence;
+use super::format::{capitalised, sentence};
 use super::layout::{Tab, page, with_status};
+use super::retried::Progress;
 use crate::admin::Console;
+use crate::admin::refusal::Refusal;
 use crate::admin::selection::Selection;
-use crate::ingest::errors::Action;
+use crate::ingest::errors::{self, Action};
 use crate::util::text::printable;
-use crate::util::wording::files;
+use crate::util::wording::{counted, files};
 
-/// How many file names or failures a page lists.
+/// How many causes or failures a page lists.
 const MAX_EXAMPLES: usize = 10;
+/// The times of files lag behind the clock by up to a tick of the kernel's.
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
+/// A page names only files and causes that were there, so these were taken by someone else.
+const OVERLAPPED: &str = "errors?overlapped=true";
 
 pub async fn set_paused(console: Data<Console>, paused: bool) -> Reply {
     console.set_paused(paused).await?;
@@ -24,13 +33,24 @@ pub async fn set_paused(console: Data<Console>, paused: bool) -> Reply {
 }
 
 pub async fn on_files(console: Data<Console>, selection: Selection, action: Action) -> Reply {
-    let outcome = selection.act(&console, action).await?;
+    let since = Timestamp::now() - FILE_CLOCK_LAG;
+    let Some(outcome) = unless_gone(selection.act(&console, action).await)? else {
+        return Ok(redirect(OVERLAPPED));
+    };
     let done = match action {
         Action::Retry => "retried",
         Action::Discard => "discarded",
     };
     if outcome.failed.is_empty() {
-        return Ok(redirect(&format!("errors?{done}={}", outcome.done.len())));
+        let mut address = format!("errors?{done}={}", outcome.done.len());
+        if action == Action::Retry {
+            Progress::settle(&console).await;
+            address += &format!("&since={since}");
+        }
+        if !outcome.gone.is_empty() {
+            address += "&overlapped=true";
+        }
+        return Ok(redirect(&address));
     }
     let title = format!("{} could not be {done}", files(outcome.failed.len()));
     let content = html! {
@@ -49,25 +69,32 @@ pub async fn on_files(console: Data<Console>, selection: Selection, action: Acti
 }
 
 pub async fn confirm_discard(console: Data<Console>, selection: Selection) -> Reply {
-    let entries = selection.resolve(&console).await?;
+    let entries = unless_gone(selection.resolve(&console).await)?.unwrap_or_default();
     let Some(until) = entries.iter().map(|entry| entry.rejected_at).max() else {
-        return Ok(redirect("errors"));
+        return Ok(redirect(OVERLAPPED));
     };
-    let question = format!("Discard {}?", files(entries.len()));
+    let (count, groups) = (entries.len(), errors::grouped(entries));
+    let question = format!("Discard {}?", files(count));
     let content = html! {
         section.card.question {
             h1 { (question) }
+            ul.doomed {
+                @for group in groups.iter().take(MAX_EXAMPLES) {
+                    li {
+                        strong { (capitalised(&group.cause)) }
+                        p.aside {
+                            @if group.files.len() > 1 { (files(group.files.len())) ", such as " }
+                            code { (printable(&group.files[0].name)) }
+                        }
+                    }
+                }
+                @if groups.len() > MAX_EXAMPLES {
+                    li { "and " (counted(groups.len() - MAX_EXAMPLES, "more cause")) }
+                }
+            }
             p {
                 "Discarding deletes a file and its reason for good. "
                 "Its records are not loaded unless the provider sends them again."
-            }
-            ul {
-                @for entry in entries.iter().take(MAX_EXAMPLES) {
-                    li { code { (printable(&entry.name)) } }
-                }
-                @if entries.len() > MAX_EXAMPLES {
-                    li { "and " (files(entries.len() - MAX_EXAMPLES)) " more" }
-                }
             }
             form.actions method="post" action="discard" {
                 @for name in &selection.names { input type="hidden" name="name" value=(name); }
@@ -82,6 +109,13 @@ pub async fn confirm_discard(console: Data<Console>, selection: Selection) -> Re
         }
     };
     Ok(page(Tab::Errors, &question, content))
+}
+
+fn unless_gone<T>(outcome: Result<T, Refusal>) -> Result<Option<T>, Refusal> {
+    match outcome {
+        Err(refusal) if refusal.status_code() == StatusCode::NOT_FOUND => Ok(None),
+        outcome => outcome.map(Some),
+    }
 }
 
 fn redirect(address: &str) -> HttpResponse {

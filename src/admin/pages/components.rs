@@ -141,7 +141,7 @@ fn drift(status: &Status) -> Condition {
         return (Tone::Good, html! { "None: all that arrived has a column." });
     };
     let text = html! {
-        "No column for " (counted(drift.entries, "finding")) ", the newest "
+        "Not stored: " (counted(drift.entries, "finding")) ", the newest "
         code { (printable(newest)) }
         ". See " code { "feedkeeper schema drift" } "."
     };

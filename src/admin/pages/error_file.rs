@@ -1,4 +1,4 @@
-//! One file in `Error/`, with its faulty line in context.
+//! One file in `Error/`, with each of its faults in context.
 
 use actix_web::web::{Data, Query};
 use bytesize::ByteSize;
@@ -11,13 +11,12 @@ use super::errors::retry_or_discard;
 use super::format::{ago, capitalised, link, sentence};
 use super::layout::{Tab, page};
 use crate::admin::Console;
-use crate::feed::Fault;
-use crate::ingest::errors::{self, Detail, Line};
+use crate::feed::{Fault, Line, MAX_FAULTS};
+use crate::ingest::errors::{self, Detail, Excerpt};
 use crate::util::task::blocking;
 use crate::util::text::printable;
+use crate::util::wording::counted;
 
-/// A page has room for more than a terminal.
-const CONTEXT_LINES: usize = 6;
 /// A reason can list thousands of skipped records. `errors show` prints them all.
 const MAX_REASON_LINES: usize = 400;
 
@@ -28,8 +27,9 @@ pub struct Params {
 
 pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
     let spool = console.app.spool.clone();
-    let detail = blocking(move || errors::show(&spool, &params.name, CONTEXT_LINES)).await?;
-    let Detail { entry, context, .. } = &detail;
+    let detail =
+        blocking(move || errors::show(&spool, &params.name, errors::DEFAULT_CONTEXT_LINES)).await?;
+    let Detail { entry, faults, .. } = &detail;
     let download =
         format!("api/errors/{}/download", utf8_percent_encode(&entry.name, NON_ALPHANUMERIC));
     let name = printable(&entry.name);
@@ -41,36 +41,68 @@ pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
         section.card.cause {
             header {
                 div {
-                    h2 { (capitalised(&entry.fault.cause)) }
-                    p.aside { (sentence(&entry.fault.advice)) }
+                    h2 { (counted(entry.fault_count.max(1), "fault")) }
+                    p.aside { (ByteSize(entry.size)) ", filed " (ago(entry.rejected_at)) "." }
                 }
                 div.actions {
                     a.button href=(download) { "Download" }
                     (retry_or_discard(&[("name", &entry.name)], "file"))
                 }
             }
-            (facts(&detail))
+            p {
+                @match &detail.unpack {
+                    Some(unpack) => {
+                        "The file is gzip. To fix it, run " code { (printable(&unpack.command)) }
+                        ", edit " code { (printable(&unpack.path)) } " and retry."
+                    }
+                    None => { "To fix it, edit " code { (printable(&detail.path)) } " and retry." }
+                }
+                @if faults.len() == MAX_FAULTS {
+                    " These are the first " (MAX_FAULTS) " faults, and there may be more."
+                }
+            }
+            (full_reason(&detail.reason))
+        }
+        @for excerpt in faults { (fault(excerpt)) }
+    };
+    Ok(page(Tab::Errors, &name, content))
+}
+
+fn fault(Excerpt { fault, context }: &Excerpt) -> Markup {
+    let is_lost = fault.offset.is_some() && context.iter().all(|line| line.mark.is_none());
+    html! {
+        section.card.cause {
+            div {
+                h2 { (capitalised(&fault.cause)) }
+                p.aside { (sentence(&fault.advice)) }
+            }
+            (facts(fault))
             @if context.is_empty() {
                 p.empty {
                     "There is no text to show at that place. Download the file to look at its bytes."
                 }
             } @else {
                 div.excerpt role="group" aria-label="The lines around the fault" {
-                    @for it in context { (line(it, &entry.fault)) }
+                    @for it in context { (line(it)) }
+                }
+                @if is_lost && fault.column.is_some() {
+                    p.aside { "The file no longer has this value. Retry it to see what is left." }
                 }
             }
-            p.aside { "To fix it, edit " code { (printable(&detail.path)) } " and retry." }
-            (full_reason(&detail.reason))
         }
-    };
-    Ok(page(Tab::Errors, &name, content))
+    }
 }
 
-fn facts(Detail { entry, .. }: &Detail) -> Markup {
-    let Fault { line, table, id, column, value, .. } = &entry.fault;
-    let line = line.map(|line| line.to_string());
-    let facts =
-        [("Line", &line), ("Table", table), ("Id", id), ("Column", column), ("Value", value)];
+fn facts(Fault { line, offset, table, id, column, value, .. }: &Fault) -> Markup {
+    let [line, offset] = [line, offset].map(|number| number.map(|it| it.to_string()));
+    let facts = [
+        ("Line", &line),
+        ("Offset", &offset),
+        ("Table", table),
+        ("Id", id),
+        ("Column", column),
+        ("Value", value),
+    ];
     html! {
         dl.facts {
             @for (name, fact) in facts {
@@ -78,35 +110,32 @@ fn facts(Detail { entry, .. }: &Detail) -> Markup {
                     div { dt { (name) } dd { code { (printable(fact)) } } }
                 }
             }
-            div { dt { "Size" } dd { (ByteSize(entry.size)) } }
-            div { dt { "Filed" } dd { (ago(entry.rejected_at)) } }
         }
     }
 }
 
-fn line(line: &Line, fault: &Fault) -> Markup {
-    let text = printable(&line.text.replace('\t', "    "));
-    // If the line does not have the attribute exactly as the reason quotes it, all of it is marked.
-    let attribute = fault.column.as_ref().zip(fault.value.as_ref());
-    let attribute = attribute.map(|(column, value)| format!("{column}=\"{value}\""));
-    let around = attribute.as_ref().and_then(|it| Some((it, text.split_once(it)?)));
+fn line(Line { number, text, faulty, mark }: &Line) -> Markup {
+    let shown = |text: &str| printable(&text.replace('\t', "    "));
     html! {
-        div.faulty[line.faulty] {
-            span.number { @if line.faulty { span.unseen { "Faulty line " } } (line.number) }
+        div.faulty[*faulty] {
+            span.number { @if *faulty { span.unseen { "Faulty line " } } (number) }
             code {
-                @match around {
-                    _ if !line.faulty => (text),
-                    Some((attribute, (before, after))) => { (before) mark { (attribute) } (after) }
-                    None => mark { (text) },
+                @match mark {
+                    Some(bytes) => {
+                        (shown(&text[..bytes.start]))
+                        mark { (shown(&text[bytes.clone()])) }
+                        (shown(&text[bytes.end..]))
+                    }
+                    None => (shown(text)),
                 }
             }
         }
     }
 }
 
-/// Empty unless the reason has more than its first fault.
+/// Empty unless the reason has more than the page shows.
 fn full_reason(reason: &str) -> Markup {
-    let says_more = Fault::from_reason(reason).is_none_or(|first| first.reason() != reason);
+    let says_more = Fault::from_reason(reason).is_none_or(|faults| faults.reason() != reason);
     html! {
         @if says_more {
             details {

@@ -2,12 +2,14 @@
 
 use actix_web::web::{Data, Query};
 use bytesize::ByteSize;
+use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::Reply;
 use super::format::{ago, capitalised, link, sentence};
 use super::layout::{Tab, page};
+use super::retried::Progress;
 use crate::admin::Console;
 use crate::admin::selection::no_such_cause;
 use crate::ingest::errors::{Entry, Group};
@@ -24,11 +26,20 @@ pub struct Params {
     cause: Option<String>,
     /// Counted from 1.
     page: Option<usize>,
-    retried: Option<u64>,
+    retried: Option<usize>,
+    /// When the retry began.
+    since: Option<Timestamp>,
     discarded: Option<u64>,
+    /// Set if someone else had retried or discarded some of the files.
+    #[serde(default)]
+    overlapped: bool,
 }
 
 pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
+    let progress = Progress::read(&console, params.since).await;
+    if params.since.is_some() {
+        console.causes.invalidate().await;
+    }
     let causes = console.causes().await;
     let listing = match (&*causes, &params.cause) {
         (Err(error), _) => html! {
@@ -47,13 +58,15 @@ pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
         (Ok(groups), None) => all_causes(groups, &params),
     };
     let content = html! {
-        @if let Some(count) = params.retried {
-            p.notice role="status" {
-                "Moved " (files(count)) " to the inbox. What is still faulty comes back here."
-            }
+        @match progress {
+            Ok(progress) => (progress.notice(params.retried.filter(|count| *count > 0))),
+            Err(error) => p.notice.warning { (sentence(&error.to_string())) },
         }
-        @if let Some(count) = params.discarded {
-            p.notice role="status" { "Discarded " (files(count)) "." }
+        @if let Some(count @ 1..) = params.discarded {
+            p.notice.good role="status" { "Discarded " (files(count)) "." }
+        }
+        @if params.overlapped {
+            p.notice.quiet role="status" { "Some of the files had already been retried or discarded." }
         }
         (listing)
     };
@@ -111,7 +124,7 @@ fn cause<'a>(group: &Group, shown: impl Iterator<Item = &'a Entry>, more: Markup
                 @for file in shown {
                     li {
                         a href=(link("error", &[("name", &file.name)])) { (printable(&file.name)) }
-                        span.place { (printable(&file.location())) }
+                        span.place { (file.location()) }
                         span.aside { (ByteSize(file.size)) " · " (ago(file.rejected_at)) }
                     }
                 }

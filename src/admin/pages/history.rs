@@ -8,11 +8,11 @@ use serde::Deserialize;
 
 use super::Reply;
 use super::format::sentence;
-use super::layout::{Tab, page, with_status};
+use super::layout::{Tab, with_status};
 use crate::admin::Console;
 use crate::admin::refusal::Refusal;
-use crate::backup::{self, History};
-use crate::catalog::Value;
+use crate::backup::{self, Change, History};
+use crate::catalog::{Catalog, Value};
 use crate::util::text::{printable, shortened};
 use crate::util::wording::counted;
 
@@ -20,9 +20,6 @@ use crate::util::wording::counted;
 const MAX_VERSIONS: usize = 200;
 /// A cell may hold a whole image.
 const CELL_CHARACTERS: usize = 120;
-/// These columns identify a version, so they come first and are not marked as changes.
-const HEADING: [(&str, &str); 4] =
-    [("history_at", "Recorded"), ("history_op", "Change"), ("ut", "ut"), ("n", "n")];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -34,16 +31,11 @@ pub struct Params {
 
 pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
     let tables = console.app.config.backup.as_ref().map_or(&[][..], |backup| &backup.history);
-    if tables.is_empty() && params.id.is_empty() {
-        let content = html! {
-            section.card.empty {
-                h1 { "No history is kept" }
-                p { (sentence("To keep every version of a row, list its table under `history` in the \
-                               settings' `[backup]` section, and restart the daemon")) }
-            }
-        };
-        return Ok(page(Tab::History, "History", content));
-    }
+    let catalog = Catalog::built_in();
+    let built_in = catalog.tables().iter().map(|table| &table.name);
+    let asked = Some(&params.table).filter(|name| !name.is_empty() && catalog.find(name).is_none());
+    let others = built_in.chain(asked).filter(|name| !tables.contains(name));
+    let option = |table: &String| html! { option selected[*table == params.table] { (table) } };
     let (status, result) = match versions_card(&console, &params).await {
         Ok(result) => (StatusCode::OK, result),
         Err(refusal) => {
@@ -52,9 +44,14 @@ pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
     };
     let content = html! {
         h1 { "A row's history" }
+        @if tables.is_empty() {
+            p.notice.quiet { (sentence("No history is kept. To keep every version of a row, list its \
+                table under `history` in the settings' `[backup]` section, and restart the daemon")) }
+        }
         form.card.lookup action="history" {
             label { "Table" select name="table" {
-                @for table in tables { option selected[*table == params.table] { (table) } }
+                @for table in tables { (option(table)) }
+                optgroup label="Not kept now" { @for table in others { (option(table)) } }
             } }
             label { "Id" input name="id" value=(params.id) inputmode="numeric" size="12" required; }
             label {
@@ -79,7 +76,9 @@ async fn versions_card(console: &Console, params: &Params) -> Result<Markup, Ref
     let as_of = Some(params.as_of.trim()).filter(|time| !time.is_empty());
     let history = backup::history(&console.app, &params.table, id, as_of).await?;
     let versions = history.rows.len();
+    let zone = console.app.config.feed.time_zone.iana_name().unwrap_or("the feed's zone");
     Ok(html! {
+        @for warning in history.warnings() { p.notice.warning { (warning) } }
         section.card {
             @if versions == 0 {
                 p.empty { "History has no such version. Check the table, the id and the time." }
@@ -89,9 +88,11 @@ async fn versions_card(console: &Console, params: &Params) -> Result<Markup, Ref
                         (printable(&params.table)) " " (id) ": "
                         (counted(versions, "version"))
                     }
-                    span.aside { "latest first, with changes marked; times are in the feed's zone" }
+                    span.aside { "latest first; times are in " (zone) }
                 }
-                (table(&history))
+                ul.versions {
+                    @for at in (0..versions).rev().take(MAX_VERSIONS) { li { (version(&history, at)) } }
+                }
             }
             @if versions > MAX_VERSIONS {
                 p.aside {
@@ -99,49 +100,46 @@ async fn versions_card(console: &Console, params: &Params) -> Result<Markup, Ref
                     " prints them all."
                 }
             }
-            @if let Some(note) = history.pruning_note() {
-                p.aside { (note) }
-            }
         }
     })
 }
 
-fn table(History { columns, rows, .. }: &History) -> Markup {
-    let position = |name: &str| columns.iter().position(|column| column == name);
-    let heading: Vec<_> =
-        HEADING.iter().filter_map(|(name, title)| Some((position(name)?, *title))).collect();
-    let varies = |at: usize| rows.array_windows().any(|[old, new]| old[at] != new[at]);
-    let mut others: Vec<_> = (0..columns.len())
-        .filter(|at| !["history_id", "id"].contains(&&*columns[*at]))
-        .filter(|at| heading.iter().all(|(shown, _)| shown != at))
-        .filter(|at| rows.iter().any(|row| row[*at] != Value::Null))
-        .collect();
-    // Columns that changed come first, so that they are visible without scrolling.
-    others.sort_by_cached_key(|at| !varies(*at));
-    let cell = |value: &Value| printable(&shortened(&value.to_string(), CELL_CHARACTERS));
+/// What a version changed comes first, and wraps to the screen's width.
+fn version(history: &History, at: usize) -> Markup {
+    let shown = |value: &Value| match value {
+        Value::Null => "NULL".into(),
+        value => printable(&shortened(&value.to_string(), CELL_CHARACTERS)),
+    };
+    let cell = |column| printable(&history.cell(at, column));
+    let changes = history.changes(at);
     html! {
-        div.scrolls tabindex="0" role="region" aria-label="Versions" { table.versions {
-            thead { tr {
-                @for (_, title) in &heading { th scope="col" { (title) } }
-                @for at in &others { th scope="col" { (printable(&columns[*at])) } }
-            } }
-            tbody {
-                @for (number, row) in rows.iter().enumerate().rev().take(MAX_VERSIONS) {
-                    @let before = number.checked_sub(1).map_or(row, |before| &rows[before]);
-                    tr {
-                        @for (at, _) in &heading { td { (cell(&row[*at])) } }
-                        @for &at in &others {
-                            td {
-                                @if before[at] == row[at] {
-                                    (cell(&row[at]))
-                                } @else {
-                                    mark { (cell(&row[at])) }
-                                }
-                            }
+        p {
+            strong { (cell("ut")) } " "
+            span.pill.quiet { (cell("history_op")) } " "
+            span.aside { "n = " (cell("n")) ", recorded " span.time { (cell("history_at")) } }
+        }
+        dl.facts {
+            @for Change { column, old, new } in &changes {
+                div {
+                    dt { (printable(column)) }
+                    dd {
+                        @match old {
+                            Some(old) => { span.aside { (shown(old)) " → " } mark { (shown(new)) } }
+                            None => (shown(new)),
                         }
                     }
                 }
             }
-        } }
+        }
+        @if changes.iter().all(|change| change.old.is_some()) {
+            details {
+                summary { "The whole row" }
+                dl.facts {
+                    @for (column, value) in history.values(at).filter(|it| *it.1 != Value::Null) {
+                        div { dt { (printable(column)) } dd { (shown(value)) } }
+                    }
+                }
+            }
+        }
     }
 }

@@ -14,6 +14,7 @@ mod layout;
 mod matches;
 mod nodes;
 mod overview;
+mod retried;
 mod tiles;
 
 use actix_web::HttpResponse;

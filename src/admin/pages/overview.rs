@@ -1,5 +1,7 @@
 //! The overview: the verdict and its alerts first, and the detail below.
 
+use std::sync::Arc;
+
 use actix_web::web::{Data, Query};
 use maud::{Markup, html};
 
@@ -7,11 +9,14 @@ use super::format::{ago, sentence};
 use super::layout::{Tab, Tone, page};
 use super::matches::scoreboard;
 use super::{Reply, charts, components, nodes, tiles};
-use crate::admin::Console;
 use crate::admin::api::ChartQuery;
+use crate::admin::{Causes, Console};
 use crate::status::{self, Alert, Kind, Severity, State, Status};
 use crate::util::text::printable;
 use crate::util::wording::{age, counted, roughly};
+
+/// Reading the reasons of more files than this would hold up the page.
+const MAX_FILES_GROUPED: u64 = 5000;
 
 pub async fn show(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
     let app = &console.app;
@@ -19,7 +24,7 @@ pub async fn show(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
     let (points, scores, causes) = tokio::join!(
         status::series(&console.monitor, query.span.into()),
         console.scores(&status),
-        console.causes(),
+        causes_if_few(&console, &status),
     );
     let (tone, headline) = verdict(&status);
     let content = html! {
@@ -31,7 +36,7 @@ pub async fn show(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
             (pause_button(&status))
         }
         ul.alerts aria-label="Alerts" { @for it in &status.alerts { (alert(it)) } }
-        (tiles::row(&status, &causes))
+        (tiles::row(&status, causes.as_deref()))
         div.columns {
             (charts::card(&points, query.span))
             (scoreboard::card(&scores, &status, &app.config))
@@ -40,6 +45,10 @@ pub async fn show(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
         (components::card(&status))
     };
     Ok(page(Tab::Overview, headline, content))
+}
+
+async fn causes_if_few(console: &Console, status: &Status) -> Option<Arc<Causes>> {
+    if status.errors.files > MAX_FILES_GROUPED { None } else { Some(console.causes().await) }
 }
 
 fn verdict(status: &Status) -> (Tone, &str) {

@@ -16,7 +16,8 @@ const MAX_CAUSES: usize = 2;
 /// A longer silence may be usual at this hour, and so no alert, but it is not shown in green.
 const RECENT_PUSH: Duration = Duration::from_secs(300);
 
-pub fn row(status: &Status, causes: &Causes) -> Markup {
+/// `causes` is `None` if there are too many files to read.
+pub fn row(status: &Status, causes: Option<&Causes>) -> Markup {
     html! { div.tiles { (feed(status)) (backlog(status)) (errors(status, causes)) } }
 }
 
@@ -90,21 +91,29 @@ fn backlog(status: &Status) -> Markup {
     }
 }
 
-fn errors(status: &Status, causes: &Causes) -> Markup {
-    let usual = if causes.as_ref().is_ok_and(Vec::is_empty) { Tone::Good } else { Tone::Warning };
+fn errors(status: &Status, causes: Option<&Causes>) -> Markup {
+    let usual = if causes.is_some_and(|it| it.as_ref().is_ok_and(Vec::is_empty)) {
+        Tone::Good
+    } else {
+        Tone::Warning
+    };
     html! {
         section #errors.card.tile.(tone_of(status, &[Kind::NewErrors], usual).class()) {
             h2 { "In Error/" }
             @match causes {
-                Err(error) => {
+                None => {
+                    p.figure { a href="errors" { (files(status.errors.files)) } }
+                    p { a href="errors" { "See their causes" } "." }
+                }
+                Some(Err(error)) => {
                     p.figure { "Unknown" }
                     p { (sentence(error)) }
                 }
-                Ok(groups) if groups.is_empty() => {
+                Some(Ok(groups)) if groups.is_empty() => {
                     p.figure { (files(0)) }
                     p { "No file needs attention." }
                 }
-                Ok(groups) => {
+                Some(Ok(groups)) => {
                     p.figure {
                         a href="errors" {
                             (files(groups.iter().map(|it| it.files.len()).sum::<usize>()))

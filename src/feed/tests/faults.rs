@@ -153,22 +153,20 @@ fn a_source_that_fails_at_any_point_is_never_the_files_fault() {
                     "{last:?}"
                 );
                 let fault = Fault::new("", "").at_line(9);
-                assert_eq!(
-                    crate::feed::lines_around(source(), &fault, 1).unwrap_err().kind(),
-                    kind
-                );
+                let shown = crate::feed::excerpts(|| Ok(source()), &fault, 1);
+                assert_eq!(shown.unwrap_err().kind(), kind);
             }
         }
     }
 }
 
 #[test]
-fn a_reason_reads_back_as_its_first_fault() {
+fn a_reason_reads_back_as_its_faults() {
     let first = Fault::new("it is: wrong", "Fix it.").at_line(7).in_record("event", Some("5"));
     let first = first.in_column("name").with_value(" a: b");
-    let second = Fault::new("another", "Retry.").at_line(9);
+    let second = Fault::new("another", "Retry.").at_line(9).or_at_bytes(120..120);
     let reason = format!("File: a.xml\n\n{}Seen: today\n\n{}", first.reason(), second.reason());
-    assert_eq!(Fault::from_reason(&reason), Some(first));
+    assert_eq!(Fault::from_reason(&reason), Some(first.and([&second])));
     assert_eq!(Fault::from_reason("Line: 3\nsomething else"), None);
 }
 

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::samples::{GOOD, sample};
 use super::*;
-use crate::feed::{EXTRACT_FIRST_LINE, extract, lines_around};
+use crate::feed::{EXTRACT_FIRST_LINE, extract};
 
 /// About a second in a debug build.
 const QUICK_CASES: u64 = 500;
@@ -67,11 +67,17 @@ fn moved(item: &Item, index: u64) -> Item {
     match &mut item {
         Item::Record(record) => (record.ordinal, record.line) = (index, line),
         Item::Bad(bad) => {
-            (bad.ordinal, bad.fault.line) = (index, Some(line));
-            // An extract has spaces for the line breaks in a value.
-            for text in [&mut bad.fault.value, &mut bad.fault.id].into_iter().flatten() {
-                *text = text.replace('\n', " ");
-            }
+            // An extract has other offsets, and spaces for the line breaks in a value.
+            let moved = |fault: &Fault| {
+                let mut fault =
+                    Fault { line: Some(line), offset: None, length: 0, ..fault.alone() };
+                for text in [&mut fault.value, &mut fault.id].into_iter().flatten() {
+                    *text = text.replace('\n', " ");
+                }
+                fault
+            };
+            let others = bad.fault.others.iter().map(moved).collect();
+            (bad.ordinal, bad.fault) = (index, Fault { others, ..moved(&bad.fault) });
         }
     }
     item
@@ -87,13 +93,16 @@ fn check(bytes: &[u8], rng: &mut Rng) {
     if let Some(fault) = outcome.first_fault() {
         assert!(!fault.to_string().contains(char::is_control));
         assert_eq!(Fault::from_reason(&fault.reason()).unwrap().cause, fault.cause);
-        assert!(lines_around(bytes, &fault, 2).unwrap().len() <= 5);
+        assert!(lines_around(bytes, &fault, 2).len() <= 5);
     }
     if outcome.fault.is_none() {
         let ordinals: BTreeSet<u64> = outcome.items.iter().map(ordinal).collect();
         let again = read(extract(bytes, &OPTIONS, &ordinals).unwrap());
-        let expected: Vec<_> = outcome.items.iter().zip(0..).map(|(i, at)| moved(i, at)).collect();
-        assert_eq!((again.items, again.fault), (expected, None));
+        let in_place = |items: &[Item]| -> Vec<_> {
+            items.iter().zip(0..).map(|(i, at)| moved(i, at)).collect()
+        };
+        assert!(again.items.iter().map(ordinal).eq(0..ordinals.len() as u64));
+        assert_eq!((in_place(&again.items), again.fault), (in_place(&outcome.items), None));
     }
 }
 

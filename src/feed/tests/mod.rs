@@ -70,6 +70,11 @@ fn feed(body: &str) -> String {
     format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<spocosy>\n{body}\n</spocosy>\n")
 }
 
+/// The lines around the first fault.
+fn lines_around(bytes: &[u8], fault: &Fault, context: usize) -> Vec<super::Line> {
+    super::excerpts(|| Ok(bytes), fault, context).unwrap().remove(0)
+}
+
 fn cell(record: &Record, column: &str) -> Option<Value> {
     record.values[Catalog::built_in().table(record.table).position(column).unwrap()].clone()
 }

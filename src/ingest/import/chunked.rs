@@ -58,6 +58,7 @@ impl Import {
         let mut skipped = Skipped::default();
         while let Some(piece) = pieces.next(&mut self.loader.connection).await? {
             piece.bad.iter().try_for_each(|bad| skipped.add(bad, self.loader.on_bad_record()))?;
+            skipped.check(self.loader.on_bad_record())?;
             if self.is_interrupted() {
                 return Ok(None);
             }

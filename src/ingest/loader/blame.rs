@@ -20,7 +20,7 @@ impl Loader {
         records: &[&'r Record],
         staged: &mut Staged,
     ) -> Result<Vec<Change<'r>>, LoadError> {
-        let (mut parts, mut all_changes) = (vec![records], Vec::new());
+        let (mut parts, mut all_changes, started) = (vec![records], Vec::new(), Instant::now());
         while let Some(part) = parts.pop() {
             match (self.writer().try_write(part).await, part) {
                 (Ok((written, changes)), _) => {
@@ -31,6 +31,9 @@ impl Loader {
                     let fault = self.fault_of(record, message).await?;
                     let bad = BadRecord { ordinal: record.ordinal, fault };
                     staged.skipped.add(&bad, self.on_bad_record())?;
+                    if started.elapsed() > SEARCH_TIMEOUT {
+                        staged.skipped.check(self.on_bad_record())?;
+                    }
                 }
                 (Err(DbError::Refused(_)), [_, _, ..]) => {
                     let (first, second) = part.split_at(part.len() / 2);
@@ -61,7 +64,7 @@ impl Loader {
         };
         let advice = format!(
             "The database said: {message}. If the value is right, change the table to take it \
-             (`feedkeeper schema widen` does for the usual causes); if not, correct the file. \
+             (`feedkeeper schema widen --apply` does for the usual causes); if not, correct the file. \
              Then load it again, with `feedkeeper errors retry` if it is in Error/."
         );
         Ok(Fault {

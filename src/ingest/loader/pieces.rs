@@ -13,7 +13,7 @@ use super::panics::next_item;
 use super::{LoadError, ParseContext};
 use crate::catalog::{Catalog, Value};
 use crate::db::Connection;
-use crate::feed::{BadRecord, FileMetadata, Item, ReadError, Reader, Record};
+use crate::feed::{BadRecord, Fault, FileMetadata, Item, ReadError, Reader, Record};
 use crate::health::Heartbeat;
 use crate::spool::Fingerprint;
 use crate::util::task::joined;
@@ -22,7 +22,7 @@ use crate::util::task::joined;
 /// server is no faster, and other writers wait longer for the writer lock.
 pub(super) const PIECE_WEIGHT: usize = 5 << 20;
 /// A fault holds several short texts.
-const BAD_RECORD_WEIGHT: usize = 1024;
+const FAULT_WEIGHT: usize = 1024;
 
 #[derive(Default)]
 pub struct Piece {
@@ -136,14 +136,19 @@ impl Pieces {
 fn read_piece(reader: &mut Reader) -> Result<Piece, ReadError> {
     let (mut piece, mut used) = (Piece::default(), 0);
     while used < PIECE_WEIGHT && !piece.is_last {
-        match next_item(reader)? {
+        let item = next_item(reader).map_err(|error| match error {
+            ReadError::Fault(damage) => damage.and(piece.bad.iter().map(|bad| &bad.fault)).into(),
+            failure => failure,
+        });
+        match item? {
             Some(Item::Record(record)) => {
                 (used, piece.end) = (used + weight(&record), record.ordinal + 1);
                 piece.records.push(record);
             }
             Some(Item::Bad(bad)) => {
-                let value = bad.fault.value.as_ref().map_or(0, String::len);
-                (used, piece.end) = (used + BAD_RECORD_WEIGHT + value, bad.ordinal + 1);
+                let weight = |it: &Fault| FAULT_WEIGHT + it.value.as_ref().map_or(0, String::len);
+                used += bad.fault.all().map(weight).sum::<usize>();
+                piece.end = bad.ordinal + 1;
                 piece.bad.push(bad);
             }
             None => piece.is_last = true,

@@ -1,4 +1,4 @@
-//! The bad records of one file under `skip-record`, and the small feed that they are saved as.
+//! The bad records of one file, and the small feed that they are saved as under `skip-record`.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -33,12 +33,9 @@ impl Skipped {
         self.0.values()
     }
 
-    /// Fails with the record's fault unless it may be skipped.
+    /// Fails once there are too many to skip, or to list. Call [`Self::check`] after the last.
     pub fn add(&mut self, bad: &BadRecord, policy: OnBadRecord) -> Result<(), LoadError> {
         let mut fault = bad.fault.clone();
-        if policy == OnBadRecord::RejectFile {
-            return Err(LoadError::Fault(fault.into()));
-        }
         if self.0.len() >= MAX_SKIPPED {
             fault.advice = format!(
                 "More than {MAX_SKIPPED} records are bad, too many to skip. {}",
@@ -48,7 +45,16 @@ impl Skipped {
         }
         fault.value = fault.value.map(|value| shortened(&value, KEPT_CHARACTERS));
         self.0.insert(bad.ordinal, fault);
-        Ok(())
+        if self.0.len() < feed::MAX_FAULTS { Ok(()) } else { self.check(policy) }
+    }
+
+    /// Fails with the faults so far, unless their records may be skipped.
+    pub fn check(&self, policy: OnBadRecord) -> Result<(), LoadError> {
+        let mut faults = self.faults();
+        match faults.next().filter(|_| policy == OnBadRecord::RejectFile) {
+            Some(first) => Err(LoadError::Fault(first.clone().and(faults).into())),
+            None => Ok(()),
+        }
     }
 
     /// Puts the records into Error/. Doing so twice leaves one file.
@@ -80,8 +86,10 @@ impl Skipped {
 
     /// `Line` is the line in the small feed, since that is the file to correct.
     fn reason(&self, origin: &str) -> String {
-        let reasons = self.0.values().zip(feed::EXTRACT_FIRST_LINE..).map(|(fault, line)| {
-            let reason = Fault { line: Some(line), ..fault.clone() }.reason();
+        let records = self.faults().zip(feed::EXTRACT_FIRST_LINE..);
+        let faults = records.flat_map(|(first, line)| first.all().map(move |fault| (fault, line)));
+        let reasons = faults.map(|(fault, line)| {
+            let reason = Fault { line: Some(line), offset: None, ..fault.alone() }.reason();
             let line = fault.line.unwrap_or_default();
             format!("{}\nOrigin: {}, line {line}\n", reason.trim_end(), printable(origin))
         });

@@ -8,7 +8,7 @@ use crate::backup::ActiveBackup;
 use crate::changes::{Appender, Change};
 use crate::config::OnBadRecord;
 use crate::db::{DbError, live_schema};
-use crate::feed::{self, DriftKind, FileMetadata};
+use crate::feed::{self, DriftKind, Fault, FileMetadata};
 use crate::ingest::{drift, subscriptions};
 use crate::store::Writer;
 
@@ -57,10 +57,30 @@ impl Loader {
         let mut staged = Staged { fingerprints: vec![fingerprint], ..Staged::default() };
         let mut log = Appender::default();
         while let Some(piece) = pieces.next(&mut self.connection).await? {
-            self.add_piece(&source.name, &piece, &mut staged, &mut log).await?;
+            match self.add_piece(&source.name, &piece, &mut staged, &mut log).await {
+                Err(LoadError::Fault(fault)) => {
+                    return Err(LoadError::Fault(
+                        self.add_later_faults(*fault, pieces).await.into(),
+                    ));
+                }
+                written => written?,
+            }
         }
         log.finish(&mut self.connection).await?;
         Ok(staged)
+    }
+
+    /// Reads on without writing, so that one round of mending is enough.
+    async fn add_later_faults(&mut self, mut fault: Fault, mut pieces: Pieces) -> Fault {
+        while !fault.is_full() {
+            match pieces.next(&mut self.connection).await {
+                Ok(Some(piece)) => fault = fault.and(piece.bad.iter().map(|bad| &bad.fault)),
+                Err(LoadError::Fault(damage)) => return fault.and([&*damage]),
+                // The file has failed already, whatever else stops the reading.
+                Ok(None) | Err(_) => break,
+            }
+        }
+        fault
     }
 
     /// Writes a piece that has the open transaction to itself.
@@ -87,10 +107,15 @@ impl Loader {
         for bad in piece.bad_among(&self.context.catalog, self.purpose.only_tables()) {
             staged.skipped.add(bad, self.on_bad_record())?;
         }
+        staged.skipped.check(self.on_bad_record())?;
         let records = self.wanted(&piece.records);
         staged.records += records.len() as u64;
-        let changes = self.write_all_but_refused(&records, staged).await?;
-        Ok(self.log_changes(log, &changes, &[name]).await?)
+        let written = self.write_all_but_refused(&records, staged).await;
+        // A record that was refused fails the file, even if a later one cannot be written now.
+        if !written.as_ref().is_err_and(LoadError::ends_connection) {
+            staged.skipped.check(self.on_bad_record())?;
+        }
+        Ok(self.log_changes(log, &written?, &[name]).await?)
     }
 
     async fn log_changes(

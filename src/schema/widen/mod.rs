@@ -15,7 +15,7 @@ use crate::spool::{ErrorFile, SpoolError};
 use sql::{Alteration, Plan};
 
 /// A fault's advice contains this when widening may help.
-const HINT: &str = "`feedkeeper schema widen`";
+const HINT: &str = "`feedkeeper schema widen";
 
 #[derive(Serialize)]
 pub struct Failed {
@@ -79,13 +79,15 @@ pub async fn retry_unblocked(app: &App, applied: &Plan) -> Result<Vec<String>, L
     Ok(retried)
 }
 
-/// Counts the file's bad records by loading it and rolling back, since only the server knows some
+/// Counts the file's faults by loading it and rolling back, since only the server knows some
 /// refusals. `None` if the whole file would be refused.
 async fn bad_records(loader: &mut Loader, file: &ErrorFile) -> Result<Option<u64>, LoadError> {
     let job = Job::Streamed(source(1, &file.path));
     loop {
         match loader.dry_run(&job).await {
-            Ok(staged) => return Ok(Some(staged.skipped.count())),
+            Ok(staged) => {
+                return Ok(Some(staged.skipped.faults().flat_map(Fault::all).count() as u64));
+            }
             Err(LoadError::CatalogChanged | LoadError::Database(DbError::Conflict(_))) => {}
             Err(error) if error.fault().is_some() || !file.path.exists() => return Ok(None),
             Err(error) => return Err(error),

@@ -62,3 +62,14 @@ fn a_file_that_someone_else_put_there_can_be_retried() {
     assert!(site.spool.reason(&name).unwrap().contains("Retry it"));
     assert_eq!(site.spool.retry(&name).unwrap(), "retry-Malm%F6.xml");
 }
+
+#[test]
+fn the_latest_of_many_files_is_found_without_listing_them() {
+    let site = Site::new();
+    (0..300).for_each(|n| fs::write(site.spool.error.join(format!("{n}.xml")), "x").unwrap());
+    fs::create_dir(site.spool.error.join("folder.xml")).unwrap();
+    let latest = site.reject("a.xml", "x", "why");
+    let (count, recent) = site.spool.recent_errors().unwrap();
+    assert_eq!((count, recent.len()), (301, 200));
+    assert!(recent.iter().any(|file| file.name == latest));
+}

@@ -52,8 +52,8 @@ fn errors_are_chosen_exactly_and_downloaded_as_they_are() {
     let (odds, odd) = (of(json!("odds")), of(Value::Null));
 
     let name = odds["name"].as_str().unwrap();
-    let faulty =
-        json!({ "number": 3, "text": "<bettingoffer id=\"7\" odds=\"two\"/>", "faulty": true });
+    let (text, mark) = ("<bettingoffer id=\"7\" odds=\"two\"/>", json!({ "start": 21, "end": 31 }));
+    let faulty = json!({ "number": 3, "text": text, "faulty": true, "mark": mark });
     assert_eq!(get_json(&daemon, &format!("/api/errors/{name}"))["context"][2], faulty);
     let encoded =
         percent_encoding::utf8_percent_encode(odd_name, percent_encoding::NON_ALPHANUMERIC);

@@ -51,7 +51,7 @@ fn the_console_escapes_hostile_text_and_its_buttons_work() {
     assert_mentions(marked.as_str().unwrap(), &["odds=", HOSTILE_XML]);
     fix_error_file(&daemon, HOSTILE_XML, "2.5");
     browser.click("Retry");
-    browser.wait_for_text("Moved 1 file to the inbox");
+    browser.wait_for_text("1 still waiting in the inbox");
     browser.click("Overview");
     browser.wait_for_text("The oldest arrived");
     assert_eq!(daemon.db.count("bettingoffer"), 0);

@@ -4,6 +4,7 @@ mod access;
 mod api;
 pub mod browser;
 mod errors;
+mod faults;
 mod in_a_browser;
 mod match_page;
 mod pages;

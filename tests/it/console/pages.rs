@@ -73,7 +73,7 @@ fn many_errors_are_paged_and_a_discard_keeps_later_files() {
     assert_mentions(&last, &["Page 40 of 40", ">49.xml<", ">0.xml<"]);
 
     let question = daemon.get(&format!("/discard?cause={cause}")).body;
-    assert_mentions(&question, &["Discard 2,000 files?"]);
+    assert_mentions(&question, &["Discard 2,000 files?", "It is damaged"]);
     let until =
         question.split("name=\"until\" value=\"").nth(1).unwrap().split('"').next().unwrap();
     write_error_file(&daemon, "later.xml", "it is damaged");
@@ -95,7 +95,7 @@ fn a_rows_history_marks_what_changed() {
     daemon.load(feed([result.n(1).ut("2026-03-20 17:30:00").set("value", 1)]));
 
     let page = daemon.get("/history?table=result&id=+7+&as_of=").body;
-    assert_mentions(&page, &["2 versions", "<mark>1</mark>", "<td>0</td>"]);
+    assert_mentions(&page, &["2 versions", "0 → </span><mark>1</mark>", "times are in UTC"]);
     assert_eq!(page.matches("<mark>").count(), 1);
     let by_command = daemon.cli(&["history", "result", "7", "--json"]).succeeds().json();
     assert_eq!(get_json(&daemon, "/api/history/result/7"), by_command);
@@ -113,4 +113,15 @@ fn a_rows_history_marks_what_changed() {
         assert_eq!(reply.status, status, "{query}");
         assert_mentions(&reply.body, &[advice, "<form"]);
     }
+
+    assert!(!page.contains("no longer kept"));
+    daemon.configure("backup.history = []");
+    daemon.restart();
+    let page = wait_for_page(&daemon, "/history?table=result&id=7", &["no longer kept"]);
+    let warning = daemon.cli(&["history", "result", "7"]).succeeds().stderr;
+    assert_mentions(&page, &[warning.trim_end(), "<option selected>result<"]);
+    assert_eq!(
+        daemon.get("/api/history/result/7").headers["feedkeeper-warning"],
+        warning.trim_end()
+    );
 }
