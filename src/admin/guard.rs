@@ -6,12 +6,13 @@
 
 use actix_web::body::MessageBody;
 use actix_web::dev::{RequestHead, ServiceRequest, ServiceResponse};
-use actix_web::http::header::{ACCEPT, HOST, ORIGIN};
+use actix_web::http::header::{ACCEPT, HOST, ORIGIN, SET_COOKIE};
 use actix_web::http::uri::Authority;
 use actix_web::middleware::Next;
 use actix_web::web;
 use url::Host;
 
+use super::cookie::Cookies;
 use super::refusal::Refusal;
 use super::{Console, pages};
 use crate::auth::Tokens;
@@ -21,6 +22,7 @@ pub(super) struct Guard {
     tokens: Tokens,
     /// The admin tokens too.
     read_tokens: Tokens,
+    cookies: Cookies,
     hosts: Vec<String>,
 }
 
@@ -29,6 +31,7 @@ impl Guard {
         Self {
             tokens: Tokens::new(&settings.token),
             read_tokens: Tokens::new(&[&settings.token[..], &settings.read_token].concat()),
+            cookies: Cookies::new(&settings.token),
             hosts: settings.hosts.clone(),
         }
     }
@@ -40,7 +43,7 @@ impl Guard {
             Err(Refusal::ForeignHost)
         } else if !head.method.is_safe() && is_cross_site(head) {
             Err(Refusal::CrossSite)
-        } else if !tokens.accepts(head) {
+        } else if !tokens.accepts(head) && !self.cookies.accepts(head) {
             Err(Refusal::Token)
         } else {
             Ok(())
@@ -68,10 +71,14 @@ pub(super) async fn middleware(
         Err(refusal) => request.error_response(refusal),
     };
     let refusal = response.response().error().and_then(|error| error.as_error::<Refusal>());
-    Ok(match refusal.filter(|_| wants_page).map(pages::refused) {
+    let mut response = match refusal.filter(|_| wants_page).map(pages::refused) {
         Some(page) => response.into_response(page),
         None => response,
-    })
+    };
+    if let Some(cookie) = console.guard.cookies.issue(response.request().head()) {
+        response.headers_mut().insert(SET_COOKIE, cookie);
+    }
+    Ok(response)
 }
 
 /// Whether a path is one of those for sites. The router resolves no `..`, so a prefix is enough.

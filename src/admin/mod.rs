@@ -8,6 +8,7 @@
 
 mod api;
 mod changes;
+mod cookie;
 mod cors;
 mod etag;
 mod guard;

@@ -88,6 +88,21 @@ fn a_token_guards_all_but_the_probes_and_is_never_logged() {
         assert_eq!(request_json(&daemon, "POST", path, &[]).0, 401, "{path}");
     }
 
+    let issued = |path| daemon.get(path).headers.remove("set-cookie");
+    assert_eq!(["/?token=first", "/api/status?token=first-secret"].map(issued), [None, None]);
+    let issued = issued("/errors?token=first-secret").unwrap();
+    let (cookie, attributes) = issued.to_str().unwrap().split_once("; ").unwrap();
+    assert_eq!((cookie.contains("secret"), attributes), (false, "HttpOnly; SameSite=Lax"));
+    let with = |cookie: &str, site| {
+        let headers = [("Cookie", &*format!("a=b; {cookie}")), ("Sec-Fetch-Site", site)];
+        request_json(&daemon, "POST", "/api/errors/retry?all=true", &headers).0
+    };
+    let shortened = &cookie[..cookie.len() - 1];
+    assert_eq!(
+        [with(shortened, "same-origin"), with(cookie, "same-site"), with(cookie, "same-origin")],
+        [401, 403, 200]
+    );
+
     assert_eq!(request_json(&daemon, "GET", "/healthz", &[("Host", "balancer.example")]).0, 200);
     let (to_anyone, to_operator) =
         (daemon.get("/readyz"), daemon.get("/readyz?token=first-secret"));

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -56,6 +57,23 @@ impl Browser {
             json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
         let command = json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": screen });
         self.command("goog/cdp/execute", command).unwrap();
+    }
+
+    /// As the browser's own setting does. The usual size is 16.
+    pub fn set_text_size(&self, pixels: u32) {
+        let sizes = json!({ "fontSizes": { "standard": pixels, "fixed": pixels } });
+        self.command("goog/cdp/execute", json!({ "cmd": "Page.setFontSizes", "params": sizes }))
+            .unwrap();
+    }
+
+    /// Saves a picture of the whole page, if `FEEDKEEPER_TEST_SCREENSHOTS` names a folder.
+    pub fn screenshot(&self, name: &str) {
+        let Ok(folder) = std::env::var("FEEDKEEPER_TEST_SCREENSHOTS") else { return };
+        let whole = json!({ "captureBeyondViewport": true });
+        let command = json!({ "cmd": "Page.captureScreenshot", "params": whole });
+        let picture = self.command("goog/cdp/execute", command).unwrap();
+        let picture = BASE64_STANDARD.decode(picture["data"].as_str().unwrap()).unwrap();
+        std::fs::write(format!("{folder}/{name}.png"), picture).unwrap();
     }
 
     /// Clicks the first link or button whose text starts with `label`.

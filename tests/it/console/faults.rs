@@ -112,7 +112,10 @@ fn a_gzipped_file_is_unpacked_as_advised_and_retried_by_its_old_name() {
         daemon.drain();
         let unpack = &get_json(&daemon, &format!("/api/errors/{name}"))["unpack"];
         let [command, path] = ["command", "path"].map(|key| unpack[key].as_str().unwrap());
-        assert_mentions(&daemon.get(&format!("/error?name={name}")).body, &[&command.replace('&', "&amp;")]);
+        assert_mentions(
+            &daemon.get(&format!("/error?name={name}")).body,
+            &[&command.replace('&', "&amp;")],
+        );
         assert_mentions(&daemon.cli(&["errors", "show", name]).succeeds().stdout, &[command]);
         Process::spawn(Command::new("sh").args(["-c", command])).finish().succeeds();
         assert_eq!(get_json(&daemon, "/api/errors")[0]["column"], "odds");

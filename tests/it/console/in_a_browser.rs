@@ -7,6 +7,10 @@ use super::*;
 
 const OVERFLOWS: &str =
     "document.documentElement.scrollWidth > document.documentElement.clientWidth";
+/// The elements that reach past the screen's edge, even if a box around them scrolls.
+const OFF_SCREEN: &str = "[...document.querySelectorAll('body *:not(.causes *)')]
+    .filter((it) => it.getBoundingClientRect().right > document.documentElement.clientWidth + 1)
+    .map((it) => it.outerHTML.slice(0, 80))";
 
 #[test]
 fn the_console_escapes_hostile_text_and_its_buttons_work() {
@@ -92,4 +96,56 @@ fn the_overview_refreshes_in_place_and_says_when_the_daemon_is_gone() {
     wait_for("the warning to go", || {
         browser.evaluate("document.getElementById('silence').innerText") == ""
     });
+}
+
+on_engines!(a_link_with_the_token_opens_pages_that_fit_a_phone_with_large_text: mysql Mysql);
+fn a_link_with_the_token_opens_pages_that_fit_a_phone_with_large_text(engine: Engine) {
+    let settings = "admin.token = 'secret'\nfeed.time_zone = 'Europe/Copenhagen'";
+    let daemon =
+        Daemon::new(engine).with(settings).with("backup.history = ['bettingoffer']").started();
+    let offer = record("bettingoffer", 7).set("outcomeFK", 1).set("currency", "EUR");
+    daemon.load(feed([offer.clone().set("odds", 2.1)]));
+    daemon.wait_for("history", || {
+        daemon.cli(&["history", "bettingoffer", "7"]).stdout.contains("2.1")
+    });
+    daemon.load(feed([offer.n(1).set("odds", 1.85).set("couponKey", "k".repeat(100))]));
+    let healthy = r#"<sport id="1" name="Golf"/>"#.repeat(200);
+    let bad = r#"<bettingoffer id="8" odds="2,10" volume="many"/>"#;
+    daemon.reject(gzip(format!("<spocosy>{healthy}{bad}{healthy}</spocosy>")));
+
+    let browser = Browser::start();
+    browser.open(&daemon.admin_port.url("/?span=day&token=secret"));
+    assert_eq!(browser.evaluate("[location.search, document.cookie]"), json!(["?span=day", ""]));
+    for (width, text_size) in [(1100, 16), (360, 16), (360, 32)] {
+        browser.resize(width, 700);
+        browser.set_text_size(text_size);
+        let assert_fits = |name: &str, text: &str| {
+            browser.wait_for_text(text);
+            browser.screenshot(&format!("{name}-{width}-{text_size}"));
+            assert_eq!(browser.evaluate(OFF_SCREEN), json!([]), "{name}, {width}, {text_size}");
+        };
+        browser.click("Overview");
+        assert_fits("overview", "New errors");
+        browser.click("Errors");
+        browser.click("Retry all");
+        assert_fits("errors", "Retried 1 file: 1 failed again");
+        browser.click("retry-push-");
+        assert_fits("error", "The file is gzip");
+        let marks = "[...document.querySelectorAll('mark')].map((mark) => mark.textContent)";
+        assert_eq!(browser.evaluate(marks), json!(["odds=\"2,10\"", "volume=\"many\""]));
+        browser.click("Discard…");
+        assert_fits("discard", "The number has a comma");
+        browser.open(&daemon.admin_port.url("/history?table=bettingoffer&id=7"));
+        assert_fits("history", "times are in Europe/Copenhagen");
+        browser.wait_for_text("2.1 → 1.85");
+    }
+
+    // The page follows a retry that has to wait.
+    daemon.pause();
+    browser.click("Errors");
+    browser.click("Retry all");
+    browser.wait_for_text("1 still waiting in the inbox. The feed is paused");
+    daemon.resume();
+    browser.wait_for_text("1 failed again");
+    assert_eq!(browser.complaints(), json!([]));
 }
