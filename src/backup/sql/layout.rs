@@ -39,7 +39,12 @@ impl BackupLayout {
         has_backup: bool,
     ) -> Result<Self, DbError> {
         let engine = connection.engine();
-        let feed = live_schema::tables(connection).await?;
+        let mut feed = live_schema::tables(connection).await?;
+        let built =
+            stored.tables.iter().filter(|(_, it)| settings.is_on && !it.fingerprint.is_empty());
+        let built: Vec<_> = built.map(|(table, _)| table.clone()).collect();
+        live_schema::confirm_missing(connection, "DATABASE()", &mut feed, built.clone(), true)
+            .await?;
         let catalog = live_schema::catalog_of(connection, &feed).await?;
         let mut layout =
             Self { catalog, backed_up_tables: Vec::new(), settings, feed, backup: BTreeMap::new() };
@@ -52,7 +57,14 @@ impl BackupLayout {
             });
             ours.collect()
         } else {
-            live_schema::tables_in(connection, &engine.text(&layout.settings.schema)).await?
+            let schema = engine.text(&layout.settings.schema);
+            let mut backup = live_schema::tables_in(connection, &schema).await?;
+            let tables = layout.catalog.tables().iter().filter(|it| built.contains(&it.name));
+            let histories = tables.filter(|table| table.is_among(&layout.settings.history));
+            let histories: Vec<_> = histories.map(|it| format!("{}_history", it.name)).collect();
+            let expected = [built, histories].concat();
+            live_schema::confirm_missing(connection, &schema, &mut backup, expected, false).await?;
+            backup
         };
         let backed_up_tables = layout.catalog.tables().iter().filter_map(|table| {
             let feed = layout.feed.get(&table.name)?;

@@ -46,7 +46,31 @@ pub async fn allowed_tables(
 
 /// Every table of the database, ours and the customer's.
 pub async fn tables(connection: &mut Connection) -> Result<BTreeMap<String, LiveTable>, DbError> {
-    tables_in(connection, "DATABASE()").await
+    let mut tables = tables_in(connection, "DATABASE()").await?;
+    let built_in = Catalog::built_in();
+    let expected = built_in.tables().iter().map(|table| table.name.clone()).collect();
+    confirm_missing(connection, "DATABASE()", &mut tables, expected, false).await?;
+    Ok(tables)
+}
+
+/// Reads those `expected` tables again that seem to be missing, or to have lost their keys or, if
+/// `have_triggers`, their triggers. MariaDB leaves a table out of any list while an ALTER replaces
+/// it, but a query that names the table waits for the ALTER.
+pub async fn confirm_missing(
+    connection: &mut Connection,
+    schema: &str,
+    tables: &mut BTreeMap<String, LiveTable>,
+    expected: Vec<String>,
+    have_triggers: bool,
+) -> Result<(), DbError> {
+    let is_partial =
+        |it: &LiveTable| it.unique_keys.is_empty() || have_triggers && it.triggers.is_empty();
+    for name in expected {
+        if connection.is_mariadb() && tables.get(&name).is_none_or(is_partial) {
+            tables.extend(read_tables(connection, schema, Some(&name)).await?);
+        }
+    }
+    Ok(())
 }
 
 /// Every table of the schema that the SQL expression `schema` names.
@@ -54,7 +78,19 @@ pub async fn tables_in(
     connection: &mut Connection,
     schema: &str,
 ) -> Result<BTreeMap<String, LiveTable>, DbError> {
+    read_tables(connection, schema, None).await
+}
+
+async fn read_tables(
+    connection: &mut Connection,
+    schema: &str,
+    only: Option<&str>,
+) -> Result<BTreeMap<String, LiveTable>, DbError> {
     let engine = connection.engine();
+    let scoped = |sql: &str, name_column: &str| {
+        let named = only.map(|name| format!(" AND {name_column} = {}", engine.text(name)));
+        sql.replace("DATABASE()", &format!("{schema}{}", named.unwrap_or_default()))
+    };
     let columns = engine.either(
         "SELECT table_name, column_name, column_type, is_nullable = 'YES', column_default, extra, \
          character_set_name, collation_name FROM information_schema.columns \
@@ -74,7 +110,7 @@ pub async fn tables_in(
     let triggers = engine.either(
         "SELECT event_object_table, trigger_name, \
          action_timing = 'BEFORE' AND event_manipulation = 'INSERT', action_statement \
-         FROM information_schema.triggers WHERE trigger_schema = DATABASE()",
+         FROM information_schema.triggers WHERE event_object_schema = DATABASE()",
         "SELECT tbl_name, name, sql NOT LIKE '%AFTER%', sql FROM sqlite_schema WHERE type = 'trigger'",
     );
     let checks = engine.either(
@@ -84,11 +120,14 @@ pub async fn tables_in(
     );
     let quotes_defaults = engine == Engine::Sqlite || connection.is_mariadb();
     let mut tables = BTreeMap::<String, LiveTable>::new();
-    for row in connection.query(&columns.replace("DATABASE()", schema)).await? {
+    for row in connection.query(&scoped(columns, "table_name")).await? {
         let table = tables.entry(row.text(0).to_owned()).or_default();
         table.columns.push(LiveColumn::from_row(&row, quotes_defaults));
     }
-    for row in connection.query(&unique_keys.replace("DATABASE()", schema)).await? {
+    if tables.is_empty() {
+        return Ok(tables);
+    }
+    for row in connection.query(&scoped(unique_keys, "table_name")).await? {
         if let Some(table) = tables.get_mut(row.text(0)) {
             table
                 .unique_keys
@@ -97,7 +136,7 @@ pub async fn tables_in(
                 .push(row.text(2).to_owned());
         }
     }
-    for row in connection.query(&triggers.replace("DATABASE()", schema)).await? {
+    for row in connection.query(&scoped(triggers, "event_object_table")).await? {
         if let Some(table) = tables.get_mut(row.text(0)) {
             table.triggers.push(row.text(1).to_owned());
             table.checks_inserts |= row.integer(2) != 0;
@@ -106,7 +145,7 @@ pub async fn tables_in(
                 && words.any(|word| word.eq_ignore_ascii_case("ut"));
         }
     }
-    for row in connection.query(&checks.replace("DATABASE()", schema)).await? {
+    for row in connection.query(&scoped(checks, "table_name")).await? {
         let Some(table) = tables.get_mut(row.text(0)) else { continue };
         // MariaDB's JSON is binary LONGTEXT with a CHECK that is named after the column.
         let is_json = |column: &&mut LiveColumn| {

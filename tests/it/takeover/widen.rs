@@ -1,6 +1,7 @@
 //! `schema widen` makes room in a kit's tables, and changes nothing else.
 
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
 
@@ -106,4 +107,43 @@ fn backup_is_reconciled_after_widen_and_accept(engine: Engine) {
     }
     let history = format!("{}_backup.participant_history WHERE id > 2", daemon.db.name);
     assert_eq!(daemon.db.count(&history), 1);
+}
+
+/// MariaDB's `information_schema` leaves a table out for a moment at the end of an ALTER.
+#[test]
+fn a_table_that_is_being_altered_is_not_taken_for_lost() {
+    let daemon = Daemon::new(Engine::Mariadb).with("backup.history = ['sport']").started();
+    daemon.load(sport(1));
+    let (db, done) = (&daemon.db, &AtomicBool::new(false));
+    let triggers = "SELECT trigger_name FROM information_schema.triggers \
+                    WHERE event_object_schema = DATABASE() AND trigger_name NOT LIKE '%seed%' ORDER BY 1";
+    let before = db.column(triggers);
+    let backup = format!("{}_backup", db.name);
+    let tables = [
+        "country",
+        "venue",
+        "event",
+        &format!("{backup}.event"),
+        &format!("{backup}.sport_history"),
+    ];
+    let outputs: Vec<_> = std::thread::scope(|scope| {
+        for table in tables {
+            scope.spawn(move || {
+                let mut session = db.session();
+                // Bounded, in case the test fails before it is done.
+                for _ in (0..20_000).take_while(|_| !done.load(Ordering::Relaxed)) {
+                    session.execute(&format!("ALTER TABLE {table} FORCE, ALGORITHM = COPY"));
+                }
+            });
+        }
+        daemon.write("sport.xml", sport(1));
+        // Each import reads the schema and brings the backup up to date, as the daemon does.
+        let outputs = (0..4).map(|_| daemon.cli(&["import", "sport.xml"])).collect();
+        done.store(true, Ordering::Relaxed);
+        outputs
+    });
+    let log: String = outputs.into_iter().map(|output| output.succeeds().stderr).collect();
+    let log = log + &daemon.log();
+    assert!(!log.contains("WARN") && !log.contains("ERROR"), "{log}");
+    assert_eq!(db.column(triggers), before);
 }
