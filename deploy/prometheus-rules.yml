@@ -94,6 +94,18 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot keep the backup up to date"
           runbook: runbook.md#backup_failing
+      - alert: FeedkeeperTableLost
+        expr: feedkeeper_alert{alert="table_lost"} == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} found a feed table dropped or emptied"
+          runbook: runbook.md#table_lost
+      - alert: FeedkeeperHistoryLost
+        expr: feedkeeper_alert{alert="history_lost"} == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} found that recorded history has gone"
+          runbook: runbook.md#history_lost
       - alert: FeedkeeperCannotMove
         expr: feedkeeper_alert{alert="cannot_move"} == 1
         for: 2m

@@ -1,11 +1,12 @@
-//! The daemon's backup task. It copies existing rows between live batches, and replaces triggers
-//! that cannot run.
+//! The daemon's backup task. It copies existing rows between live batches, replaces triggers that
+//! cannot run, and looks for lost tables.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
+use super::losses;
 use super::sql::{self, BackupLayout, Copied};
 use crate::app::App;
 use crate::db::{Connection, DbError};
@@ -17,6 +18,8 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 /// Broken triggers stop the site's own writes too, so finding them cannot wait for the next push.
 const TRIGGER_CHECK_INTERVAL: Duration = Duration::from_secs(10);
+/// A lost table must be an alert within a minute. Each look reads the whole schema.
+const WATCH_INTERVAL: Duration = Duration::from_secs(20);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Runs until `stop` is cancelled. An interrupted range is rolled back, and copied again later.
@@ -25,10 +28,10 @@ pub async fn run(app: &App, stop: &CancellationToken) {
         return;
     }
     let copying = async {
-        let mut last_logged = None;
+        let (mut last_logged, mut watch_at) = (None, Instant::now());
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
-            let Err(error) = poll(app).await;
+            let Err(error) = poll(app, &mut watch_at).await;
             // An outage has its own alert. So has a long lock wait, which stops the feed too.
             if app.health.is_blocked() || error.is_conflict() || error.ends_connection() {
                 if last_logged
@@ -50,10 +53,11 @@ pub async fn run(app: &App, stop: &CancellationToken) {
     stop.run_until_cancelled(copying).await;
 }
 
-async fn poll(app: &App) -> Result<Infallible, DbError> {
+async fn poll(app: &App, watch_at: &mut Instant) -> Result<Infallible, DbError> {
     let (connection, mut last_check) = (&mut app.database.connect().await?, Instant::now());
     loop {
-        copy_all(app, connection).await?;
+        watch_if_due(app, connection, watch_at).await?;
+        copy_all(app, connection, watch_at).await?;
         if last_check.elapsed() >= TRIGGER_CHECK_INTERVAL {
             // During a restore, copying the rows again would copy the damage into the backup.
             if !sql::broken_triggers(connection).await?.0.is_empty()
@@ -68,7 +72,23 @@ async fn poll(app: &App) -> Result<Infallible, DbError> {
     }
 }
 
-async fn copy_all(app: &App, connection: &mut Connection) -> Result<(), DbError> {
+async fn watch_if_due(
+    app: &App,
+    connection: &mut Connection,
+    at: &mut Instant,
+) -> Result<(), DbError> {
+    if Instant::now() >= *at {
+        *at = Instant::now() + WATCH_INTERVAL;
+        losses::watch(connection, &app.config).await?;
+    }
+    Ok(())
+}
+
+async fn copy_all(
+    app: &App,
+    connection: &mut Connection,
+    watch_at: &mut Instant,
+) -> Result<(), DbError> {
     if !sql::is_copy_due(connection).await? {
         return Ok(());
     }
@@ -85,6 +105,7 @@ async fn copy_all(app: &App, connection: &mut Connection) -> Result<(), DbError>
                 reported = Instant::now();
             }
             connection.yield_to_writers().await;
+            watch_if_due(app, connection, watch_at).await?;
         }
     }
     // Removes the triggers that only a table being copied needs.

@@ -8,6 +8,8 @@
 //! - Whenever a table's triggers are built, its rows are compared again, to cover the writes that
 //!   came before (`sql/copy.rs`).
 //! - Only one feed database writes to a backup schema (`sql/owner.rs`).
+//! - A loss is recorded before anything hides it (`sql/losses.rs`), and a dropped table's saved
+//!   definition is kept while the record stands (`sql/definitions.rs`).
 //! - No backup table or column is ever dropped or narrowed. Apart from the triggers, only `repair`
 //!   deletes from the backup, and only `prune` and `retention.history_after` from history.
 //!
@@ -18,6 +20,7 @@ mod claim;
 mod copier;
 mod error;
 mod history;
+mod losses;
 pub mod prune;
 mod pruned;
 pub mod repair;
@@ -26,14 +29,20 @@ mod select;
 mod sql;
 pub mod verify;
 
+use indicatif::ProgressBar;
+
 use crate::db::{Connection, DbError};
+use sql::Differences;
 
 pub use claim::{claim, other_owner};
 pub use copier::run;
 pub use error::BackupError;
 pub use history::{Change, History, history, parse_time};
+pub use losses::{Advice, advice_on_history, advice_on_tables, loss_problems};
 pub use pruned::pruned_since;
 pub use sql::history::Moment;
+#[allow(unused_imports)]
+pub use sql::losses::lost_tables;
 pub use sql::{
     ActiveBackup, BackupLayout, Summary, apply_settings, is_ours, problems, reconcile, summary,
 };
@@ -47,4 +56,31 @@ async fn run_step<T>(
     let outcome = connection.retry_on_conflict(work).await;
     connection.yield_to_writers().await;
     outcome
+}
+
+/// How many rows of each kind [`run_ranges`] met.
+#[derive(Default)]
+struct Totals {
+    only_in_feed: u64,
+    only_in_backup: u64,
+    changed: u64,
+}
+
+/// Runs `step` over a whole table, one range of ids at a time.
+async fn run_ranges(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    progress: &ProgressBar,
+    step: impl AsyncFn(&mut Connection, IdRange) -> Result<Differences, DbError>,
+) -> Result<Totals, DbError> {
+    let (mut totals, mut previous) = (Totals::default(), None);
+    while let Some(range) = backed_up.next_range(connection, previous).await? {
+        let found = run_step(connection, async |it| step(it, range).await).await?;
+        totals.only_in_feed += found.only_in_feed.len() as u64;
+        totals.only_in_backup += found.only_in_backup.len() as u64;
+        totals.changed += found.changed.len() as u64;
+        progress.inc(found.rows + found.only_in_backup.len() as u64);
+        previous = Some(range);
+    }
+    Ok(totals)
 }

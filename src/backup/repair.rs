@@ -4,14 +4,17 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::claim::ensure_owned;
-use super::select::select_tables;
-use super::sql::{self, BackedUpTable};
+use super::select::{losses_in, lost_and_existing};
+use super::sql::{self, BackedUpTable, BackupLayout};
 use super::verify::{self, Finding};
-use super::{BackupError, run_step};
+use super::{BackupError, run_ranges, run_step};
 use crate::app::App;
-use crate::db::{Connection, DbError, setup};
+use crate::db::losses::Loss;
+use crate::db::{Connection, setup};
 
 pub struct Repair {
+    /// As the operator named them.
+    tables: Vec<String>,
     backed_up_tables: Vec<BackedUpTable>,
     findings: Vec<Finding>,
 }
@@ -21,6 +24,9 @@ pub struct Repaired {
     pub added: u64,
     pub corrected: u64,
     pub deleted: u64,
+    /// Their alerts have ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub losses_accepted: Vec<Loss>,
 }
 
 impl Repair {
@@ -36,13 +42,21 @@ impl Repair {
         if sql::is_restore_in_progress(connection).await? {
             return Err(BackupError::Restoring);
         }
+        let layout = BackupLayout::read(connection, &app.config).await?;
+        // The daemon may not have looked yet, and would report them after the repair.
+        if layout.is_on() {
+            for loss in sql::losses::find(connection, &layout, &[]).await? {
+                sql::losses::record(connection, &layout, &loss).await?;
+            }
+        }
         let layout = sql::reconcile(connection, &app.config).await?;
         if !layout.is_on() {
             return Err(BackupError::Off);
         }
-        let backed_up_tables = select_tables(&layout, tables)?;
+        let (_, backed_up_tables) = lost_and_existing(&layout, tables)?;
         let findings = verify::compare(connection, &backed_up_tables, 0, progress).await?.findings;
-        Ok(Self { backed_up_tables: backed_up_tables.into_iter().cloned().collect(), findings })
+        let backed_up_tables = backed_up_tables.into_iter().cloned().collect();
+        Ok(Self { tables: tables.to_vec(), backed_up_tables, findings })
     }
 
     /// For each table, how many rows the repair would delete from its backup.
@@ -62,7 +76,13 @@ impl Repair {
             progress.set_message(format!("repairing {}", backed_up.table.name));
             if let Some(finding) = finding.filter(|finding| finding.differs()) {
                 let may_delete = finding.only_in_backup.count > 0;
-                repair_table(connection, &backed_up, may_delete, &mut repaired, progress).await?;
+                let step = async |connection: &mut Connection, range| {
+                    sql::repair_range(connection, &backed_up, range, may_delete).await
+                };
+                let totals = run_ranges(connection, &backed_up, progress, step).await?;
+                repaired.added += totals.only_in_feed;
+                repaired.corrected += totals.changed;
+                repaired.deleted += totals.only_in_backup;
             }
             let copy =
                 async |connection: &mut Connection| sql::copy_next(connection, &backed_up).await;
@@ -70,29 +90,9 @@ impl Repair {
                 progress.tick();
             }
         }
-        sql::reconcile(connection, &app.config).await?;
+        let layout = sql::reconcile(connection, &app.config).await?;
+        repaired.losses_accepted = losses_in(connection, &layout, &self.tables).await?;
+        sql::losses::forget(connection, &layout, &repaired.losses_accepted).await?;
         Ok(repaired)
     }
-}
-
-async fn repair_table(
-    connection: &mut Connection,
-    backed_up: &BackedUpTable,
-    may_delete: bool,
-    repaired: &mut Repaired,
-    progress: &ProgressBar,
-) -> Result<(), DbError> {
-    let mut previous = None;
-    while let Some(range) = backed_up.next_range(connection, previous).await? {
-        let step = async |connection: &mut Connection| {
-            sql::repair_range(connection, backed_up, range, may_delete).await
-        };
-        let repaired_here = run_step(connection, step).await?;
-        repaired.added += repaired_here.only_in_feed.len() as u64;
-        repaired.corrected += repaired_here.changed.len() as u64;
-        repaired.deleted += repaired_here.only_in_backup.len() as u64;
-        progress.inc(repaired_here.rows);
-        previous = Some(range);
-    }
-    Ok(())
 }

@@ -1,19 +1,27 @@
 //! Rebuilds feed tables from the backup, in two steps so that the operator can be asked.
 
+use std::collections::BTreeMap;
+
 use indicatif::ProgressBar;
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::history::moment;
-use super::select::{lost_and_existing, with_history};
+use super::select::{losses_in, lost_and_existing, with_history};
+use super::sql::definitions::{self, Definition};
+use super::sql::redefine::{self, Deviations};
 use super::sql::{self, BackedUpTable, BackupLayout, restore};
-use super::{BackupError, run_step, verify};
+use super::{BackupError, run_ranges, run_step, verify};
 use crate::app::App;
-use crate::db::{Connection, DbError, setup, writer_lock};
+use crate::db::losses::Lost;
+use crate::db::{Connection, DbError, migrations, setup, writer_lock};
 use crate::store::WriteRules;
 
 pub struct Restore {
-    lost_tables: Vec<String>,
+    /// As the operator named them.
+    tables: Vec<String>,
+    /// The saved definitions of the tables that were dropped.
+    definitions: BTreeMap<String, Definition>,
     /// The tables that lack rows, values or columns that the backup has.
     damaged: Vec<String>,
     /// The tables in which rows would be overwritten, and how many.
@@ -31,34 +39,56 @@ pub struct Restored {
     pub kept: u64,
     /// As `table.column`.
     pub columns_added: Vec<String>,
+    /// The dropped tables that have their own definition again.
+    pub definitions_restored: Vec<String>,
+    #[serde(flatten)]
+    pub deviations: Deviations,
     pub still_paused: bool,
 }
 
 impl Restore {
-    /// Creates missing built-in tables, and finds what differs. Unlike other commands it must not
-    /// reconcile the backup first, since that would copy the damage into it.
+    /// Creates missing tables, and finds what differs. Unlike other commands it must not reconcile
+    /// the backup first, since that would copy the damage into it.
     pub async fn prepare(
         app: &App,
         tables: &[String],
         progress: &ProgressBar,
     ) -> Result<Self, BackupError> {
         let connection = &mut app.database.connect().await?;
+        migrations::apply(connection).await?;
+        let layout = BackupLayout::read(connection, &app.config).await?;
+        // Restoring a definition writes to the backup, which only its own database may do.
+        let mut definitions = match sql::foreign(connection, &app.config).await? {
+            None => definitions::read(connection, &layout).await?,
+            Some(_) => BTreeMap::new(),
+        };
+        for table in restore::lost_tables(&layout) {
+            if tables.is_empty() || tables.contains(&table) {
+                restore::recreate(connection, &table, definitions.get(&table)).await?;
+            }
+        }
         setup::create_missing(connection).await?;
         let layout = BackupLayout::read(connection, &app.config).await?;
         if !layout.backed_up_tables.iter().any(BackedUpTable::has_backup) {
             let is_asked_for = app.config.backup.is_some();
             return Err(if is_asked_for { BackupError::Empty } else { BackupError::Off });
         }
-        let (lost_tables, mut backed_up_tables) = lost_and_existing(&layout, tables)?;
+        let (_, mut backed_up_tables) = lost_and_existing(&layout, tables)?;
         backed_up_tables.retain(|it| it.has_backup());
+        sql::losses::record_in(connection, &layout, &backed_up_tables).await?;
+        let losses = losses_in(connection, &layout, tables).await?;
+        definitions.retain(|table, _| {
+            losses.iter().any(|it| it.table == *table && it.kind == Lost::Table)
+        });
         let backed_up_tables: Vec<_> =
             backed_up_tables.into_iter().map(restore::without_new_columns).collect();
 
         let verdict =
             verify::compare(connection, &Vec::from_iter(&backed_up_tables), 0, progress).await?;
         let mut plan = Self {
-            damaged: lost_tables.clone(),
-            lost_tables,
+            tables: tables.to_vec(),
+            damaged: definitions.keys().cloned().collect(),
+            definitions,
             overwrites: Vec::new(),
             kept: 0,
             may_be_stale: !layout.is_on(),
@@ -81,29 +111,63 @@ impl Restore {
         let connection = &mut app.database.connect().await?;
         let mut restored = Restored { kept: self.kept, ..Restored::default() };
         run_step(connection, restore::begin).await?;
-        for table in &self.lost_tables {
-            restore::recreate(connection, table).await?;
-        }
-        let is_damaged = |backed_up: &&BackedUpTable| self.damaged.contains(&backed_up.table.name);
-        let layout = BackupLayout::read(connection, &app.config).await?;
-        for backed_up in layout.backed_up_tables.iter().filter(is_damaged) {
+        let deviations = &mut restored.deviations;
+        for backed_up in &self.damaged_tables(app, connection).await? {
+            let table = &backed_up.table.name;
             let columns = backed_up.columns_only_in_backup().into_iter();
-            let columns = columns.map(|column| format!("{}.{}", backed_up.table.name, column.name));
-            restored.columns_added.extend(columns);
+            restored.columns_added.extend(columns.map(|it| format!("{table}.{}", it.name)));
+            if let Some(saved) = self.definitions.get(table) {
+                progress.set_message(format!("redefining {table}"));
+                redefine::columns(connection, backed_up, saved, deviations).await?;
+                redefine::keys(connection, backed_up, saved, false, deviations).await?;
+            }
             restore::add_lost_columns(connection, backed_up).await?;
         }
         let mut rules = WriteRules::default();
         rules.learn_tracked(connection, &app.config).await?;
         // Read again, to see the columns that were just added.
-        let layout = BackupLayout::read(connection, &app.config).await?;
-        for backed_up in layout.backed_up_tables.iter().filter(is_damaged) {
+        let damaged = self.damaged_tables(app, connection).await?;
+        for backed_up in &damaged {
             progress.set_message(format!("restoring {}", backed_up.table.name));
-            let backed_up = restore::without_new_columns(backed_up);
-            let outcome =
-                restore_table(connection, &backed_up, &rules, &mut restored, progress).await;
-            outcome.map_err(|error| name_refusing_table(&backed_up, error))?;
+            let backed_up = &restore::without_new_columns(backed_up);
+            if self.definitions.contains_key(&backed_up.table.name) {
+                let align = async |connection: &mut Connection, range| {
+                    redefine::align_backup(connection, backed_up, range).await
+                };
+                run_ranges(connection, backed_up, progress, align).await?;
+            }
+            let step = async |connection: &mut Connection, range| {
+                restore::from_backup(connection, backed_up, range, &rules).await
+            };
+            let totals = run_ranges(connection, backed_up, progress, step).await;
+            let totals = totals.map_err(|error| name_refusing_table(backed_up, error))?;
+            restored.inserted += totals.only_in_backup;
+            restored.overwritten += totals.changed;
         }
-        finish(app, connection, restored).await
+        for backed_up in &damaged {
+            if let Some(saved) = self.definitions.get(&backed_up.table.name) {
+                redefine::keys(connection, backed_up, saved, true, deviations).await?;
+            }
+        }
+        let layout = finish(app, connection, &mut restored).await?;
+        // A table whose definition is not whole keeps its alert, and with it the saved definition.
+        let refused = &restored.deviations.definitions_refused;
+        let is_whole = |table: &String| refused.iter().all(|it| it.table != *table);
+        let mut losses = losses_in(connection, &layout, &self.tables).await?;
+        losses.retain(|loss| loss.kind != Lost::History && is_whole(&loss.table));
+        sql::losses::forget(connection, &layout, &losses).await?;
+        restored.definitions_restored = self.definitions.into_keys().filter(is_whole).collect();
+        Ok(restored)
+    }
+
+    async fn damaged_tables(
+        &self,
+        app: &App,
+        connection: &mut Connection,
+    ) -> Result<Vec<BackedUpTable>, DbError> {
+        let mut tables = BackupLayout::read(connection, &app.config).await?.backed_up_tables;
+        tables.retain(|it| it.has_backup() && self.damaged.contains(&it.table.name));
+        Ok(tables)
     }
 }
 
@@ -151,39 +215,18 @@ pub async fn undelete(
             }
         }
     }
-    finish(app, connection, restored).await
-}
-
-async fn restore_table(
-    connection: &mut Connection,
-    backed_up: &BackedUpTable,
-    rules: &WriteRules,
-    restored: &mut Restored,
-    progress: &ProgressBar,
-) -> Result<(), DbError> {
-    let mut previous = None;
-    while let Some(range) = backed_up.next_range(connection, previous).await? {
-        let step = async |connection: &mut Connection| {
-            restore::from_backup(connection, backed_up, range, rules).await
-        };
-        let found = run_step(connection, step).await?;
-        restored.inserted += found.only_in_backup.len() as u64;
-        restored.overwritten += found.changed.len() as u64;
-        progress.inc(found.rows + found.only_in_backup.len() as u64);
-        previous = Some(range);
-    }
-    Ok(())
+    finish(app, connection, &mut restored).await?;
+    Ok(restored)
 }
 
 async fn finish(
     app: &App,
     connection: &mut Connection,
-    restored: Restored,
-) -> Result<Restored, BackupError> {
+    restored: &mut Restored,
+) -> Result<BackupLayout, DbError> {
     writer_lock::announce_schema_change(connection).await?;
-    let still_paused = run_step(connection, restore::end).await?;
-    sql::reconcile(connection, &app.config).await?;
-    Ok(Restored { still_paused, ..restored })
+    restored.still_paused = run_step(connection, restore::end).await?;
+    sql::reconcile(connection, &app.config).await
 }
 
 fn name_refusing_table(backed_up: &BackedUpTable, error: DbError) -> BackupError {

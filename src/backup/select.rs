@@ -2,6 +2,8 @@
 
 use super::BackupError;
 use super::sql::{self, BackedUpTable, BackupLayout};
+use crate::db::losses::{self, Loss};
+use crate::db::{Connection, DbError};
 
 /// The tables that the operator named, or all of them.
 pub(super) fn select_tables<'a>(
@@ -42,4 +44,18 @@ pub(super) fn with_history<'a>(
         None if backed_up_tables.is_empty() => Err(BackupError::Empty),
         None => Ok(backed_up_tables),
     }
+}
+
+/// The recorded losses of the tables that the operator named, or of all.
+pub(super) async fn losses_in(
+    connection: &mut Connection,
+    layout: &BackupLayout,
+    tables: &[String],
+) -> Result<Vec<Loss>, DbError> {
+    let mut losses = losses::all(connection).await?;
+    losses.retain(|loss| {
+        let is_named = layout.catalog.named(&loss.table).is_some_and(|it| it.is_among(tables));
+        tables.is_empty() || is_named || tables.contains(&loss.table)
+    });
+    Ok(losses)
 }

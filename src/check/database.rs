@@ -59,6 +59,7 @@ pub async fn check(
         results.fail_each("queue", [error]);
     }
     results.fail_each("backup", backup::problems(&mut connection, config).await?);
+    results.fail_each("backup", backup::loss_problems(&mut connection, config).await?);
     if config.backup.is_some() {
         results.ok_if_no_findings("backup", "nothing stands in its way");
     }

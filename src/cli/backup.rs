@@ -16,6 +16,7 @@ use crate::backup::restore::{self, Restore};
 use crate::backup::verify::{self, Finding};
 use crate::backup::{self, BackupError, parse_time};
 use crate::config::Config;
+use crate::db::losses::Lost;
 use crate::util::text::printable;
 use crate::util::wording::counted;
 
@@ -38,7 +39,7 @@ enum Action {
         #[arg(long, value_name = "N", default_value_t = 100)]
         max_ids: usize,
     },
-    /// Make the backup equal to the feed tables
+    /// Make the backup equal to the feed tables, and accept the loss of a table or of history
     Repair {
         #[command(flatten)]
         only: Tables,
@@ -104,7 +105,7 @@ pub async fn run(Args { action, json }: Args, config: Config) -> Result<ExitCode
         Action::Verify { only, max_ids } => return verify(app, &only.tables, max_ids, json).await,
         Action::Repair { only, yes } => repair(app, &only.tables, yes, json).await?,
         Action::Restore { only, deleted_since, yes } => {
-            restore(app, &only.tables, deleted_since.as_deref(), yes, json).await?;
+            return restore(app, &only.tables, deleted_since.as_deref(), yes, json).await;
         }
         Action::Claim { yes } => claim(app, yes, json).await?,
         Action::Prune { only, before, archive: path, yes } => {
@@ -203,7 +204,12 @@ async fn repair(app: &App, tables: &[String], yes: bool, json: bool) -> Result<(
     }
     let [added, corrected, deleted] =
         [repaired.added, repaired.corrected, repaired.deleted].map(|rows| counted(rows, "row"));
-    Ok(say!("Repaired the backup: {added} added, {corrected} corrected, {deleted} deleted.")?)
+    say!("Repaired the backup: {added} added, {corrected} corrected, {deleted} deleted.")?;
+    for loss in &repaired.losses_accepted {
+        let history = if loss.kind == Lost::History { "the history of " } else { "" };
+        say!("The alert about {history}{} has ended.", printable(&loss.table))?;
+    }
+    Ok(())
 }
 
 async fn claim(app: &App, yes: bool, json: bool) -> Result<(), CliError> {
@@ -231,7 +237,7 @@ async fn restore(
     deleted_since: Option<&str>,
     yes: bool,
     json: bool,
-) -> Result<(), CliError> {
+) -> Result<ExitCode, CliError> {
     let restored = if let Some(since) = deleted_since {
         for warning in backup::pruned_since(app, tables, parse_time(app, since)?).await? {
             writeln!(std::io::stderr(), "{warning}")?;
@@ -247,14 +253,31 @@ async fn restore(
         }
         restore.run(app, &row_spinner()).await?
     };
+    let status = output::exit_status(restored.deviations.definitions_refused.is_empty());
     if json {
-        return Ok(output::json(&restored)?);
+        return Ok(output::json(&restored).map(|()| status)?);
     }
     let (inserted, overwritten) =
         (counted(restored.inserted, "row"), counted(restored.overwritten, "row"));
     say!("Restored the feed tables: {inserted} put back, {overwritten} overwritten.")?;
     if !restored.columns_added.is_empty() {
         say!("Added back the columns {}.", printable(&restored.columns_added.join(", ")))?;
+    }
+    if !restored.definitions_restored.is_empty() {
+        let tables = printable(&restored.definitions_restored.join(", "));
+        say!("Brought back the definition of {tables}.")?;
+    }
+    if !restored.deviations.columns_kept_wider.is_empty() {
+        let columns = printable(&restored.deviations.columns_kept_wider.join(", "));
+        say!("Kept a wider type for {columns}, to hold the values that were loaded since.")?;
+    }
+    for refusal in &restored.deviations.definitions_refused {
+        let (table, part) = (printable(&refusal.table), printable(&refusal.part));
+        say!(
+            "{table} did not take back {part}: {}. Remove the cause and restore it again, or run \
+             `feedkeeper backup repair {table}` to keep it as it is.",
+            refusal.error
+        )?;
     }
     if restored.kept > 0 {
         let kept = counted(restored.kept, "row");
@@ -269,7 +292,7 @@ async fn restore(
     if restored.still_paused {
         say!("The feed is still paused. Run `feedkeeper resume`.")?;
     }
-    Ok(())
+    Ok(status)
 }
 
 /// `2 rows of event, 1 row of result`.

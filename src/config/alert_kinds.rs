@@ -52,6 +52,7 @@ kinds! {
     DatabaseDown "database_down" Critical "Database down",
     CannotLoad "cannot_load" Critical "Files cannot be loaded",
     DatabaseRestored "database_restored" Critical "Database restored from an older state",
+    TableLost "table_lost" Critical "Table dropped or emptied",
     NodeDown "node_down" Critical "Node down",
     FeedSilent "feed_silent" Critical "Feed silent",
     PushesRefused "pushes_refused" Warning "Every push is refused",
@@ -62,6 +63,7 @@ kinds! {
     DiskLow "disk_low" Warning "Disk low",
     NewErrors "new_errors" Warning "New errors",
     BackupFailing "backup_failing" Warning "Backup failing",
+    HistoryLost "history_lost" Warning "History lost",
     StatisticsFailing "statistics_failing" Warning "Statistics failing",
     ReportFailing "report_failing" Warning "Report failing",
     RateUnusual "rate_unusual" Warning "Unusual push rate",
@@ -75,7 +77,14 @@ impl Kind {
         use Kind::*;
         matches!(
             self,
-            NodeDown | FeedSilent | StatisticsFailing | RateUnusual | NewDrift | SubscriptionGap
+            TableLost
+                | HistoryLost
+                | NodeDown
+                | FeedSilent
+                | StatisticsFailing
+                | RateUnusual
+                | NewDrift
+                | SubscriptionGap
         )
     }
 }

@@ -1,6 +1,7 @@
 //! CREATE statements for feed tables, derived from the catalog.
 
 use super::dialect::{MYSQL_TABLE_OPTIONS, list, name};
+use super::live_schema::LiveColumn;
 use super::{Connection, Engine};
 use crate::catalog::{Column, DEL, ID, Kind, Limit, Table};
 
@@ -60,7 +61,7 @@ pub fn add_index(engine: Engine, table: &str, index: &[String]) -> String {
         Engine::MySql => format!("ALTER TABLE {} ADD KEY {}", name(table), mysql_key(index)),
         Engine::Sqlite => format!(
             "CREATE INDEX IF NOT EXISTS {} ON {} ({})",
-            name(&format!("{table}_by_{}", index.join("_"))),
+            name(&sqlite_index_name(table, index)),
             name(table),
             list(index.iter().map(|column| name(column)))
         ),
@@ -69,7 +70,15 @@ pub fn add_index(engine: Engine, table: &str, index: &[String]) -> String {
 
 fn mysql_key(index: &[String]) -> String {
     let columns = list(index.iter().map(|column| name(column)));
-    format!("{} ({columns})", name(&format!("by_{}", index.join("_"))))
+    format!("{} ({columns})", name(&mysql_key_name(index)))
+}
+
+pub fn mysql_key_name(index: &[String]) -> String {
+    format!("by_{}", index.join("_"))
+}
+
+pub fn sqlite_index_name(table: &str, index: &[String]) -> String {
+    format!("{table}_{}", mysql_key_name(index))
 }
 
 /// Lets DDL wait a second for its table on MariaDB, as it does on MySQL. Without a wait, it would
@@ -78,4 +87,43 @@ pub fn with_short_lock_wait(connection: &Connection, sql: &str) -> String {
     let setting =
         if connection.is_mariadb() { "SET STATEMENT lock_wait_timeout = 1 FOR " } else { "" };
     format!("{setting}{sql}")
+}
+
+/// Rewrites what SHOW CREATE TABLE prints after the column's name. Only the type changes.
+/// Nullability, default, AUTO_INCREMENT, ON UPDATE and comment stay as the server printed them.
+pub fn retyped(live: &LiveColumn, shown: &str, to: &str, is_text_type: bool) -> String {
+    let mut rest = after_type(shown).to_owned();
+    for keyword in [" unsigned", " zerofill"] {
+        rest = rest.strip_prefix(keyword).unwrap_or(&rest).to_owned();
+    }
+    for keyword in [" CHARACTER SET ", " COLLATE "] {
+        if let Some(named) = rest.strip_prefix(keyword) {
+            rest = named.find(' ').map_or("", |end| &named[end..]).to_owned();
+        }
+    }
+    if let (Limit::Choices(choices), false, None) =
+        (live.to_column().limit, live.nullable, &live.default)
+    {
+        // Such an ENUM defaults to its first member without saying so.
+        let first = choices.first().map_or(String::new(), |it| it.replace('\'', "''"));
+        rest = rest.replacen(" NOT NULL", &format!(" NOT NULL DEFAULT '{first}'"), 1);
+    }
+    let default = rest.find(" DEFAULT '").filter(|at| !rest[..*at].contains('\''));
+    if let Some(at) = default.filter(|_| is_text_type) {
+        // MySQL takes the default of a TEXT column only as an expression.
+        let (head, value) = rest.split_at(at + " DEFAULT ".len());
+        let tail = after_type(value);
+        rest = format!("{head}({}){tail}", &value[..value.len() - tail.len()]);
+    }
+    format!("{to}{rest}")
+}
+
+/// The part of `definition` from the first space outside quotes.
+fn after_type(definition: &str) -> &str {
+    let mut quoted = false;
+    let end = definition.find(|character| {
+        quoted ^= character == '\'';
+        character == ' ' && !quoted
+    });
+    end.map_or("", |end| &definition[end..])
 }

@@ -14,6 +14,7 @@ const STEPS: &[&str] = &[
     include_str!("../../schema/migrations/004_versions.sql"),
     include_str!("../../schema/migrations/005_changes.sql"),
     include_str!("../../schema/migrations/006_purges.sql"),
+    include_str!("../../schema/migrations/007_undo.sql"),
 ];
 
 const CREATE_LOG: &str =

@@ -6,6 +6,7 @@ pub mod ddl;
 pub mod dialect;
 mod error;
 pub mod live_schema;
+pub mod losses;
 pub mod migrations;
 pub mod nodes;
 pub mod overdue_run;

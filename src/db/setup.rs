@@ -1,6 +1,8 @@
 //! Brings a database to the state in which the feed can be written.
 
-use super::{Connection, DbError, Engine, ddl, live_schema, migrations, saved_xml, status_index};
+use super::{
+    Connection, DbError, Engine, ddl, live_schema, losses, migrations, saved_xml, status_index,
+};
 use crate::catalog::Catalog;
 
 /// Creates missing tables. If nothing is missing it runs no DDL, and needs no DDL privilege.
@@ -11,6 +13,8 @@ pub async fn create_missing(connection: &mut Connection) -> Result<(), DbError> 
     let (engine, existing) = (connection.engine(), live_schema::table_names(connection).await?);
     let catalog = Catalog::built_in();
     let missing = catalog.tables().iter().filter(|table| !existing.contains(&table.name));
+    let names: Vec<_> = missing.clone().map(|table| table.name.as_str()).collect();
+    losses::record_missing(connection, &names).await?;
     let statements: Vec<_> = missing.flat_map(|table| ddl::create_table(engine, table)).collect();
     if engine == Engine::Sqlite && !statements.is_empty() {
         // One transaction, so that a kill cannot leave a table without its indexes.

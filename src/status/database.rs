@@ -14,7 +14,7 @@ use super::rollup::Rollup;
 use super::sql::{self, QueueCounts};
 use crate::app::App;
 use crate::db::nodes::{self, KnownNode};
-use crate::db::{Connection, DbError, migrations, saved_xml, writer_lock};
+use crate::db::{Connection, DbError, losses, migrations, saved_xml, writer_lock};
 use crate::health::Part;
 use crate::ingest::import::sql::UnfinishedImport;
 use crate::ingest::{drift, import, subscriptions};
@@ -45,6 +45,7 @@ pub(super) struct Facts {
     pub last_push_at: Option<Timestamp>,
     pub nodes: Vec<KnownNode>,
     pub drift: Drift,
+    pub losses: Vec<losses::Loss>,
     pub gaps: Vec<SubscriptionGap>,
     pub imports: Vec<UnfinishedImport>,
     pub purges: Vec<purge::Summary>,
@@ -169,6 +170,7 @@ async fn read(app: &App, connection: &mut Connection) -> Result<Facts, DbError> 
         last_push_at: sql::last_push(connection).await?,
         nodes: nodes::all(connection).await?,
         drift: summarise(&drift::list(connection).await?),
+        losses: losses::active(connection).await?,
         gaps: gaps.map(|(subscription, gap)| SubscriptionGap { subscription, gap }).collect(),
         imports: import::sql::unfinished(connection).await?,
         purges: purge::summaries(connection, &app.config).await?,

@@ -52,6 +52,8 @@ pub struct Status {
     pub backup_error: Option<String>,
     /// Those of `[retention]` that are turned on. Empty while the database cannot be read.
     pub purges: Vec<purge::Summary>,
+    /// The dropped or emptied tables, and the lost history, that no one has dealt with.
+    pub losses: Vec<crate::db::losses::Loss>,
     /// What must be replayed, since the database was restored from an older dump.
     pub restored: Option<recovery::Gap>,
     pub problems: Vec<Problem>,

@@ -98,6 +98,7 @@ async fn add_database_state(monitor: &Monitor, local: Option<&str>, status: &mut
     let Some(facts) = &stored.facts else { return };
     status.paused = Some(facts.pause.paused);
     status.drift = Some(facts.drift.clone());
+    status.losses = facts.losses.clone();
     status.statistics = facts.statistics.clone();
     status.purges = facts.purges.clone();
     match &stored.backup.value {

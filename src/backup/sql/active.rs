@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{BackedUpTable, BackupLayout, history, restore};
+use super::{BackedUpTable, BackupLayout, history, losses, restore};
 use crate::catalog::Table;
 use crate::db::{Connection, DbError};
 use crate::feed::Record;
@@ -26,7 +26,10 @@ impl Backup for ActiveBackup {
         table: &Table,
         missing: &[i64],
     ) -> Result<Vec<i64>, DbError> {
-        let Some(backed_up) = self.0.get(&table.name) else { return Ok(Vec::new()) };
+        let Some(backed_up) = self.0.get(&table.name).filter(|_| !missing.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        losses::record_if_emptied(connection, backed_up).await?;
         restore::lost_rows(connection, backed_up, missing).await
     }
 

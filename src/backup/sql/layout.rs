@@ -17,6 +17,8 @@ pub struct BackupLayout {
     pub(super) feed: BTreeMap<String, LiveTable>,
     /// The tables of the backup schema, under their names without SQLite's prefix.
     pub(super) backup: BTreeMap<String, LiveTable>,
+    /// The feed tables that have been backed up, whether or not they still exist.
+    pub(super) recorded_tables: Vec<String>,
 }
 
 /// SQLite's triggers cannot write to another file, so there a prefix stands for the schema.
@@ -46,8 +48,10 @@ impl BackupLayout {
         live_schema::confirm_missing(connection, "DATABASE()", &mut feed, built.clone(), true)
             .await?;
         let catalog = live_schema::catalog_of(connection, &feed).await?;
+        let (backed_up_tables, backup) = Default::default();
+        let recorded_tables = stored.tables.keys().cloned().collect();
         let mut layout =
-            Self { catalog, backed_up_tables: Vec::new(), settings, feed, backup: BTreeMap::new() };
+            Self { catalog, backed_up_tables, settings, feed, backup, recorded_tables };
         if !has_backup {
             return Ok(layout);
         }

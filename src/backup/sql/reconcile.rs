@@ -10,7 +10,7 @@ use super::definers::{BrokenTriggers, broken_triggers};
 use super::owner::{self, Owner};
 use super::state::{Phase, Settings, StoredState, if_unchanged};
 use super::triggers::{Event, OwnTrigger};
-use super::{BackedUpTable, BackupLayout, copy, problems};
+use super::{BackedUpTable, BackupLayout, copy, definitions, losses, problems};
 use crate::config::Config;
 use crate::db::{Connection, DbError, Engine};
 
@@ -105,6 +105,7 @@ async fn pass(
         if !problems.is_empty() {
             return Err(DbError::Unusable(problems.join("; ")));
         }
+        losses::record_in(connection, &layout, &outdated).await?;
     }
     if owner == Owner::Unrecorded {
         match owner::record(connection, &layout.settings).await {
@@ -143,6 +144,7 @@ async fn pass(
             tracing::info!("the backup is off: its triggers are removed, and its data is kept");
         }
     } else {
+        definitions::save(connection, &layout).await?;
         return Ok(Some(layout));
     }
     Ok(None)
@@ -164,7 +166,7 @@ fn warn_of_replaced(backed_up_tables: &[&BackedUpTable]) {
 }
 
 impl BackedUpTable {
-    fn newest_trigger(&self) -> i64 {
+    pub(super) fn newest_trigger(&self) -> i64 {
         OwnTrigger::among(&self.triggers).map(|it| it.generation).max().unwrap_or(0)
     }
 

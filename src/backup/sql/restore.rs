@@ -6,13 +6,15 @@
 //! - Only rows that differ are written, so a rerun continues where the last run stopped.
 
 use super::compare::ids;
+use super::definitions::Definition;
 use super::table::{HISTORY_COLUMNS, find};
 use super::triggers::OwnTrigger;
 use super::types::SqlType;
-use super::{BackedUpTable, BackupLayout, Differences, IdRange, copy};
-use crate::catalog::{COMMON_COLUMNS, Table};
+use super::{BackedUpTable, BackupLayout, Differences, IdRange, copy, redefine};
+use crate::catalog::{COMMON_COLUMNS, Catalog, Table};
 use crate::db::dialect::{list, name, sql_mode};
-use crate::db::{Connection, DbError, Engine, ddl, migrations, writer_lock};
+use crate::db::losses::{Loss, Lost};
+use crate::db::{Connection, DbError, Engine, ddl, live_schema, migrations, writer_lock};
 use crate::store::{IDS_PER_SELECT, WriteRules};
 
 /// Pauses the feed, remembering whether it was running.
@@ -49,13 +51,27 @@ pub fn lost_tables(layout: &BackupLayout) -> Vec<String> {
     lost.map(|(table, _)| table.clone()).collect()
 }
 
-/// Creates an accepted table again, with the common columns.
-pub async fn recreate(connection: &mut Connection, table: &str) -> Result<(), DbError> {
-    let (insert, text) = (connection.engine().insert_ignore(), connection.text(table));
-    let sql = format!("{insert} INTO feedkeeper_accepted_tables (table_name) VALUES ({text})");
-    connection.transact(&sql).await?;
-    for statement in ddl::create_table(connection.engine(), &Table::new(table, [])) {
-        migrations::execute_once(connection, &statement).await?;
+/// Creates a missing table again: as it was saved, or else as it is declared.
+pub async fn recreate(
+    connection: &mut Connection,
+    table: &str,
+    saved: Option<&Definition>,
+) -> Result<(), DbError> {
+    let mut sql = Loss::new(table, Lost::Table).insert_sql(connection);
+    let built_in = Catalog::built_in().named(table).cloned();
+    if built_in.is_none() {
+        let (insert, text) = (connection.engine().insert_ignore(), connection.text(table));
+        sql += &format!("{insert} INTO feedkeeper_accepted_tables (table_name) VALUES ({text})");
+    }
+    connection.transaction(async |it| it.execute(&sql).await).await?;
+    if let Some(saved) = saved {
+        redefine::create(connection, table, saved).await?;
+    }
+    if !live_schema::table_exists(connection, table).await? {
+        let declared = built_in.unwrap_or_else(|| Table::new(table, []));
+        for statement in ddl::create_table(connection.engine(), &declared) {
+            migrations::execute_once(connection, &statement).await?;
+        }
     }
     Ok(())
 }
@@ -240,7 +256,7 @@ fn overwrite(backed_up: &BackedUpTable, ids: &str) -> String {
 }
 
 /// Runs `sql` without our triggers. Returns whether the server was allowed to truncate values.
-async fn write_without_triggers(
+pub(super) async fn write_without_triggers(
     connection: &mut Connection,
     backed_up: &BackedUpTable,
     sql: &str,

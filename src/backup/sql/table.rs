@@ -72,10 +72,7 @@ impl BackedUpTable {
     }
 
     pub(super) fn in_backup(&self, table: &str) -> String {
-        match self.engine {
-            Engine::MySql => format!("{}.{}", name(&self.schema), name(table)),
-            Engine::Sqlite => name(&format!("{SQLITE_PREFIX}{table}")),
-        }
+        in_backup(self.engine, &self.schema, table)
     }
 
     /// Changes whenever the triggers have to be rebuilt and the rows compared again.
@@ -153,6 +150,14 @@ impl BackedUpTable {
             }
         });
         format!("({})", tests.collect::<Vec<_>>().join(" AND "))
+    }
+}
+
+/// The quoted name of a table in the backup schema.
+pub(super) fn in_backup(engine: Engine, schema: &str, table: &str) -> String {
+    match engine {
+        Engine::MySql => format!("{}.{}", name(schema), name(table)),
+        Engine::Sqlite => name(&format!("{SQLITE_PREFIX}{table}")),
     }
 }
 

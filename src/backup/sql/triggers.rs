@@ -72,7 +72,7 @@ impl BackedUpTable {
             && lasting.into_iter().all(|it| self.has_trigger(it))
     }
 
-    fn has_trigger(&self, event: Event) -> bool {
+    pub(super) fn has_trigger(&self, event: Event) -> bool {
         self.triggers.contains(&self.trigger_name(event))
     }
 

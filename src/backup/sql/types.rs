@@ -83,6 +83,70 @@ impl SqlType {
         matches!(self.family(), Family::Bytes)
     }
 
+    /// Shortens a VARCHAR to `characters`.
+    pub fn at_most(self, characters: u64) -> Self {
+        match self.family() {
+            Family::Text { ever, .. } if self.base() == "varchar" && ever > characters => {
+                Self { name: format!("varchar({characters})"), ..self }
+            }
+            _ => self,
+        }
+    }
+
+    /// Whether it is a TEXT or BLOB type.
+    pub fn is_large(&self) -> bool {
+        self.base().ends_with("text") || self.base().ends_with("blob")
+    }
+
+    /// A condition that this type can hold the SQL expression `value` unchanged, whatever type the
+    /// value has now. `None` for the types that feed data is not kept in.
+    pub fn fits(&self, value: &str) -> Option<String> {
+        let as_text = |value: &str| format!("CAST(CONVERT({value} USING utf8mb4) AS BINARY)");
+        let survives = |cast: String| format!("{} = {}", as_text(&cast), as_text(value));
+        let sizes = self.name.split_once('(').and_then(|(_, rest)| rest.rsplit_once(')'));
+        let sizes = sizes.map(|(sizes, _)| sizes);
+        let decimal = sizes.map(|sizes| format!("CAST({value} AS DECIMAL({sizes}))"));
+        let recoded = format!("CONVERT({value} USING {})", self.charset);
+        let sign =
+            if self.name.contains("unsigned") { format!(" AND {value} >= 0") } else { "".into() };
+        Some(match (self.base(), self.family()) {
+            ("enum", _) => {
+                format!("CONVERT({value} USING utf8mb4) COLLATE utf8mb4_bin IN ('', {})", sizes?)
+            }
+            (_, Family::Integer { min, max }) => {
+                let whole = format!("CAST({value} AS DECIMAL(65))");
+                format!("{whole} BETWEEN {min} AND {max} AND {}", survives(whole.clone()))
+            }
+            ("float", _) => {
+                // A FLOAT is read with as many digits as it holds, so 2.1 stays 2.1.
+                let float = format!("CAST(LEAST(ABS({value}), 3e38) AS FLOAT)");
+                let read = decimal.unwrap_or_else(|| format!("CAST({float} AS CHAR) + 0"));
+                format!("({float} = ABS({value}) OR ABS({read}) = ABS({value})){sign}")
+            }
+            (_, Family::Decimal { .. } | Family::Float) => {
+                format!("{} = {value}{sign}", decimal.unwrap_or_else(|| format!("{value} + 0")))
+            }
+            ("date", _) => format!("CAST({value} AS CHAR) REGEXP '^[0-9-]{{10}}( 00:00:00)?$'"),
+            (base, Family::Time { places }) => {
+                let (first, last) =
+                    if base == "timestamp" { ("1970-01-02", "2038-01-18") } else { ("0000", "A") };
+                format!(
+                    "CAST({value} AS CHAR) LIKE '0000-00-00%' OR CAST({value} AS CHAR) \
+                     BETWEEN '{first}' AND '{last}' AND CAST({value} AS DATETIME({places})) = {value}"
+                )
+            }
+            (base, Family::Text { ever, .. }) => {
+                let length = if self.is_large() { "LENGTH" } else { "CHAR_LENGTH" };
+                let stored =
+                    if base == "char" { format!("RTRIM({recoded})") } else { recoded.clone() };
+                format!("{length}({recoded}) <= {ever} AND {}", survives(stored))
+            }
+            ("blob", _) => format!("LENGTH({value}) < 1 << 16"),
+            ("mediumblob" | "longblob", _) => format!("LENGTH({value}) < 1 << 24"),
+            _ => return None,
+        })
+    }
+
     fn holds(&self, other: &Self) -> bool {
         use Family::{Bytes, Decimal, Float, Integer, Other, Text, Time};
         let is_unicode = self.charset == "utf8mb4";

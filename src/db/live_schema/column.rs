@@ -1,10 +1,12 @@
 //! A column of a live table, and the catalog column that it corresponds to.
 
+use serde::{Deserialize, Serialize};
+
 use crate::catalog::{Column, Kind, Limit, Value};
 use crate::db::Row;
 
-/// A column as the server describes it.
-#[derive(Debug, Clone, PartialEq, Hash)]
+/// A column as the server describes it. The backup stores it as JSON, so a field keeps its name.
+#[derive(Debug, Clone, PartialEq, Hash, Serialize, Deserialize)]
 pub struct LiveColumn {
     pub name: String,
     /// As in `varchar(50)` or `int(10) unsigned`.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use jiff::Timestamp;
 
+use crate::backup;
 use crate::config::Alerts;
 use crate::config::alert_kinds::Kind;
 use crate::db::nodes::DEAD_AFTER;
@@ -44,6 +45,10 @@ fn finding(cause: impl Into<String>, next_step: &'static str) -> Finding {
     Finding { subject: String::new(), cause: cause.into(), next_step }
 }
 
+fn advised(advice: backup::Advice) -> Finding {
+    finding(advice.cause, advice.next_step)
+}
+
 impl Rules<'_> {
     pub fn findings(&self, kind: Kind) -> Vec<Finding> {
         let finding = match kind {
@@ -52,6 +57,7 @@ impl Rules<'_> {
             Kind::DatabaseDown => self.database_down(),
             Kind::CannotLoad => self.cannot_load(),
             Kind::DatabaseRestored => self.database_restored(),
+            Kind::TableLost => backup::advice_on_tables(&self.status.losses).map(advised),
             Kind::NodeDown => return self.nodes_down(),
             Kind::FeedSilent => self.feed_silent(),
             Kind::PushesRefused => self.pushes_refused(),
@@ -62,6 +68,7 @@ impl Rules<'_> {
             Kind::DiskLow => self.disk_low(),
             Kind::NewErrors => self.new_errors(),
             Kind::BackupFailing => self.backup_failing(),
+            Kind::HistoryLost => backup::advice_on_history(&self.status.losses).map(advised),
             Kind::StatisticsFailing => self.statistics_failing(),
             Kind::ReportFailing => return self.reports_failing(),
             Kind::RateUnusual => self.rate_unusual(),

@@ -146,6 +146,17 @@ fn a_backlog_with_a_known_cause_raises_only_that_cause() {
 }
 
 #[test]
+fn a_backup_that_cannot_copy_is_an_alert_until_it_can() {
+    let problem =
+        Problem { part: Part::Backup, since: at(0), message: "why".into(), reconnecting: false };
+    let mut status = Status { problems: vec![problem], ..running() };
+    assert_eq!(reevaluate(&mut status), [Kind::BackupFailing]);
+    assert_eq!(status.alerts[0].cause, "why");
+    status.problems.clear();
+    assert_eq!(reevaluate(&mut status), []);
+}
+
+#[test]
 fn a_disk_is_low_before_pushes_are_refused_and_until_there_is_a_margin() {
     let mut status = running();
     let verdicts = [210, 190, 100, 210, 230].map(|free_bytes| {

@@ -1,6 +1,7 @@
 //! The backup schema and history. Building some 270 triggers is slow, so each test does much.
 
 mod history;
+mod losses;
 mod privileges;
 mod recovery;
 mod schema_changes;

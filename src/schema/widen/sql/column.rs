@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::catalog::{Column, Kind, Limit};
+use crate::db::ddl;
 use crate::db::live_schema::LiveColumn;
 
 /// A wider VARCHAR in utf8mb4 would take a quarter of the 64 KB that a row may have.
@@ -119,42 +120,8 @@ fn utf8mb4_equivalent(collation: &str) -> String {
 }
 
 impl Widening {
-    /// Rewrites what SHOW CREATE TABLE prints after the column's name. Only the type changes.
-    /// Nullability, default, AUTO_INCREMENT, ON UPDATE and comment stay as the server printed them.
+    /// Takes what SHOW CREATE TABLE prints after the column's name.
     pub(super) fn definition(&self, live: &LiveColumn, shown: &str) -> String {
-        let mut rest = after_type(shown).to_owned();
-        for keyword in [" unsigned", " zerofill"] {
-            rest = rest.strip_prefix(keyword).unwrap_or(&rest).to_owned();
-        }
-        for keyword in [" CHARACTER SET ", " COLLATE "] {
-            if let Some(named) = rest.strip_prefix(keyword) {
-                rest = named.find(' ').map_or("", |end| &named[end..]).to_owned();
-            }
-        }
-        if let (Limit::Choices(choices), false, None) =
-            (live.to_column().limit, live.nullable, &live.default)
-        {
-            // Such an ENUM defaults to its first member without saying so.
-            let first = choices.first().map_or(String::new(), |it| it.replace('\'', "''"));
-            rest = rest.replacen(" NOT NULL", &format!(" NOT NULL DEFAULT '{first}'"), 1);
-        }
-        let default = rest.find(" DEFAULT '").filter(|at| !rest[..*at].contains('\''));
-        if let Some(at) = default.filter(|_| self.width == Some(usize::MAX)) {
-            // MySQL takes the default of a TEXT column only as an expression.
-            let (head, value) = rest.split_at(at + " DEFAULT ".len());
-            let tail = after_type(value);
-            rest = format!("{head}({}){tail}", &value[..value.len() - tail.len()]);
-        }
-        format!("{}{rest}", self.to)
+        ddl::retyped(live, shown, &self.to, self.width == Some(usize::MAX))
     }
-}
-
-/// The part of `definition` from the first space outside quotes.
-fn after_type(definition: &str) -> &str {
-    let mut quoted = false;
-    let end = definition.find(|character| {
-        quoted ^= character == '\'';
-        character == ' ' && !quoted
-    });
-    end.map_or("", |end| &definition[end..])
 }
