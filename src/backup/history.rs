@@ -6,8 +6,8 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::select::with_history;
-use super::sql::BackupLayout;
 use super::sql::history::{self, Moment};
+use super::sql::{BackupLayout, SOURCE_COLUMN, Source};
 use super::{BackupError, pruned};
 use crate::app::App;
 use crate::catalog::Value;
@@ -41,9 +41,19 @@ impl History {
         position.map(|position| self.rows[at][position].to_string()).unwrap_or_default()
     }
 
+    /// What to add to the description of a version that the feed did not write.
+    pub fn source_note(&self, at: usize) -> &'static str {
+        match Source::from_stored(&self.cell(at, SOURCE_COLUMN)) {
+            Source::Other => ", not from the feed",
+            Source::Restore => ", by a restore",
+            Source::Feed | Source::Unmarked => "",
+        }
+    }
+
     /// The columns of the version at `at`, without those that identify it.
     pub fn values(&self, at: usize) -> impl Iterator<Item = (&str, &Value)> {
-        const IDENTITY: [&str; 6] = ["history_id", "history_op", "history_at", "id", "n", "ut"];
+        const IDENTITY: [&str; 7] =
+            ["history_id", "history_op", "history_at", SOURCE_COLUMN, "id", "n", "ut"];
         let values = self.columns.iter().map(String::as_str).zip(&self.rows[at]);
         values.filter(|(column, _)| !IDENTITY.contains(column))
     }

@@ -13,11 +13,12 @@
 //! - No backup table or column is ever dropped or narrowed. Apart from the triggers, only `repair`
 //!   deletes from the backup, and only `prune` and `retention.history_after` from history.
 //!
-//! `copier` is the daemon's task. `claim`, `history`, `prune`, `repair`, `restore` and `verify` are
-//! the commands.
+//! `copier` is the daemon's task. `claim`, `history`, `prune`, `repair`, `restore`, `undo` and
+//! `verify` are the commands.
 
 mod claim;
 mod copier;
+mod edits;
 mod error;
 mod history;
 mod losses;
@@ -27,6 +28,7 @@ pub mod repair;
 pub mod restore;
 mod select;
 mod sql;
+pub mod undo;
 pub mod verify;
 
 use indicatif::ProgressBar;
@@ -41,8 +43,8 @@ pub use history::{Change, History, history, parse_time};
 pub use losses::{Advice, advice_on_history, advice_on_tables, loss_problems};
 pub use pruned::pruned_since;
 pub use sql::history::Moment;
-#[allow(unused_imports)]
 pub use sql::losses::lost_tables;
+pub use sql::mark_as_feed;
 pub use sql::{
     ActiveBackup, BackupLayout, Summary, apply_settings, is_ours, problems, reconcile, summary,
 };

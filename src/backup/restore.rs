@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::history::moment;
-use super::select::{losses_in, lost_and_existing, with_history};
+use super::select::{losses_in, lost_and_existing, with_kept_history};
 use super::sql::definitions::{self, Definition};
 use super::sql::redefine::{self, Deviations};
 use super::sql::{self, BackedUpTable, BackupLayout, restore};
@@ -181,17 +181,7 @@ pub async fn undelete(
     let connection = &mut app.database.connect().await?;
     setup::create_missing(connection).await?;
     let layout = sql::reconcile(connection, &app.config).await?;
-    if !layout.is_on() {
-        return Err(BackupError::Off);
-    }
-    let mut backed_up_tables = with_history(&layout, tables)?;
-    // History that is no longer kept up lacks the later deletions.
-    match backed_up_tables.iter().find(|backed_up| !backed_up.keeps_history) {
-        Some(backed_up) if !tables.is_empty() => {
-            return Err(BackupError::NoHistory(backed_up.table.name.clone()));
-        }
-        _ => backed_up_tables.retain(|backed_up| backed_up.keeps_history),
-    }
+    let backed_up_tables = with_kept_history(&layout, tables)?;
     let (since, mut rules) = (moment(app, since).in_utc, WriteRules::default());
     rules.learn_tracked(connection, &app.config).await?;
     let mut restored = Restored::default();

@@ -46,6 +46,22 @@ pub(super) fn with_history<'a>(
     }
 }
 
+/// Like [`with_history`], without history that is no longer kept up, which lacks the later changes.
+pub(super) fn with_kept_history<'a>(
+    layout: &'a BackupLayout,
+    tables: &[String],
+) -> Result<Vec<&'a BackedUpTable>, BackupError> {
+    if !layout.is_on() {
+        return Err(BackupError::Off);
+    }
+    let (kept, ended): (Vec<_>, Vec<_>) =
+        with_history(layout, tables)?.into_iter().partition(|it| it.keeps_history);
+    match ended.first().filter(|_| !tables.is_empty()) {
+        Some(backed_up) => Err(BackupError::NoHistory(backed_up.table.name.clone())),
+        None => Ok(kept),
+    }
+}
+
 /// The recorded losses of the tables that the operator named, or of all.
 pub(super) async fn losses_in(
     connection: &mut Connection,

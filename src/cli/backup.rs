@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
-use super::CliError;
 use super::output::{self, say};
+use super::{CliError, undo};
 use crate::app::App;
 use crate::backup::prune::Archive;
 use crate::backup::repair::Repair;
@@ -54,6 +54,12 @@ enum Action {
         /// Bring back from history, instead, the rows deleted since this time
         #[arg(long, value_name = "TIME")]
         deleted_since: Option<String>,
+        /// Put back from history, instead, what anything but the feed has changed since this time
+        #[arg(long, value_name = "TIME", conflicts_with = "deleted_since")]
+        edited_since: Option<String>,
+        /// With --edited-since: write nothing, and show what would be put back
+        #[arg(long, requires = "edited_since", conflicts_with = "deleted_since")]
+        dry_run: bool,
         /// Do not ask before overwriting feed rows
         #[arg(long, short)]
         yes: bool,
@@ -104,7 +110,11 @@ pub async fn run(Args { action, json }: Args, config: Config) -> Result<ExitCode
     match action {
         Action::Verify { only, max_ids } => return verify(app, &only.tables, max_ids, json).await,
         Action::Repair { only, yes } => repair(app, &only.tables, yes, json).await?,
-        Action::Restore { only, deleted_since, yes } => {
+        Action::Restore { only, edited_since: Some(since), dry_run, yes, .. } => {
+            return undo::run(app, &only.tables, &since, undo::Options { dry_run, yes, json })
+                .await;
+        }
+        Action::Restore { only, deleted_since, yes, .. } => {
             return restore(app, &only.tables, deleted_since.as_deref(), yes, json).await;
         }
         Action::Claim { yes } => claim(app, yes, json).await?,
@@ -285,8 +295,9 @@ async fn restore(
     }
     if restored.inserted + restored.overwritten == 0 && deleted_since.is_none() {
         say!(
-            "A DELETE empties the backup too. To undo one, pass --deleted-since TIME for tables \
-             with history, and run `feedkeeper replay` for the others."
+            "A DELETE or an UPDATE changes the backup too. To undo one, pass --deleted-since TIME or \
+             --edited-since TIME for tables with history. For the others, run `feedkeeper replay` or \
+             `feedkeeper replay --overwrite`."
         )?;
     }
     if restored.still_paused {
@@ -296,14 +307,14 @@ async fn restore(
 }
 
 /// `2 rows of event, 1 row of result`.
-fn by_table<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>) -> String {
+pub(super) fn by_table<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>) -> String {
     let parts =
         counts.into_iter().map(|(table, rows)| format!("{} of {table}", counted(rows, "row")));
     parts.collect::<Vec<_>>().join(", ")
 }
 
 /// Shows progress without a total, because counting the rows first would be slow.
-fn row_spinner() -> ProgressBar {
+pub(super) fn row_spinner() -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos} rows");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
     ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear)

@@ -50,6 +50,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
 fn describe(history: &History, at: usize) -> String {
     let changes = history.changes(at).into_iter();
     let changes = changes.map(|it| format!("  {}={}", it.column, serde_json::json!(it.new)));
+    let source = history.source_note(at);
     let [ut, n, op, at] = ["ut", "n", "history_op", "history_at"].map(|it| history.cell(at, it));
-    format!("{ut:19}  n={n:3} {op}{}  (recorded {at})", changes.collect::<String>())
+    format!("{ut:19}  n={n:3} {op}{}  (recorded {at}{source})", changes.collect::<String>())
 }

@@ -25,6 +25,7 @@ mod schema;
 mod signals;
 mod simulate;
 mod status;
+mod undo;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use super::Purge;
 use super::odds::foreign_key;
 use crate::app::App;
+use crate::db::losses::{self, Lost};
 use crate::db::{Connection, DbError, nodes, writer_lock};
 use crate::ingest::import;
 use crate::ingest::recovery::{self, RecoveryError};
@@ -43,6 +44,10 @@ pub enum Hold {
     Backfill(String),
     #[error("{0} is missing. See `feedkeeper check`")]
     NoTable(&'static str),
+    #[error(
+        "{0} was dropped or emptied. Run `feedkeeper backup restore`, or see `feedkeeper check`"
+    )]
+    LostTable(String),
     #[error("{0} has no column {1}. Run `feedkeeper schema accept {0}.{1}`")]
     NoColumn(&'static str, &'static str),
     #[error("a foreign key of {0} refers to the odds. Drop it, or remove retention.odds_after")]
@@ -80,6 +85,10 @@ pub async fn check_database(connection: &mut Connection, purge: Purge) -> Result
     let sql = "SELECT 1 FROM saved_xml WHERE node LIKE '%:aside' LIMIT 1";
     if !connection.query(sql).await?.is_empty() {
         return Err(Hold::SetAside);
+    }
+    if let Some(loss) = losses::active(connection).await?.iter().find(|it| it.kind != Lost::History)
+    {
+        return Err(Hold::LostTable(printable(&loss.table)));
     }
     if let Some(import) = import::sql::unfinished(connection).await?.first() {
         return Err(Hold::Import(printable(&import.path)));

@@ -3,6 +3,7 @@
 //! Stored versions are read and locked again for every write, because customers purge and edit rows.
 
 pub mod changed_ids;
+pub mod corrections;
 mod fold;
 pub mod frozen;
 mod read;
@@ -17,7 +18,7 @@ mod writer;
 use std::ops::AddAssign;
 
 pub use fold::cells_of;
-pub use read::{read_rows, stored_n};
+pub use read::{read_rows, select_rows, stored_n};
 pub use rules::WriteRules;
 pub use ties::Origin;
 pub use version::Version;
@@ -52,6 +53,10 @@ pub trait Backup {
         table: &Table,
         missing: &[i64],
     ) -> Result<Vec<i64>, DbError>;
+
+    /// Tells history whether the writes that follow are the feed's.
+    async fn mark_as_feed(&self, connection: &mut Connection, is_feed: bool)
+    -> Result<(), DbError>;
 
     /// Keeps the records that were older than their rows, if the table has history.
     async fn record_late(

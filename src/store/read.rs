@@ -14,7 +14,6 @@ pub async fn read_rows(
     ids: &[i64],
     no_wait: bool,
 ) -> Result<HashMap<i64, Row>, DbError> {
-    let columns = list(table.columns[..width].iter().map(|column| name(&column.name)));
     let (from, lock) = (name(&table.name), connection.engine().for_update());
     let no_wait = no_wait && connection.engine() == Engine::MySql;
     let lock = format!("{lock}{}", if no_wait { " NOWAIT" } else { "" });
@@ -26,6 +25,19 @@ pub async fn read_rows(
             false => error,
         })?;
     }
+    select_rows(connection, table, width, ids, &lock).await
+}
+
+/// `lock` ends the SELECT, and may be empty.
+pub async fn select_rows(
+    connection: &mut Connection,
+    table: &Table,
+    width: usize,
+    ids: &[i64],
+    lock: &str,
+) -> Result<HashMap<i64, Row>, DbError> {
+    let columns = list(table.columns[..width].iter().map(|column| name(&column.name)));
+    let from = name(&table.name);
     let mut rows = HashMap::with_capacity(ids.len());
     for ids in ids.chunks(IDS_PER_SELECT) {
         let sql = format!("SELECT {columns} FROM {from} WHERE id IN ({}){lock}", list(ids));

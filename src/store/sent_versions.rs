@@ -60,7 +60,7 @@ impl SentVersions {
         Self::listed(connection).await
     }
 
-    async fn listed(connection: &mut Connection) -> Result<Self, DbError> {
+    pub(super) async fn listed(connection: &mut Connection) -> Result<Self, DbError> {
         let sql = "SELECT table_name, generation, since FROM feedkeeper_version_tables";
         let tables = connection.query(sql).await?.into_iter().map(|row| {
             let listing = Listing { generation: row.integer(1), since: row.text(2).to_owned() };

@@ -42,6 +42,8 @@ pub enum Origin {
     Retry(Timestamp),
     /// It wins only against its own writes.
     Replay(i64),
+    /// The archive's last arrival, which `replay --overwrite` has picked. It wins every tie.
+    Overwrite,
 }
 
 impl Origin {
@@ -51,11 +53,11 @@ impl Origin {
 
     /// Whether the provider sent the records to this node, and they were not loaded before.
     pub fn is_from_inbox(self) -> bool {
-        !matches!(self, Self::Import | Self::Replay(_))
+        !matches!(self, Self::Import | Self::Replay(_) | Self::Overwrite)
     }
 
     pub(super) fn wins_every_tie(self) -> bool {
-        matches!(self, Self::Live(_) | Self::Import)
+        matches!(self, Self::Live(_) | Self::Import | Self::Overwrite)
     }
 
     /// `None` for an import, which comes after whatever is queued.
@@ -63,13 +65,13 @@ impl Origin {
         match self {
             Self::Live(number) | Self::SetAside(number) | Self::Replay(number) => Some(number),
             Self::Retry(arrived) => Some(i64::MIN / 2 + arrived.as_microsecond()),
-            Self::Import => None,
+            Self::Import | Self::Overwrite => None,
         }
     }
 
     fn wins_against(self, entry: Option<i64>) -> bool {
         match self {
-            Self::Live(_) | Self::Import => true,
+            Self::Live(_) | Self::Import | Self::Overwrite => true,
             Self::SetAside(_) => entry <= self.number(),
             Self::Retry(_) => entry.is_some() && entry <= self.number(),
             Self::Replay(_) => entry == self.number(),

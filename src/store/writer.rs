@@ -33,10 +33,12 @@ impl<B: Backup> Writer<'_, B> {
             by_table.entry(record.table).or_default().push((arrival, *record));
         }
         let (mut written, mut changes) = (Written::default(), Vec::new());
+        self.backup.mark_as_feed(self.connection, true).await?;
         for (table, mut records) in by_table {
             records.sort_by_key(|(_, record)| record.id);
             written += self.write_table(table, &records, &mut changes).await?;
         }
+        self.backup.mark_as_feed(self.connection, false).await?;
         changes.sort_unstable_by_key(|change| change.arrival);
         Ok((written, changes))
     }
@@ -179,7 +181,8 @@ impl<B: Backup> Writer<'_, B> {
             ids_where(records, stored, |sent, row| sent.compare(row, &zone) == Ordering::Equal);
         let mut won = ties::won_by(self.connection, origin, &table.name, &tied).await?;
         // A dump may be of any age, so it loses where the provider's `ut` is not known.
-        won.retain(|id| origin.is_from_inbox() || !stored[id].version().is_upper_bound);
+        let is_latest = origin.is_from_inbox() || origin == ties::Origin::Overwrite;
+        won.retain(|id| is_latest || !stored[id].version().is_upper_bound);
         for (id, row) in read_rows(self.connection, table, table.columns.len(), &won, false).await?
         {
             stored.entry(id).and_modify(|stored| (stored.row, stored.loses_tie) = (row, true));

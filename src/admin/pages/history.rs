@@ -116,7 +116,10 @@ fn version(history: &History, at: usize) -> Markup {
         p {
             strong { (cell("ut")) } " "
             span.pill.quiet { (cell("history_op")) } " "
-            span.aside { "n = " (cell("n")) ", recorded " span.time { (cell("history_at")) } }
+            span.aside {
+                "n = " (cell("n")) ", recorded " span.time { (cell("history_at")) }
+                (history.source_note(at))
+            }
         }
         dl.facts {
             @for Change { column, old, new } in &changes {

@@ -6,6 +6,8 @@
 //! - One day is listed at a time: an archive can hold more names than memory.
 
 mod forecast;
+mod overwrite;
+mod reader;
 mod sql;
 
 use std::sync::Arc;
@@ -25,7 +27,9 @@ use crate::spool::{ArchivedFile, Day, SpoolError};
 use crate::util::task::blocking;
 use crate::util::text::printable;
 
-pub use forecast::{Forecast, Rows, forecast};
+pub use forecast::{Forecast, forecast};
+pub use overwrite::Overwrite;
+pub use reader::Rows;
 
 pub struct Replay {
     pub period: Period,

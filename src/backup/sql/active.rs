@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{BackedUpTable, BackupLayout, history, losses, restore};
+use super::{BackedUpTable, BackupLayout, history, losses, restore, source};
 use crate::catalog::Table;
 use crate::db::{Connection, DbError};
 use crate::feed::Record;
@@ -31,6 +31,17 @@ impl Backup for ActiveBackup {
         };
         losses::record_if_emptied(connection, backed_up).await?;
         restore::lost_rows(connection, backed_up, missing).await
+    }
+
+    async fn mark_as_feed(
+        &self,
+        connection: &mut Connection,
+        is_feed: bool,
+    ) -> Result<(), DbError> {
+        if !self.0.values().any(|backed_up| backed_up.keeps_history) {
+            return Ok(());
+        }
+        source::mark_as_feed(connection, is_feed).await
     }
 
     async fn record_late(

@@ -6,7 +6,7 @@
 
 use super::compare::{RANGE_ROWS, ids};
 use super::state::{Phase, StoredState, if_unchanged, is_restore_in_progress};
-use super::{BackedUpTable, BackupLayout, Differences, IdRange};
+use super::{BackedUpTable, BackupLayout, Differences, IdRange, Source};
 use crate::db::dialect::list;
 use crate::db::{Connection, DbError, live_schema};
 
@@ -137,8 +137,10 @@ async fn sync_range(
     } else if !found.only_in_backup.is_empty() {
         let gone = list(&found.only_in_backup);
         if backed_up.keeps_history {
-            let ((insert, values), latest) =
-                (backed_up.append("'delete'", "b"), backed_up.join_latest("b"));
+            let ((insert, values), latest) = (
+                backed_up.append("'delete'", Source::Unmarked.as_sql(), "b"),
+                backed_up.join_latest("b"),
+            );
             let sql = format!(
                 "{insert} SELECT {values} FROM {backup} b {latest} \
                  WHERE b.id IN ({gone}) AND COALESCE(h.history_op, '') <> 'delete'"
@@ -175,7 +177,8 @@ async fn sync_history(
         return Ok(());
     }
     let op = format!("CASE WHEN {is_new} THEN 'insert' ELSE 'update' END");
-    let ((insert, values), behind) = (backed_up.append(&op, "f"), list(behind));
+    let ((insert, values), behind) =
+        (backed_up.append(&op, Source::Unmarked.as_sql(), "f"), list(behind));
     let sql =
         format!("{insert} SELECT {values} FROM {rows} WHERE f.id IN ({behind}) ORDER BY f.id");
     connection.execute(&sql).await.map(drop)

@@ -4,6 +4,7 @@
 //! NULL and no further unique key. Each of those could change or refuse what a trigger writes.
 
 use super::BackedUpTable;
+use super::source::{self, SOURCE_COLUMN};
 use super::table::{HISTORY_COLUMNS, find};
 use super::types::SqlType;
 use crate::db::Engine;
@@ -24,6 +25,12 @@ impl BackedUpTable {
             None => changes.extend(self.create_history()),
             Some(history) => {
                 changes.extend(self.alter(&self.history_name(), &history.columns));
+                if history.column(SOURCE_COLUMN).is_none() {
+                    // Last and nullable, so that no engine has to rebuild the table.
+                    let (table, column) =
+                        (self.history_name(), source::column_definition(self.engine));
+                    changes.push(format!("ALTER TABLE {table} ADD COLUMN {column}"));
+                }
                 let op = history.column("history_op").filter(|op| op.base_type() == "enum");
                 if op.is_some_and(|op| !op.sql_type.contains("'late'")) {
                     changes
@@ -58,7 +65,8 @@ impl BackedUpTable {
             return None;
         }
         let mut ours = HISTORY_COLUMNS.into_iter();
-        if let Some(taken) = ours.clone().find(|column| find(&self.columns, column).is_some()) {
+        let mut needed = ours.clone().chain([SOURCE_COLUMN]);
+        if let Some(taken) = needed.find(|column| find(&self.columns, column).is_some()) {
             let table = &self.table.name;
             return Some(format!(
                 "{table} has a column {taken}, which history needs for itself. Rename the column, \
@@ -101,13 +109,13 @@ impl BackedUpTable {
     }
 
     fn create_history(&self) -> Vec<String> {
-        let table = self.history_name();
+        let (table, source) = (self.history_name(), source::column_definition(self.engine));
         if self.engine == Engine::MySql {
             let own = format!(
                 "history_id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,{HISTORY_OP},\
                  history_at DATETIME(3) NOT NULL,"
             );
-            return vec![self.create(&table, &own, ",KEY by_id_ut (id,ut)")];
+            return vec![self.create(&table, &own, &format!(",{source},KEY by_id_ut (id,ut)"))];
         }
         let own =
             "history_id INTEGER PRIMARY KEY,history_op TEXT NOT NULL,history_at DATETIME NOT NULL,";
@@ -115,7 +123,7 @@ impl BackedUpTable {
         let index = format!("{}_history_by_id_ut_{}", self.table.name, self.state.generation);
         let index = self.in_backup(&index);
         let index = format!("CREATE INDEX IF NOT EXISTS {index} ON {table} (id,ut)");
-        vec![self.create(&table, own, ""), index]
+        vec![self.create(&table, own, &format!(",{source}")), index]
     }
 
     fn alter(&self, table: &str, existing: &[LiveColumn]) -> Vec<String> {

@@ -139,7 +139,8 @@ fn insert_late(
         sent.map_or_else(|| format!("h.{}", name(&column.name)), |value| engine.literal(value))
     }));
     format!(
-        "INSERT INTO {history} (history_op,history_at,{}) SELECT 'late',{},{values} \
+        "INSERT INTO {history} (history_op,history_source,history_at,{}) \
+         SELECT 'late','feed',{},{values} \
          FROM (SELECT 1) one LEFT JOIN (SELECT * FROM {history} WHERE id = {id} \
          AND (n, ut) <= ({n}, {}) ORDER BY n DESC, ut DESC, history_id DESC LIMIT 1) h ON 1 = 1;",
         backed_up.column_list(""),
@@ -214,7 +215,7 @@ pub async fn prune(
     connection.transact(&sql).await.map(drop)
 }
 
-fn select(backed_up: &BackedUpTable, condition: &str) -> String {
+pub(super) fn select(backed_up: &BackedUpTable, condition: &str) -> String {
     let (values, history) = (values(backed_up), backed_up.history_name());
     format!("SELECT {values} FROM {history} h WHERE {condition} ORDER BY h.history_id")
 }

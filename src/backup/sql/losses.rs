@@ -25,7 +25,6 @@ const JUST_CHANGED: [u32; 4] = [1, 1049, 1146, 1412];
 ///
 /// It looks at the tables themselves, so it is right before any alert is raised. It writes nothing,
 /// takes a few round trips, and waits for a locked table as long as the session allows.
-#[allow(dead_code)]
 pub async fn lost_tables(connection: &mut Connection) -> Result<Vec<String>, DbError> {
     let stored = StoredState::read(connection).await?;
     let Some(settings) = stored.settings.filter(|it| it.is_on) else { return Ok(Vec::new()) };

@@ -10,7 +10,7 @@ use super::definitions::Definition;
 use super::table::{HISTORY_COLUMNS, find};
 use super::triggers::OwnTrigger;
 use super::types::SqlType;
-use super::{BackedUpTable, BackupLayout, Differences, IdRange, copy, redefine};
+use super::{BackedUpTable, BackupLayout, Differences, IdRange, Source, copy, redefine};
 use crate::catalog::{COMMON_COLUMNS, Catalog, Table};
 use crate::db::dialect::{list, name, sql_mode};
 use crate::db::losses::{Loss, Lost};
@@ -109,7 +109,8 @@ pub async fn from_backup(
         let found = backed_up.compare(connection, range).await?;
         let mut writes = Vec::new();
         if !found.changed.is_empty() {
-            writes.push(overwrite(backed_up, &list(&found.changed)));
+            let chosen = format!("f.id IN ({})", list(&found.changed));
+            writes.push(overwrite(backed_up, &backed_up.backup_name(), "", &chosen));
         }
         if !found.only_in_backup.is_empty() {
             writes.push(insert(backed_up, &found.only_in_backup));
@@ -217,18 +218,11 @@ pub async fn from_history(
                  SELECT {columns} FROM {history} WHERE history_id IN ({versions})"
             );
             if write_without_triggers(connection, backed_up, &insert).await? {
-                let same = backed_up.rows_equal("f", "h", backed_up.history_columns());
-                let sql = format!(
-                    "SELECT f.id FROM {history} h JOIN {feed} f ON f.id = h.id \
-                     WHERE h.history_id IN ({versions}) AND NOT {same}"
-                );
-                ensure_not_truncated(&ids(connection, &sql).await?)?;
+                ensure_not_truncated(
+                    &differing_from_history(connection, backed_up, &versions).await?,
+                )?;
             }
-            let back = format!("id IN ({})", list(&returning));
-            let ((append, values), copy) =
-                (backed_up.append("'insert'", "f"), backed_up.copy_rows(&back));
-            let sql = format!("{copy}; {append} SELECT {values} FROM {feed} f WHERE {back}");
-            connection.execute(&sql).await?;
+            record_restored(connection, backed_up, "'insert'", &returning).await?;
         }
         rules
             .note_changed(connection, &backed_up.table, &returning)
@@ -240,18 +234,50 @@ pub async fn from_history(
     connection.with_writer_lock(restore).await
 }
 
-/// Matches by `id` alone. An upsert would also match any other unique key.
-fn overwrite(backed_up: &BackedUpTable, ids: &str) -> String {
-    let (feed, backup) = (backed_up.feed_name(), backed_up.backup_name());
-    let target = backed_up.engine.either("f.", "");
+/// The rows that differ from their versions in the list `versions`, or are missing.
+pub(super) async fn differing_from_history(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    versions: &str,
+) -> Result<Vec<i64>, DbError> {
+    let (feed, history) = (backed_up.feed_name(), backed_up.history_name());
+    let same = backed_up.rows_equal("f", "h", backed_up.history_columns());
+    let sql = format!(
+        "SELECT h.id FROM {history} h LEFT JOIN {feed} f ON f.id = h.id \
+         WHERE h.history_id IN ({versions}) AND NOT {same}"
+    );
+    ids(connection, &sql).await
+}
+
+/// Does the triggers' work for rows that were written from history without them.
+pub(super) async fn record_restored(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    op: &str,
+    rows: &[i64],
+) -> Result<(), DbError> {
+    let (feed, chosen) = (backed_up.feed_name(), format!("id IN ({})", list(rows)));
+    let (append, values) = backed_up.append(op, Source::Restore.as_sql(), "f");
+    let copy = backed_up.copy_rows(&chosen);
+    let sql = format!("{copy}; {append} SELECT {values} FROM {feed} f WHERE {chosen}");
+    connection.execute(&sql).await.map(drop)
+}
+
+/// Sets the feed rows `f` to the `chosen` rows `b` of `from`, after the assignments `first`. It
+/// matches by `id` alone. An upsert would also match any other unique key.
+pub(super) fn overwrite(
+    backed_up: &BackedUpTable,
+    from: &str,
+    first: &str,
+    chosen: &str,
+) -> String {
+    let (feed, target) = (backed_up.feed_name(), backed_up.engine.either("f.", ""));
     let set = list(
         backed_up.names_but_id().map(name).map(|column| format!("{target}{column} = b.{column}")),
     );
     backed_up.engine.either(
-        format!("UPDATE {feed} f JOIN {backup} b ON b.id = f.id SET {set} WHERE f.id IN ({ids})"),
-        format!(
-            "UPDATE {feed} AS f SET {set} FROM {backup} b WHERE b.id = f.id AND f.id IN ({ids})"
-        ),
+        format!("UPDATE {feed} f JOIN {from} b ON b.id = f.id SET {first}{set} WHERE {chosen}"),
+        format!("UPDATE {feed} AS f SET {first}{set} FROM {from} b WHERE b.id = f.id AND {chosen}"),
     )
 }
 
@@ -295,7 +321,7 @@ pub(super) async fn write_without_triggers(
     Ok(is_non_strict)
 }
 
-fn ensure_not_truncated(changed: &[i64]) -> Result<(), DbError> {
+pub(super) fn ensure_not_truncated(changed: &[i64]) -> Result<(), DbError> {
     changed.first().map_or(Ok(()), |id| {
         Err(DbError::Refused(format!("the row with id {id} would not be stored as it was")))
     })

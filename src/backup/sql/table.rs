@@ -1,8 +1,10 @@
 //! A feed table together with its backup and history, and the SQL that they all share.
 
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::layout::SQLITE_PREFIX;
+use super::source::SOURCE_COLUMN;
 use super::state::{Phase, TableState};
 use crate::catalog::Table;
 use crate::db::Engine;
@@ -82,7 +84,9 @@ impl BackedUpTable {
             (&column.name, &column.sql_type, &column.charset, is_set_on_update(column))
         });
         let schemas = [&self.database, &self.schema];
-        let fingerprint = serde_json::json!([schemas, self.keeps_history, Vec::from_iter(columns)]);
+        // Triggers from before history had a source are replaced, and the others are not.
+        let history = if self.keeps_history { json!(SOURCE_COLUMN) } else { json!(false) };
+        let fingerprint = json!([schemas, history, Vec::from_iter(columns)]);
         digest(&fingerprint.to_string(), 32)
     }
 
@@ -104,12 +108,12 @@ impl BackedUpTable {
         self.columns.iter().map(|it| it.name.as_str()).filter(|it| !it.eq_ignore_ascii_case("id"))
     }
 
-    /// The start of an INSERT into history, and the values for it: `op`, now, and the row `row`.
-    pub(super) fn append(&self, op: &str, row: &str) -> (String, String) {
+    /// The start of an INSERT into history, and its values: `op`, `source`, now, and the row `row`.
+    pub(super) fn append(&self, op: &str, source: &str, row: &str) -> (String, String) {
         let (history, columns) = (self.history_name(), self.column_list(""));
         (
-            format!("INSERT INTO {history} (history_op,history_at,{columns})"),
-            format!("{op},{},{}", self.now(), self.column_list(&format!("{row}."))),
+            format!("INSERT INTO {history} (history_op,{SOURCE_COLUMN},history_at,{columns})"),
+            format!("{op},{source},{},{}", self.now(), self.column_list(&format!("{row}."))),
         )
     }
 

@@ -6,6 +6,7 @@
 //! variable to its generation. So a write in between is recorded exactly once, even after a kill.
 
 use super::BackedUpTable;
+use super::source::{self, Source};
 use super::table::{digest, is_set_on_update};
 use crate::db::Engine;
 use crate::db::dialect::{list, name};
@@ -149,7 +150,10 @@ impl BackedUpTable {
                 let is_unknown = format!(
                     "NOT EXISTS (SELECT 1 FROM {history} WHERE id = OLD.id AND history_op <> 'late')"
                 );
-                self.record_if(&is_unknown, "'insert'", "OLD")
+                self.append_if(
+                    &is_unknown,
+                    self.append("'insert'", Source::Unmarked.as_sql(), "OLD"),
+                )
             }
             Event::Insert => self.record("'insert'", "NEW") + &self.store(),
             Event::Delete => format!("{}{remove}; ", self.record("'delete'", "OLD")),
@@ -207,15 +211,18 @@ impl BackedUpTable {
     }
 
     fn record(&self, op: &str, row: &str) -> String {
-        let (insert, values) = self.append(op, row);
+        let (insert, values) = self.append(op, source::in_trigger(self.engine), row);
         if self.keeps_history { format!("{insert} VALUES ({values}); ") } else { String::new() }
     }
 
     fn record_if(&self, condition: &str, op: &str, row: &str) -> String {
-        let (insert, values) = self.append(op, row);
+        self.append_if(condition, self.append(op, source::in_trigger(self.engine), row))
+    }
+
+    fn append_if(&self, condition: &str, (insert, values): (String, String)) -> String {
         match self.engine {
             _ if !self.keeps_history => String::new(),
-            Engine::MySql => format!("IF {condition} THEN {}END IF; ", self.record(op, row)),
+            Engine::MySql => format!("IF {condition} THEN {insert} VALUES ({values}); END IF; "),
             Engine::Sqlite => format!("{insert} SELECT {values} WHERE {condition}; "),
         }
     }

@@ -44,6 +44,20 @@ pub async fn allowed_tables(
     Ok(allowed)
 }
 
+/// The columns that `schema accept` has given to the feed in `table`.
+pub async fn accepted_columns(
+    connection: &mut Connection,
+    table: &str,
+) -> Result<Vec<String>, DbError> {
+    if !table_exists(connection, "feedkeeper_accepted_columns").await? {
+        return Ok(Vec::new());
+    }
+    let table = connection.text(table);
+    let sql =
+        format!("SELECT column_name FROM feedkeeper_accepted_columns WHERE table_name = {table}");
+    Ok(connection.query(&sql).await?.iter().map(|row| row.text(0).to_owned()).collect())
+}
+
 /// Every table of the database, ours and the customer's.
 pub async fn tables(connection: &mut Connection) -> Result<BTreeMap<String, LiveTable>, DbError> {
     let mut tables = tables_in(connection, "DATABASE()").await?;

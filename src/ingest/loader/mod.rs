@@ -93,7 +93,8 @@ impl Loader {
         let (existing, built_in) =
             (live_schema::table_names(&mut connection).await?, Catalog::built_in());
         let unavailable = built_in.tables().iter().filter(|table| !existing.contains(&table.name));
-        let existing_only = matches!(purpose, Purpose::Replay { existing_only: true, .. });
+        let existing_only =
+            matches!(purpose, Purpose::Replay { existing_only: true, .. } | Purpose::Overwrite);
         let usual_options =
             WriteOptions { origin: purpose.origin(), existing_only, ..WriteOptions::default() };
         let lock = writer_lock::peek(&mut connection).await?;

@@ -15,6 +15,8 @@ pub enum Purpose {
         tables: Vec<String>,
         existing_only: bool,
     },
+    /// `replay --overwrite`.
+    Overwrite,
     /// `schema accept`, which fills new tables from the archive.
     Backfill,
     /// `schema widen`, which tries files from `Error/` and rolls back.
@@ -39,7 +41,7 @@ impl Purpose {
     /// The bad records of archived files were dealt with when they arrived.
     pub(super) fn on_bad_record(&self, config: &Config) -> OnBadRecord {
         match self {
-            Self::Replay { .. } | Self::Backfill => OnBadRecord::SkipRecord,
+            Self::Replay { .. } | Self::Overwrite | Self::Backfill => OnBadRecord::SkipRecord,
             _ => config.feed.on_bad_record,
         }
     }
@@ -50,7 +52,11 @@ impl Purpose {
 
     /// The daemon names the origin of each batch itself.
     pub(super) fn origin(&self) -> Origin {
-        if self.is_first_load() { Origin::Import } else { Origin::replay() }
+        match self {
+            Self::Overwrite => Origin::Overwrite,
+            _ if self.is_first_load() => Origin::Import,
+            _ => Origin::replay(),
+        }
     }
 
     /// Records of other tables are passed over. If it is empty, none are.

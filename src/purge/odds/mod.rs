@@ -88,6 +88,10 @@ impl OddsScan {
         if self.is_backup_starting {
             return Err(Hold::Starting);
         }
+        // The alert may not be raised yet.
+        if let Some(table) = backup::lost_tables(connection).await?.pop() {
+            return Err(Hold::LostTable(table));
+        }
         foreign_key::check_whole_server(connection).await
     }
 

@@ -53,7 +53,11 @@ impl Accept<'_> {
         for mut table in tables {
             let built = build(&mut loader.connection, &mut table, &mut outcome.refused).await;
             match built {
-                Ok(()) if table.is_new || !table.columns.is_empty() => outcome.accepted.push(table),
+                Ok(()) if table.is_new || !table.columns.is_empty() => {
+                    let columns = table.columns.iter().map(|column| column.name.as_str());
+                    sql::record_columns(&mut loader.connection, &table.name, columns).await?;
+                    outcome.accepted.push(table);
+                }
                 Ok(()) => {}
                 Err(error) if sql::is_refusal(&error) => {
                     outcome.refused.push(Refusal::by_server(table.name, &error));

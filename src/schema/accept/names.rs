@@ -10,10 +10,11 @@ const MAX_COLUMN_NAME: usize = 60;
 const RESERVED_TABLES: [&str; 4] =
     ["saved_xml", "spocosy", "subscription_update", "query_response"];
 /// The history's own columns, and those to which SQLite or InnoDB give a meaning.
-const RESERVED_COLUMNS: [&str; 10] = [
+const RESERVED_COLUMNS: [&str; 11] = [
     "history_id",
     "history_op",
     "history_at",
+    "history_source",
     "rowid",
     "oid",
     "db_row_id",

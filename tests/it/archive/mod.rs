@@ -1,6 +1,7 @@
 //! `Parsed/` after the fact: replaying it, forwarding it, compressing it and deleting from it.
 
 mod forward;
+mod overwrite;
 mod replay;
 mod retention;
 

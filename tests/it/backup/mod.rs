@@ -6,6 +6,7 @@ mod privileges;
 mod recovery;
 mod schema_changes;
 mod turning_on;
+mod undo;
 
 use crate::support::*;
 

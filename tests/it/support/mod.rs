@@ -3,6 +3,7 @@
 #[macro_use]
 mod engine;
 
+mod asking;
 mod awkward;
 mod catalog;
 mod daemon;
@@ -21,6 +22,7 @@ mod subscriber;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use asking::answer_after;
 pub use awkward::{awkward_init_connect, awkward_settings};
 pub use catalog::CATALOG;
 pub use daemon::Daemon;

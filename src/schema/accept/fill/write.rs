@@ -71,7 +71,9 @@ impl Fill<'_> {
         let cells = self.newest.page(id, first, ROWS_PER_TRANSACTION).await?;
         let cells = if self.is_interrupted() { Vec::new() } else { cells };
         let connection = &mut self.loader.connection;
+        crate::backup::mark_as_feed(connection, true).await?;
         let filled = sql::fill(connection, (table, live), &cells).await?;
+        crate::backup::mark_as_feed(connection, false).await?;
         let written = self.loader.rules.note_changed(connection, table, &filled.ids).await?;
         for (row, why) in &filled.refused {
             self.tally.unfit_records += 1;

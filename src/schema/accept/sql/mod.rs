@@ -35,6 +35,24 @@ pub async fn create_table(connection: &mut Connection, table: &Table) -> Result<
     created
 }
 
+/// Records that the columns are the feed's, and not the customer's own.
+pub async fn record_columns(
+    connection: &mut Connection,
+    table: &str,
+    columns: impl Iterator<Item = &str>,
+) -> Result<(), DbError> {
+    let engine = connection.engine();
+    let rows = list(columns.map(|it| format!("({},{})", engine.text(table), engine.text(it))));
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let into = "feedkeeper_accepted_columns (table_name, column_name)";
+    connection
+        .transact(&format!("{} INTO {into} VALUES {rows}", engine.insert_ignore()))
+        .await
+        .map(drop)
+}
+
 pub async fn add_column(
     connection: &mut Connection,
     table: &str,

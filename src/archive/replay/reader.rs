@@ -1,0 +1,132 @@
+//! Reads files and hands on their records without loading them. It takes no lock in the database.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::sql::Preview;
+use super::{Replay, ReplayError};
+use crate::app::App;
+use crate::catalog::{Table, TableId};
+use crate::db::{Connection, DbError};
+use crate::feed::{self, Record};
+use crate::ingest::import::{Tally, queue_of, size};
+use crate::ingest::loader::{Job, Jobs, LoadError, ParseContext, Pieces};
+
+/// What a dry run says of one table.
+#[derive(Debug, Default, Serialize)]
+pub struct Rows {
+    pub records: u64,
+    pub added: u64,
+    pub updated: u64,
+}
+
+pub(super) struct Reader<'a> {
+    replay: &'a Replay,
+    pub connection: Connection,
+    pub preview: Arc<Preview>,
+    pub context: ParseContext,
+    pub tally: Tally,
+    /// By table. Only `records` is counted here.
+    pub tables: BTreeMap<String, Rows>,
+    /// For the inbox, whose files may leave at any time.
+    pub skips_missing_files: bool,
+}
+
+/// Takes records of one table, in arrival order.
+pub(super) trait Visit:
+    AsyncFnMut(&mut Connection, &Table, &[&Record]) -> Result<(), DbError>
+{
+}
+
+impl<F: AsyncFnMut(&mut Connection, &Table, &[&Record]) -> Result<(), DbError>> Visit for F {}
+
+impl<'a> Reader<'a> {
+    pub async fn start(replay: &'a Replay, app: &App) -> Result<Self, ReplayError> {
+        let mut connection = app.database.connect().await?;
+        let preview = Arc::new(Preview::start(&mut connection).await?);
+        replay.check_tables(&preview.catalog)?;
+        let context = ParseContext {
+            catalog: Arc::clone(&preview.catalog),
+            options: feed::Options { time_zone: app.config.feed.time_zone.clone(), max_size: None },
+            progress: None,
+        };
+        let (tally, tables) = Default::default();
+        Ok(Self { replay, connection, preview, context, tally, tables, skips_missing_files: false })
+    }
+
+    pub fn is_interrupted(&mut self) -> bool {
+        self.tally.interrupted |= self.replay.stop.is_cancelled();
+        self.tally.interrupted
+    }
+
+    pub async fn read(
+        &mut self,
+        paths: &[PathBuf],
+        visit: &mut impl Visit,
+    ) -> Result<(), LoadError> {
+        let mut jobs = Jobs::default();
+        while let Some(job) = jobs.next(queue_of(paths), &self.context).await
+            && !self.is_interrupted()
+        {
+            match &job {
+                Job::Batch { files, .. } => {
+                    self.hand_on(files.iter().flat_map(|it| &it.records), visit).await?;
+                    self.tally.files += files.len() as u64;
+                }
+                Job::Streamed(source) => match self.read_streamed(&source.path, visit).await {
+                    Err(error) if error.is_missing_file() && self.skips_missing_files => {}
+                    Err(error) => self.tally.record_failure(&source.path, error)?,
+                    Ok(()) => self.tally.files += 1,
+                },
+            }
+            self.replay.progress.inc(job.sources().iter().map(|it| size(&it.path)).sum());
+        }
+        Ok(())
+    }
+
+    /// Reads the file twice, because none of a damaged file's records count.
+    async fn read_streamed(
+        &mut self,
+        path: &Path,
+        visit: &mut impl Visit,
+    ) -> Result<(), LoadError> {
+        let (mut pieces, _) = Pieces::open(path, &self.context)?;
+        while pieces.next(&mut self.connection).await?.is_some() {
+            self.keep_alive().await?;
+        }
+        let (mut pieces, _) = Pieces::open(path, &self.context)?;
+        while let Some(piece) = pieces.next(&mut self.connection).await? {
+            self.hand_on(piece.records.iter(), visit).await?;
+            let skipped = piece.bad_among(&self.context.catalog, &self.replay.tables);
+            self.tally.skipped_records += skipped.len() as u64;
+            self.tally.list_skipped(path, skipped.iter().map(|bad| &bad.fault));
+        }
+        Ok(())
+    }
+
+    async fn hand_on(
+        &mut self,
+        records: impl Iterator<Item = &Record>,
+        visit: &mut impl Visit,
+    ) -> Result<(), DbError> {
+        let mut by_table = HashMap::<TableId, Vec<_>>::new();
+        records.for_each(|record| by_table.entry(record.table).or_default().push(record));
+        for (at, records) in by_table {
+            let (table, only) = (self.context.catalog.table(at), &self.replay.tables);
+            if only.is_empty() || table.is_among(only) {
+                self.tally.records += records.len() as u64;
+                self.tables.entry(table.name.clone()).or_default().records += records.len() as u64;
+                visit(&mut self.connection, table, &records).await?;
+            }
+        }
+        self.keep_alive().await
+    }
+
+    /// Many files in a row may call for no query.
+    async fn keep_alive(&mut self) -> Result<(), DbError> {
+        self.connection.execute("SELECT 1").await.map(drop)
+    }
+}

@@ -1,0 +1,63 @@
+//! `replay --overwrite`.
+
+use serde_json::json;
+
+use super::archive;
+use crate::support::*;
+
+fn result(id: i64, n: i64, value: &str) -> Record {
+    record("result", id).n(n).set("value", value)
+}
+
+fn values(daemon: &Daemon) -> String {
+    daemon.db.column("SELECT value FROM result ORDER BY id").join(" ")
+}
+
+on_every_engine!(an_overwrite_gives_rows_the_last_arrival_and_loses_to_live_writes);
+fn an_overwrite_gives_rows_the_last_arrival_and_loses_to_live_writes(engine: Engine) {
+    let daemon = Daemon::new(engine);
+    let db = &daemon.db;
+    // The kit's rows, whose `ut` any UPDATE moves.
+    let on_update = if engine == Engine::Sqlite { "" } else { "ON UPDATE CURRENT_TIMESTAMP" };
+    let rows = (1..=9).map(|id| format!("({id}, 1, '2026-03-20 17:00:00', 'no', 'a', 7)"));
+    db.execute(&format!(
+        "CREATE TABLE result (id INT PRIMARY KEY, n INT, ut TIMESTAMP NULL {on_update},
+           del VARCHAR(3), value VARCHAR(9), featured INT);
+         INSERT INTO result VALUES {};
+         CREATE TABLE written (value VARCHAR(9));
+         CREATE TRIGGER own AFTER UPDATE ON result FOR EACH ROW
+         BEGIN INSERT INTO written VALUES (NEW.value); END",
+        Vec::from_iter(rows).join(",")
+    ));
+    daemon.write("empty.xml", feed([""]));
+    daemon.cli(&["import", "empty.xml"]).succeeds();
+    let first = (1..=10).map(|id| result(id, 1, if id == 2 { "first" } else { "a" }));
+    archive(&daemon, "2026-03-20T17:00:00Z", feed(first));
+    archive(&daemon, "2026-03-21T17:00:00Z", feed([result(2, 1, "tie"), result(3, 0, "old")]));
+    let retried = "data/Parsed/2026-03-22/retry-push-20260320T180000.000000Z.xml";
+    daemon.write(retried, feed([result(2, 1, "retried")]));
+    db.execute(
+        "UPDATE result SET value = 'X', featured = 1 WHERE id < 9;
+         UPDATE result SET n = 5 WHERE id = 4; DELETE FROM written",
+    );
+    // It was loaded, and has not moved yet.
+    daemon.write("data/inbox/loaded.xml", feed([result(5, 1, "X")]));
+
+    let forecast = daemon.cli(&["replay", "--overwrite", "--dry-run", "--json"]).succeeds();
+    assert_mentions(&forecast.stderr, &["Imports and other nodes' files"]);
+    assert_eq!((&forecast.json()["changed"], &forecast.json()["left"]), (&json!(6), &json!(1)));
+    assert_mentions(&daemon.cli(&["replay", "--overwrite"]).exits(1).stderr, &["6 rows of result"]);
+    let limited = daemon.cli(&["replay", "--overwrite", "--yes", "--to", "2026-03-20"]).exits(2);
+    assert_mentions(&limited.stderr, &["refuses --to"]);
+    assert_eq!(db.count("written"), 0);
+
+    let done = answer_after(&daemon, &["replay", "--overwrite"], || {
+        // A push that confirms the edited value, and a correction that comes from elsewhere.
+        archive(&daemon, &jiff::Timestamp::now().to_string(), feed([result(6, 1, "X")]));
+        db.execute("UPDATE result SET value = 'live' WHERE id = 7; DELETE FROM written");
+    });
+    assert_mentions(&done, &["4 rows changed", "Left 3 rows"]);
+    assert_eq!(values(&daemon), "a tie a X X X live a a");
+    assert_eq!(db.column("SELECT value FROM written ORDER BY value"), ["a", "a", "a", "tie"]);
+    assert_eq!(db.count("result WHERE featured = 1"), 8);
+}
