@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::dialect::list;
+use super::dialect::{list, name};
 use super::{Connection, DbError};
 
 const BACKUP_IS_ON: &str = "EXISTS (SELECT 1 FROM feedkeeper_backup WHERE is_on = 1)";
@@ -87,6 +87,16 @@ async fn read(connection: &mut Connection, condition: &str) -> Result<Vec<Loss>,
     Ok(losses.collect())
 }
 
+/// Asks for the table itself, because MariaDB leaves it out of its lists during an ALTER.
+pub async fn is_dropped(connection: &mut Connection, table: &str) -> Result<bool, DbError> {
+    match connection.query(&format!("SELECT 1 FROM {} LIMIT 0", name(table))).await {
+        // SQLite's general error, or no such table.
+        Err(error) if error.has_code(&[1, 1146]) => Ok(true),
+        Err(error) if !error.is_denial() => Err(error),
+        _ => Ok(false),
+    }
+}
+
 /// Records as dropped those of the `missing` tables that were being backed up. Call it before they
 /// are created again, so that no one ever sees an empty table and no entry.
 pub(super) async fn record_missing(
@@ -101,6 +111,9 @@ pub(super) async fn record_missing(
         list(missing.iter().map(|table| connection.text(table)))
     );
     for row in connection.query(&sql).await? {
+        if !is_dropped(connection, row.text(0)).await? {
+            continue;
+        }
         let insert = Loss::new(row.text(0), Lost::Table).insert_sql(connection);
         connection.transaction(async |it| it.execute(&insert).await).await?;
     }

@@ -40,7 +40,9 @@ pub async fn lost_tables(connection: &mut Connection) -> Result<Vec<String>, DbE
     let (mut lost, mut queries) = (Vec::new(), Vec::new());
     for (table, state) in &stored.tables {
         match (backup.iter().any(|row| row.text(0) == table), feed.contains(table)) {
-            (true, false) => lost.push(table.clone()),
+            (true, false) if losses::is_dropped(connection, table).await? => {
+                lost.push(table.clone())
+            }
             (true, true) if !state.fingerprint.is_empty() => {
                 queries.push(first_ids(engine, &settings.schema, table));
             }
