@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::fs::{self, File, Metadata};
+use std::ffi::OsStr;
+use std::fs::{self, DirEntry, File, Metadata};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -103,8 +104,8 @@ impl Spool {
         Ok(files)
     }
 
-    /// The number of files in `Error/`, and those that moved or changed last, in any order. This
-    /// takes one system call for each file, and so is several times quicker than listing them.
+    /// The number of files in `Error/`, and those that came last, in any order. It is several times
+    /// quicker than [`Spool::errors`].
     pub fn recent_errors(&self) -> Result<(u64, Vec<ErrorFile>), SpoolError> {
         durable::check_link(&self.error)?;
         let entries = ignore_not_found(fs::read_dir(&self.error).context("list", &self.error))?;
@@ -112,9 +113,9 @@ impl Spool {
         for entry in entries.into_iter().flatten() {
             let entry = entry.context("list", &self.error)?;
             let name = entry.file_name();
-            let metadata = names::is_feed(&name).then(|| entry.metadata().ok()).flatten();
-            let is_file = |it: &Metadata| it.is_file() || entry.path().is_file();
-            if let Some(changed) = metadata.filter(is_file).map(|it| changed_at(&it)) {
+            if names::is_feed(&name)
+                && let Some(changed) = rough_time(&entry, &name)
+            {
                 count += 1;
                 recent.push(Reverse((!is_ahead(changed), changed, name)));
                 if recent.len() > RECENT_FILES {
@@ -189,6 +190,13 @@ impl Spool {
         folder.lock().context("lock", &self.error)?;
         Ok(SpoolLock(folder))
     }
+}
+
+/// About when a file came, or `None` if the entry is no file. A push's name saves a system call.
+fn rough_time(entry: &DirEntry, name: &OsStr) -> Option<Timestamp> {
+    let is_file = entry.file_type().is_ok_and(|it| it.is_file());
+    let pushed = name.to_str().filter(|_| is_file).and_then(names::push_time);
+    pushed.or_else(|| file_metadata(&entry.path()).map(|metadata| changed_at(&metadata)))
 }
 
 fn describe(path: PathBuf) -> Option<ErrorFile> {

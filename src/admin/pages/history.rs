@@ -48,6 +48,8 @@ pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
             p.notice.quiet { (sentence("No history is kept. To keep every version of a row, list its \
                 table under `history` in the settings' `[backup]` section, and restart the daemon")) }
         }
+        // On a phone, the form would push what was asked for off the screen.
+        @if !params.id.is_empty() { (result) }
         form.card.lookup action="history" {
             label { "Table" select name="table" {
                 @for table in tables { (option(table)) }
@@ -60,7 +62,7 @@ pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
             }
             button.primary { "Show" }
         }
-        (result)
+        @if params.id.is_empty() { (result) }
     };
     Ok(with_status(status, Some(Tab::History), "History", content))
 }

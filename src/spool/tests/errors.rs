@@ -66,7 +66,8 @@ fn a_file_that_someone_else_put_there_can_be_retried() {
 #[test]
 fn the_latest_of_many_files_is_found_without_listing_them() {
     let site = Site::new();
-    (0..300).for_each(|n| fs::write(site.spool.error.join(format!("{n}.xml")), "x").unwrap());
+    let names = (0..150).flat_map(|n| [n.to_string(), format!("push-20260101T000000.{n:06}Z")]);
+    names.for_each(|name| fs::write(site.spool.error.join(name + ".xml"), "x").unwrap());
     fs::create_dir(site.spool.error.join("folder.xml")).unwrap();
     let latest = site.reject("a.xml", "x", "why");
     let (count, recent) = site.spool.recent_errors().unwrap();

@@ -66,11 +66,10 @@ impl Browser {
             .unwrap();
     }
 
-    /// Saves a picture of the whole page, if `FEEDKEEPER_TEST_SCREENSHOTS` names a folder.
+    /// Saves a picture of the screen, if `FEEDKEEPER_TEST_SCREENSHOTS` names a folder.
     pub fn screenshot(&self, name: &str) {
         let Ok(folder) = std::env::var("FEEDKEEPER_TEST_SCREENSHOTS") else { return };
-        let whole = json!({ "captureBeyondViewport": true });
-        let command = json!({ "cmd": "Page.captureScreenshot", "params": whole });
+        let command = json!({ "cmd": "Page.captureScreenshot", "params": {} });
         let picture = self.command("goog/cdp/execute", command).unwrap();
         let picture = BASE64_STANDARD.decode(picture["data"].as_str().unwrap()).unwrap();
         std::fs::write(format!("{folder}/{name}.png"), picture).unwrap();

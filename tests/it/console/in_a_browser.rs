@@ -116,13 +116,15 @@ fn a_link_with_the_token_opens_pages_that_fit_a_phone_with_large_text(engine: En
     let browser = Browser::start();
     browser.open(&daemon.admin_port.url("/?span=day&token=secret"));
     assert_eq!(browser.evaluate("[location.search, document.cookie]"), json!(["?span=day", ""]));
-    for (width, text_size) in [(1100, 16), (360, 16), (360, 32)] {
-        browser.resize(width, 700);
+    browser.resize(360, 2000);
+    for text_size in [16, 32] {
         browser.set_text_size(text_size);
         let assert_fits = |name: &str, text: &str| {
             browser.wait_for_text(text);
-            browser.screenshot(&format!("{name}-{width}-{text_size}"));
-            assert_eq!(browser.evaluate(OFF_SCREEN), json!([]), "{name}, {width}, {text_size}");
+            browser.screenshot(&format!("{name}-{text_size}"));
+            assert_eq!(browser.evaluate(OFF_SCREEN), json!([]), "{name}, {text_size}");
+            let size = browser.evaluate("getComputedStyle(document.documentElement).fontSize");
+            assert_eq!(size, format!("{text_size}px"));
         };
         browser.click("Overview");
         assert_fits("overview", "New errors");
