@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value as Json;
 
 use super::sql::Header;
-use super::{Change, Cursor, Entry};
+use super::{Change, Cursor, Entry, Filter};
 use crate::catalog::{COMMON_COLUMNS, Column, Limit, Table, Value};
 
 /// Longer values, such as logos, are left out.
@@ -111,17 +111,28 @@ impl Serialize for Cell<'_> {
     }
 }
 
-/// The entries that come after number `after`. Each is decoded only when it is asked for.
+/// The entries that come after number `after` and pass `filter`. Each is decoded only when it is
+/// asked for.
 pub(super) fn entries<'a>(
     header: &'a Header,
     body: &'a str,
     after: i64,
+    filter: &'a Filter,
 ) -> serde_json::Result<impl Iterator<Item = serde_json::Result<Entry>> + 'a> {
     let mut lines = body.split('\n');
     let names: Names = serde_json::from_str(lines.next().unwrap_or_default())?;
+    let is_wanted = Vec::from_iter(names.tables.keys().map(|table| filter.admits_table(table)));
+    // A line begins with its table and its matches, so most lines need not be decoded.
+    let passes = move |line: &str| {
+        let mut cells = line.trim_start_matches('[').split(',');
+        let table = cells.next().and_then(|at| is_wanted.get(at.parse::<usize>().ok()?));
+        let mut matches = cells.skip(1).take(2).filter_map(|id| id.parse().ok());
+        table != Some(&false)
+            && (filter.matches.is_empty() || matches.any(|id| filter.matches.contains(&id)))
+    };
     let numbered = (header.start() + 1..).zip(lines.enumerate());
-    Ok(
-        numbered.filter(move |(seq, _)| *seq > after).map(move |(seq, (at, line))| {
+    Ok(numbered.filter(move |(seq, (_, line))| *seq > after && passes(line)).map(
+        move |(seq, (at, line))| {
             let Line::<String, Vec<Json>>(
                 table,
                 file,
@@ -162,6 +173,6 @@ pub(super) fn entries<'a>(
                 omitted,
                 file: file.and_then(|at| names.files.get_index(at)).cloned(),
             })
-        }),
-    )
+        },
+    ))
 }

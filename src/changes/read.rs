@@ -125,8 +125,8 @@ pub async fn newest(
         wanted.reverse();
         let mut older = Vec::new();
         for (header, body) in wanted.iter().zip(sql::bodies(connection, &wanted).await?) {
-            for entry in chunk::entries(header, body.text(0), 0).map_err(sql::damaged)? {
-                older.extend(Some(entry.map_err(sql::damaged)?).filter(|it| filter.admits(it)));
+            for entry in chunk::entries(header, body.text(0), 0, filter).map_err(sql::damaged)? {
+                older.push(entry.map_err(sql::damaged)?);
             }
             searched += header.bytes;
         }
@@ -163,9 +163,13 @@ async fn page(
 
     let range = (page.next.seq, next_reset.map_or(i64::MAX, |reset| reset.seq));
     let headers = sql::headers(connection, filter, range, "ASC").await?;
+    // The page moves past the entries that it does not take too.
+    let everything = Filter::default();
     let (wanted, last) = within_budget(&headers, filter);
     for (header, body) in wanted.iter().zip(sql::bodies(connection, &wanted).await?) {
-        for entry in chunk::entries(header, body.text(0), range.0).map_err(sql::damaged)? {
+        for entry in
+            chunk::entries(header, body.text(0), range.0, &everything).map_err(sql::damaged)?
+        {
             if page.is_full(limits) {
                 return Ok(page);
             }

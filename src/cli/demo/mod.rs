@@ -130,6 +130,7 @@ fn print_welcome(
   Console     http://{admin}/
   Database    {database}
   Scores      curl http://{admin}/reports/scoreboard.json
+  A match     curl http://{admin}/api/matches/1
   What's hot  curl http://{admin}/reports/whats-hot.xml
   Changes     curl -N http://{admin}/api/changes/stream?table=result
   Your push   curl {push} -d '<spocosy><sport id=\"99\" name=\"Curling\"/></spocosy>'

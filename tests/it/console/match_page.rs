@@ -79,3 +79,15 @@ fn the_sample_push_shows_at_once_among_many_live_matches() {
     assert!(!page.contains("history?"), "no history is kept");
     assert_eq!(daemon.get("/matches?date=soon").status, 400);
 }
+
+#[test]
+fn a_matchs_changes_leave_out_other_matches_and_odds_do_not_crowd_out_a_goal() {
+    let daemon = Daemon::new(Engine::Sqlite).with("[changes]").started();
+    let mut records = [1, 2].map(|id| duel(id, "inprogress", &SHOOT_OUT[..1])).concat();
+    records.push(outcome(1, 1, ["1x2", "ord", "draw"]));
+    records.extend((100..200).map(|id| offer(id, 1, 2.0)));
+    daemon.load(feed(records));
+    let page = daemon.get("/match?id=1").body;
+    assert_mentions(&page, &["result 110", "bettingoffer 199"]);
+    assert_eq!((page.matches("bettingoffer 1").count(), page.matches("result 2").count()), (10, 0));
+}

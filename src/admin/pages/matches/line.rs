@@ -60,6 +60,7 @@ pub fn contest(game: &Match) -> Markup {
                 }
             }
             " " span { (side_name(away)) }
+            @if home.name.is_none() || away.name.is_none() { " " span.event.aside { (name(game)) } }
         } @else {
             span.event { (name(game)) }
         }

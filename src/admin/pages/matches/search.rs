@@ -34,7 +34,7 @@ pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
     let content = html! {
         h1 { "Matches" }
         form.card.lookup.search action="matches" {
-            label { "Team or player" input type="search" name="search" value=(params.search); }
+            label { "Team" input type="search" name="search" value=(params.search); }
             label { "Day" input type="date" name="date" value=(params.date); }
             label.choice {
                 input type="checkbox" name="live" value="yes" checked[!params.live.is_empty()];
