@@ -29,7 +29,7 @@ const IN_ORDER_UNTIL: u32 = 2 * MINUTE;
 #[derive(Debug, Clone, Copy)]
 pub struct Plan {
     pub seed: u64,
-    /// Each makes about 350 pushes. More than [`Plan::MAX_MATCHES`] count as that many.
+    /// Each makes about 380 pushes. More than [`Plan::MAX_MATCHES`] count as that many.
     pub matches: usize,
     /// The time of the first push. The first matches kick off a minute later.
     pub start: DateTime,
