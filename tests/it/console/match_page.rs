@@ -11,8 +11,8 @@ const SAMPLES: [&str; 2] = [
     include_str!("../../../sample_feeds/odds.xml"),
 ];
 
-/// The elements of the content that reach past the window, or cut off what is in them.
-const CUT_OFF: &str = "[...document.querySelectorAll('main *')]
+/// The elements that reach past the window, or cut off what is in them.
+const CUT_OFF: &str = "[...document.querySelectorAll('.top, main *')]
     .filter((it) => it.getBoundingClientRect().right > document.documentElement.clientWidth + 1
         || (it.clientWidth > 0 && it.scrollWidth > it.clientWidth + 1 && it.tagName !== 'INPUT'))
     .map((it) => it.outerHTML.slice(0, 80))";
@@ -37,9 +37,9 @@ fn a_match_is_found_by_name_and_followed_on_a_phone(engine: Engine) {
     let assert_fits = |texts: &[&str]| {
         texts.iter().for_each(|text| browser.wait_for_text(text));
         assert_eq!(browser.evaluate("document.querySelector('main img')"), Value::Null);
-        for size in ["200%", "100%"] {
-            browser.evaluate(&format!("document.documentElement.style.fontSize = '{size}'"));
-            assert_eq!(browser.evaluate(CUT_OFF), json!([]), "{texts:?} at {size}");
+        for pixels in [32, 16] {
+            browser.set_text_size(pixels);
+            assert_eq!(browser.evaluate(CUT_OFF), json!([]), "{texts:?} at {pixels}px");
         }
     };
     browser.open(&daemon.admin_port.url("/matches"));
