@@ -144,6 +144,20 @@ fn the_backup_lets_orphans_go_and_history_ages_by_its_own_clock(engine: Engine) 
     assert_orphans_went();
     daemon.cli(&["backup", "verify"]).succeeds();
     history_ages(&daemon);
+    a_lost_table_holds_the_purge_off(&daemon);
+}
+
+fn a_lost_table_holds_the_purge_off(daemon: &Daemon) {
+    daemon.load(feed([event(21, "notstarted", -DAY), event(22, "finished", 30 * DAY)]));
+    daemon.load(odds([21, 22]));
+    daemon.terminate();
+    daemon.db.execute("DROP TABLE event; UPDATE feedkeeper_purges SET finished_at = NULL");
+    daemon.start();
+    wait_for_hold(daemon, "event was dropped or emptied");
+    assert_eq!(ids(daemon, "outcome"), "1 2 3 21 22");
+    daemon.cli(&["backup", "restore", "--yes", "event"]).succeeds();
+    wait_for_round(daemon, "odds");
+    assert_eq!(ids(daemon, "outcome"), "1 2 3 21");
 }
 
 fn history_ages(daemon: &Daemon) {
@@ -181,6 +195,8 @@ fn history_ages(daemon: &Daemon) {
         let as_of = daemon.cli(&["history", "result", "1", "--json", "--as-of", &time]).succeeds();
         let restore =
             daemon.cli(&["backup", "restore", "result", "--deleted-since", &time]).succeeds();
+        let undo = ["backup", "restore", "result", "--dry-run", "--edited-since", &time];
+        let undo = daemon.cli(&undo);
         let query = format!("as_of={}", time.replace(' ', "T"));
         let page = daemon.get(&format!("/history?table=result&id=1&{query}")).body;
         let reply = daemon.get(&format!("/api/history/result/1?{query}"));
@@ -189,8 +205,9 @@ fn history_ages(daemon: &Daemon) {
             as_of.stderr.contains("may be gone"),
             page.contains("may be gone"),
             restore.stderr.contains("may not come back"),
+            undo.stderr.contains("may not come back"),
         ];
-        assert_eq!(warnings, [is_past; 4]);
+        assert_eq!(warnings, [is_past; 5]);
     }
 }
 
@@ -262,7 +279,7 @@ fn an_import_or_a_gap_on_any_node_holds_the_odds_purge_off() {
     wait_for_hold(&daemon, "the node on");
     assert_eq!(daemon.db.count("bettingoffer"), 1);
 
+    daemon.db.execute("ALTER TABLE event RENAME COLUMN status_type TO state");
     std::fs::remove_file(other.path("data/gap.json")).unwrap();
-    daemon.db.execute("ALTER TABLE event DROP COLUMN status_type");
     wait_for_hold(&daemon, "schema accept event.status_type");
 }
