@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::Instant;
 
 use serde::{Serialize, Serializer};
 
@@ -18,6 +19,8 @@ pub enum After {
     /// The oldest place from which no entry is missing.
     Start,
     Now,
+    /// What `Now` meant at a moment when the log could not be read.
+    Then(Instant),
     Cursor(Cursor),
 }
 

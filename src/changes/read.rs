@@ -146,6 +146,12 @@ async fn page(
         After::Cursor(cursor) => Some(cursor),
         After::Start => Some(sql::last_reset(connection).await?.unwrap_or_default()),
         After::Now => None,
+        After::Then(moment) => {
+            Some(match sql::last_older_than(connection, moment.elapsed()).await? {
+                Some(cursor) => cursor,
+                None => sql::last_reset(connection).await?.unwrap_or_default(),
+            })
+        }
     };
     let bounds = sql::bounds(connection, cursor.map_or(i64::MAX, |it| it.seq)).await?;
     let Bounds { is_on, floor, head, next_reset, .. } = bounds;

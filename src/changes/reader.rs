@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
-use super::tail::{Window, in_time};
+use super::tail::Window;
 use super::{After, Cursor, Filter, Limits, Page, ReadError, Tail};
 
 pub struct Reader {
@@ -21,11 +21,16 @@ impl Reader {
         let (max_readers, window) = (tail.app.config.admin.max_readers, tail.window.subscribe());
         let others = tail.app.metrics.change_readers.inc();
         // Made at once, so that dropping it takes this reader off the count again.
-        let reader = Self { tail: Arc::clone(tail), window, after, filter };
+        let mut reader = Self { tail: Arc::clone(tail), window, after, filter };
         if others as usize >= max_readers {
             return Err(ReadError::Busy(max_readers));
         }
+        let opened_at = std::time::Instant::now();
         tail.refresh().await;
+        if after == After::Now {
+            let end = reader.window.borrow().as_ref().ok().map(Window::end);
+            reader.after = end.map_or(After::Then(opened_at), After::Cursor);
+        }
         Ok(reader)
     }
 
@@ -70,19 +75,26 @@ impl Reader {
     }
 
     async fn read(&mut self, limits: Limits) -> Result<Page, ReadError> {
+        let position = self.position();
         let recent = {
             let window = self.window.borrow_and_update();
             let window = window.as_ref().map_err(Clone::clone)?;
-            match self.after {
-                After::Start => None,
-                After::Now => window.page(window.end(), &self.filter, limits),
-                After::Cursor(cursor) => window.page(cursor, &self.filter, limits),
-            }
+            position.and_then(|cursor| window.page(cursor, &self.filter, limits))
         };
-        match recent {
-            Some(page) => Ok(page),
-            // Boxed, so that the readers which only wait stay small.
-            None => Box::pin(in_time(self.tail.log.page(self.after, &self.filter, limits))).await,
+        if let Some(page) = recent {
+            return Ok(page);
+        }
+        // Waiting for one's turn can take long. Only the tail can tell that from an outage.
+        let mut window = self.window.clone();
+        let outage = async {
+            let failed = window.wait_for(Result::is_err).await.ok()?;
+            failed.as_ref().err().cloned()
+        };
+        // Boxed, so that the readers which only wait stay small.
+        let page = Box::pin(self.tail.log.page(self.after, &self.filter, limits));
+        tokio::select! {
+            page = page => page,
+            Some(error) = outage => Err(error),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The rows of `feedkeeper_change_log`, and their index by match.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::chunk::Chunk;
@@ -128,7 +130,22 @@ pub(super) async fn bounds(connection: &mut Connection, seq: i64) -> Result<Boun
 }
 
 pub(super) async fn last_reset(connection: &mut Connection) -> Result<Option<Cursor>, DbError> {
-    let sql = format!("SELECT {HEADER} FROM {LOG} WHERE is_reset = 1 ORDER BY seq DESC LIMIT 1");
+    last_where(connection, "is_reset = 1").await
+}
+
+pub(super) async fn last_older_than(
+    connection: &mut Connection,
+    age: Duration,
+) -> Result<Option<Cursor>, DbError> {
+    let condition = format!("written_at < {} - {}", connection.engine().now(), age.as_millis());
+    last_where(connection, &condition).await
+}
+
+async fn last_where(
+    connection: &mut Connection,
+    condition: &str,
+) -> Result<Option<Cursor>, DbError> {
+    let sql = format!("SELECT {HEADER} FROM {LOG} WHERE {condition} ORDER BY seq DESC LIMIT 1");
     Ok(connection.query(&sql).await?.first().map(|row| Header::of(row).end))
 }
 

@@ -62,7 +62,8 @@ impl Tail {
                     () = tokio::time::sleep(POLL), if has_readers => {}
                 }
                 let started = Instant::now();
-                if let Err(error) = in_time(self.catch_up(&log)).await {
+                let read = tokio::time::timeout(READ_TIMEOUT, self.catch_up(&log)).await;
+                if let Err(error) = read.unwrap_or(Err(DbError::silent_for(READ_TIMEOUT).into())) {
                     self.window.send_modify(|window| *window = Err(self.explained(error)));
                 }
                 self.read_at.send_replace(started);
@@ -152,11 +153,4 @@ impl Window {
             (self.from, self.bytes) = (oldest.cursor, self.bytes - oldest.weight());
         }
     }
-}
-
-pub(super) async fn in_time<T>(
-    read: impl Future<Output = Result<T, ReadError>>,
-) -> Result<T, ReadError> {
-    let silent = |_| DbError::Unreachable(format!("no answer within {}s", READ_TIMEOUT.as_secs()));
-    tokio::time::timeout(READ_TIMEOUT, read).await.map_err(silent)?
 }

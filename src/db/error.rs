@@ -54,6 +54,11 @@ impl DbError {
     pub(super) const GROUP_LIMIT: Self =
         Self::TooLarge { setting: "group_replication_transaction_size_limit" };
 
+    /// For a caller that gives up sooner than `database.timeout`.
+    pub fn silent_for(waited: Duration) -> Self {
+        Self::Unreachable(format!("no answer within {}s", waited.as_secs()))
+    }
+
     pub fn is_conflict(&self) -> bool {
         matches!(self, Self::Conflict(_))
     }

@@ -9,8 +9,9 @@ const QUERY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Gives up long before `database.timeout` would. The connection is then broken.
 pub async fn with_timeout<T>(work: impl Future<Output = Result<T, DbError>>) -> Result<T, DbError> {
-    let silent = |_| DbError::Unreachable(format!("no answer within {}s", QUERY_TIMEOUT.as_secs()));
-    tokio::time::timeout(QUERY_TIMEOUT, work).await.map_err(silent)?
+    tokio::time::timeout(QUERY_TIMEOUT, work)
+        .await
+        .map_err(|_| DbError::silent_for(QUERY_TIMEOUT))?
 }
 
 #[derive(Default)]

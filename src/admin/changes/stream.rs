@@ -87,9 +87,10 @@ impl Stream {
             if self.has_failed {
                 sleep(PAUSE).await;
             }
-            let page = self.reader.page(PIECE, self.heartbeat_at).await;
-            self.has_failed = page.is_err();
             let was_in_outage = std::mem::take(&mut self.is_in_outage);
+            let deadline = if was_in_outage { Instant::now() } else { self.heartbeat_at };
+            let page = self.reader.page(PIECE, deadline).await;
+            self.has_failed = page.is_err();
             match page {
                 Ok(page) => {
                     for entry in page.entries {

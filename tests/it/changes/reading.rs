@@ -119,5 +119,5 @@ fn a_stream_outlasts_an_outage_and_readers_share_their_queries() {
     daemon.push(sport(4));
     proxy.restore();
     assert_eq!(streams[0].first("change").data["id"], 4);
-    assert!(joined.first("alive").id.is_some());
+    assert_eq!(joined.first("change").data["id"], 4);
 }
