@@ -31,7 +31,7 @@ pub fn advice_on_tables(losses: &[Loss]) -> Option<Advice> {
 pub fn advice_on_history(losses: &[Loss]) -> Option<Advice> {
     let tables = names(losses.iter().filter(|it| it.kind == Lost::History))?;
     Some(Advice {
-        cause: format!("the recorded history of {tables} has gone, and a new one has begun"),
+        cause: format!("the recorded history of {tables} has gone"),
         next_step: "If a move left the backup schema behind, stop the daemon and load its dump. \
                     Then, or to go on without the old history, run `feedkeeper backup repair`",
     })

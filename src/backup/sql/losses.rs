@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::state::{Phase, StoredState, if_unchanged};
 use super::table::in_backup;
 use super::triggers::Event;
-use super::{BackedUpTable, BackupLayout, definitions, restore};
+use super::{BackedUpTable, BackupLayout, definitions, problems, restore};
 use crate::db::dialect::name;
 use crate::db::losses::{self, Loss, Lost};
 use crate::db::{Connection, DbError, Engine, Row, live_schema, migrations};
@@ -140,6 +140,12 @@ pub async fn find(
     }
     outcome.and(shorten_lock_waits(connection, false).await)?;
     found.retain(|loss| !loss.is_among(known));
+    // Without its privileges an account cannot see the history, and that has its own message.
+    if found.iter().any(|loss| loss.kind == Lost::History)
+        && !problems::blockers(connection, layout).await?.is_empty()
+    {
+        found.retain(|loss| loss.kind != Lost::History);
+    }
     Ok(found)
 }
 

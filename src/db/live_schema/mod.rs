@@ -6,7 +6,7 @@ mod table;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Connection, DbError, Engine};
-use crate::catalog::{Catalog, Table};
+use crate::catalog::{Catalog, Kind, Limit, Table};
 
 pub use column::LiveColumn;
 pub use table::{BACKUP_ONLY, LiveTable};
@@ -25,7 +25,28 @@ pub async fn catalog_of(
     let allowed = allowed_tables(connection, live).await?;
     let tables =
         allowed.into_iter().filter_map(|table| live.get(&table.name)?.as_feed_table(table));
-    Ok(Catalog::new(tables.collect()))
+    let mut tables: Vec<_> = tables.collect();
+    if connection.engine() == Engine::Sqlite {
+        tables.iter_mut().for_each(widen_to_built_in);
+    }
+    Ok(Catalog::new(tables))
+}
+
+/// SQLite cuts no text, and cannot alter a column. So there a built-in column takes what the
+/// catalog allows, even if it was declared shorter.
+fn widen_to_built_in(table: &mut Table) {
+    let built_in = Catalog::built_in();
+    for declared in built_in.named(&table.name).into_iter().flat_map(|it| &it.columns) {
+        let Some(at) = table.position(&declared.name) else { continue };
+        let limit = &mut table.columns[at].limit;
+        match (&*limit, &declared.limit) {
+            (Limit::Characters(has), Limit::Characters(needs)) if has >= needs => {}
+            (Limit::Characters(_), _) if declared.kind == Kind::Text => {
+                *limit = declared.limit.clone()
+            }
+            _ => {}
+        }
+    }
 }
 
 /// The built-in and accepted tables, as declared, whether or not they exist.

@@ -67,6 +67,11 @@ fn rows_loaded_since_a_drop_stay_whole(daemon: &Daemon) {
     let cause = alert(daemon, "table_lost").unwrap();
     assert_mentions(&cause, &["result, venue lost", "backup restore", "backup repair"]);
 
+    if db.engine == Engine::Sqlite {
+        daemon.configure("retention.odds_after = '7d'");
+        assert_mentions(&daemon.cli(&["check"]).exits(1).stdout, &["venue was dropped or emptied"]);
+    }
+
     let restored = daemon.cli(&["backup", "restore"]).succeeds().stdout;
     assert_mentions(&restored, &["definition of result, venue"]);
     assert_eq!(restored.contains("wider type for result.value,"), db.engine != Engine::Sqlite);
@@ -101,7 +106,7 @@ fn lost_history_is_reported_and_pruned_history_is_not(daemon: &Daemon) {
     // Nor does an ALTER that swaps the table, and so takes the triggers away.
     drop_triggers(db, "result");
     db.execute("ALTER TABLE result ADD COLUMN note TEXT");
-    import(daemon, feed([score(1, 3)]));
+    import(daemon, feed([score(1, 3), score(3, 1).set("value", "+2:34.500")]));
     daemon.cli(&["check"]).succeeds();
 
     db.execute(&format!("DROP TABLE {history}"));
