@@ -32,6 +32,7 @@ use actix_web::{FromRequest, Handler, HttpServer, Resource, Responder, web};
 use self::changes::Changes;
 use self::guard::Guard;
 use self::refusal::Refusal;
+use self::selection::TakenCauses;
 use crate::app::App;
 use crate::changes::Tail;
 use crate::config::ConfigError;
@@ -74,6 +75,7 @@ struct Console {
     guard: Guard,
     changes: Changes,
     causes: SharedCache<Causes>,
+    taken: TakenCauses,
     scoreboard: Scoreboard,
     matches: Reader,
 }
@@ -120,6 +122,7 @@ pub fn start(app: &App, monitor: Arc<Monitor>, tail: Arc<Tail>) -> Result<Admin,
         guard: Guard::new(settings),
         changes: Changes::new(tail),
         causes: SharedCache::new(Limits::CONSOLE),
+        taken: TakenCauses::default(),
         scoreboard: Scoreboard::new(app),
         matches: Reader::new(app),
     });

@@ -1,17 +1,40 @@
 //! The files in `Error/` that a request selects, in its query or its form.
 
+use std::collections::HashMap;
 use std::pin::Pin;
+use std::time::{Duration, Instant};
 
 use actix_web::dev::Payload;
 use actix_web::{FromRequest, HttpRequest, web};
 use indexmap::IndexSet;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use url::form_urlencoded;
 
 use super::Console;
 use super::refusal::Refusal;
 use crate::ingest::errors::{self, Action, Entry, Outcome};
 use crate::util::task::blocking;
+
+/// Longer than it takes to list a large `Error/`.
+const OVERLAP: Duration = Duration::from_mins(1);
+
+/// The causes that were just retried or discarded. A request that overlaps the one that took their
+/// files can find none of them, and must not be mistaken for a typo.
+#[derive(Default)]
+pub(super) struct TakenCauses(Mutex<HashMap<String, Instant>>);
+
+impl TakenCauses {
+    fn add(&self, entries: &[Entry]) {
+        let (mut causes, now) = (self.0.lock(), Instant::now());
+        causes.retain(|_, at| at.elapsed() < OVERLAP);
+        causes.extend(entries.iter().map(|entry| (entry.cause_id.clone(), now)));
+    }
+
+    fn contains(&self, id: &str) -> bool {
+        self.0.lock().get(id).is_some_and(|at| at.elapsed() < OVERLAP)
+    }
+}
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Selection {
@@ -55,7 +78,7 @@ impl Selection {
             None => selection.names.iter().map(|name| errors::named(&spool, name)).collect(),
         })
         .await?;
-        if self.cause.is_some() && entries.is_empty() {
+        if entries.is_empty() && self.cause.as_ref().is_some_and(|id| !console.taken.contains(id)) {
             return Err(no_such_cause());
         }
         entries.retain(|entry| self.until.is_none_or(|until| entry.rejected_at <= until));
@@ -63,7 +86,9 @@ impl Selection {
     }
 
     pub async fn act(&self, console: &Console, action: Action) -> Result<Outcome, Refusal> {
-        let names = self.resolve(console).await?.into_iter().map(|entry| entry.name);
+        let entries = self.resolve(console).await?;
+        console.taken.add(&entries);
+        let names = entries.into_iter().map(|entry| entry.name);
         let spool = console.app.spool.clone();
         let outcome = blocking(move || errors::act(&spool, action, names)).await;
         console.causes.invalidate().await;

@@ -231,7 +231,7 @@ fn print_detail(detail: &Detail, first: bool) -> io::Result<()> {
     }
     let Entry { size, rejected_at, .. } = detail.entry;
     say!("File: {} ({}, filed {rejected_at:.0})", printable(&detail.path), ByteSize(size))?;
-    for line in detail.reason.lines() {
+    for line in errors::with_current_advice(&detail.reason).lines() {
         say!("{}", printable(line))?;
     }
     detail.faults.iter().try_for_each(|excerpt| print_lines(&excerpt.context))?;

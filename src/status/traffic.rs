@@ -19,10 +19,14 @@ pub(super) const MIN_PUSHES: u64 = 75;
 const FIRST_DAY_SILENCE: Duration = Duration::from_hours(12);
 /// However quiet earlier days were, a match in progress has no longer break than this.
 const MATCH_SILENCE: Duration = Duration::from_mins(30);
+/// A feed of one match's scores has nothing to send at half time, which lasts 15 minutes.
+const HALF_TIME_SILENCE: Duration = Duration::from_mins(20);
 
 // In minutes.
 const DAY: i64 = 24 * 60;
 const QUARTER: i64 = 15;
+/// How long after its start a football match's first half ends.
+const HALF_TIME: Range<i64> = 45..55;
 /// How much earlier or later than on another day a match day may start or end.
 const LEEWAY: i64 = 3 * 60;
 /// The leeway for a feed that stops while it is busy, which a match day seldom does.
@@ -72,9 +76,11 @@ pub(super) fn silence_allowed(
         longest = longest.max(longest_step(pushes));
     }
     let is_playing = |start: i64| Duration::from_mins(began.abs_diff(start)) < MATCH_LENGTH;
+    let is_half_time = |start: i64| HALF_TIME.contains(&(began - start));
     match longest.map(|longest| (longest * 3 / 2).max(MIN_SILENCE)) {
         Some(usual) if live_since.is_some_and(is_playing) => usual.min(MATCH_SILENCE),
         Some(usual) => usual,
+        None if live_since.is_some_and(is_half_time) => on_first_day.min(HALF_TIME_SILENCE),
         None if live_since.is_some() => MIN_SILENCE,
         None => on_first_day,
     }

@@ -115,8 +115,9 @@ impl Supervisor<'_> {
         let was_working = self.app.health.problem(Part::Loading).is_none();
         error.database().is_some_and(|error| match self.has_connected {
             true => was_working && error.ends_connection(),
-            // The status may get the last connection, and so find nothing wrong.
-            false => !error.is_out_of_connections(),
+            // A refusal may be this login's alone. The status can have a newer password, or get
+            // the last connection, and so find nothing wrong.
+            false => error.is_outage() || !matches!(error, DbError::Server { .. }),
         })
     }
 

@@ -47,7 +47,7 @@ pub async fn on_files(console: Data<Console>, selection: Selection, action: Acti
             Progress::settle(&console).await;
             address += &format!("&since={since}");
         }
-        if !outcome.gone.is_empty() {
+        if outcome.done.is_empty() || !outcome.gone.is_empty() {
             address += "&overlapped=true";
         }
         return Ok(redirect(&address));

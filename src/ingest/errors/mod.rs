@@ -78,8 +78,17 @@ fn describe(spool: &Spool, file: ErrorFile) -> Result<Entry, SpoolError> {
     }
 }
 
+/// A reason as it is shown. Those of 0.1.0 advise a command that only prints the ALTERs.
+pub fn with_current_advice(reason: &str) -> String {
+    let current = |line: &str| match line.starts_with("Advice:") {
+        true => line.replace("schema widen`", "schema widen --apply`"),
+        false => line.to_owned(),
+    };
+    reason.split_inclusive('\n').map(current).collect()
+}
+
 fn read_faults(reason: &str) -> Fault {
-    Fault::from_reason(reason).unwrap_or_else(|| {
+    Fault::from_reason(&with_current_advice(reason)).unwrap_or_else(|| {
         Fault::new(
             "no cause was recorded",
             "Another program, such as the provider's kit, may have left the file here. \

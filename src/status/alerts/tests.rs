@@ -217,7 +217,8 @@ fn a_match_in_progress_shortens_the_allowed_silence() {
         let live_since = live_since.map(|before| now - before);
         traffic::silence_allowed(&minutes.collect(), Some(now), live_since, now).as_secs() / 60
     };
-    assert_eq!([allowed(0, None), allowed(0, Some(20))], [12 * 60, 10]);
+    let half_time = Some(48);
+    assert_eq!([None, Some(20), half_time].map(|it| allowed(0, it)), [12 * 60, 10, 20]);
     let left_unfinished = Some(DAY);
     assert_eq!([None, Some(20), left_unfinished].map(|it| allowed(3, it)), [36 * 60, 30, 36 * 60]);
 }

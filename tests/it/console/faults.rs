@@ -63,6 +63,23 @@ fn a_reason_of_the_first_release_is_marked_as_exactly() {
     assert_mentions(&shown, &["<sport id=\"7\" name=\"Go\n", " ^^^^^^^^\n"]);
 }
 
+#[test]
+fn a_reason_of_the_first_release_is_shown_with_a_command_that_widens() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    daemon.write("data/Error/a.xml", sport(1));
+    daemon.write(
+        "data/Error/a.xml.reason.txt",
+        "Line: 3\nTable: sport\nId: 1\nColumn: name\nValue: Soccer\n\
+         Cause: the text is too long for the column's 5 characters\n\
+         Advice: Run `feedkeeper schema widen` to make room for it.\n",
+    );
+    let pages = ["/errors", "/error?name=a.xml", "/api/errors"].map(|path| daemon.get(path).body);
+    let printed = ["list", "show"].map(|it| daemon.cli(&["errors", it, "--all"]).succeeds().stdout);
+    for shown in pages.iter().chain(&printed) {
+        assert_mentions(shown, &["feedkeeper schema widen --apply"]);
+    }
+}
+
 on_both_servers!(each_narrow_column_is_a_cause_whose_commands_work);
 fn each_narrow_column_is_a_cause_whose_commands_work(engine: Engine) {
     let db = Database::new(engine);
@@ -175,6 +192,7 @@ fn retries_that_overlap_both_succeed() {
         json!([replies[0].0, replies[1].0, total("done"), total("gone")]),
         json!([200, 200, 20, 20])
     );
+    assert_eq!(retry(), (200, json!({ "done": [], "failed": [] })));
     let too_late = submit(&daemon, &format!("/retry?cause={cause}"));
     assert_mentions(&daemon.get(&too_late).body, &["had already been retried"]);
 }

@@ -61,3 +61,15 @@ fn a_server_that_answers_and_takes_no_write_is_still_an_alert() {
     daemon.start();
     assert_mentions(&wait_for_alert(&daemon, "cannot_load"), &["denied"]);
 }
+
+#[test]
+fn a_refused_login_is_an_alert_even_for_a_command_that_has_the_new_password() {
+    let daemon = Daemon::running(Engine::Mariadb);
+    daemon.terminate();
+    let (old_login, name) = (daemon.db.user("ALL"), daemon.db.name.clone());
+    daemon.db.execute(&format!("ALTER USER {name} IDENTIFIED BY 'another'"));
+    let daemon = daemon.with_url(&old_login);
+    daemon.start();
+    daemon.configure(&format!("database.url = {:?}", daemon.db.url));
+    shown(&daemon, &["Check the user and password"]);
+}
