@@ -18,8 +18,8 @@ pub async fn pruned_since(
     let named = named.filter(|it| tables.is_empty() || it.table.is_among(tables));
     let warnings = named.filter_map(|backed_up| {
         Some(format!(
-            "The history of {} has been pruned or purged up to {}, so what was changed or deleted \
-             before then may not come back.",
+            "The history of {} has been pruned or purged up to {} (`backup prune`, \
+             retention.history_after), so what was changed or deleted before then may not come back.",
             backed_up.table.name,
             cut_after(app, backed_up, since)?
         ))
@@ -45,7 +45,8 @@ impl History {
             false => "",
         };
         Some(format!(
-            "Versions that were replaced or deleted before {cut} have been pruned.{doubt}"
+            "Versions that were replaced or deleted before {cut} have been pruned, by \
+             `backup prune` or retention.history_after.{doubt}"
         ))
     }
 }

@@ -59,10 +59,14 @@ fn wait_for_round(daemon: &Daemon, purge: &str) {
     daemon.wait_for("the round", || daemon.db.count(&finished) == 1);
 }
 
+fn is_held(daemon: &Daemon, reason: &str) -> bool {
+    let held = format!("feedkeeper_purges WHERE name = 'odds' AND waiting LIKE '%{reason}%'");
+    daemon.db.count(&held) == 1
+}
+
 #[track_caller]
 fn wait_for_hold(daemon: &Daemon, reason: &str) {
-    let held = format!("feedkeeper_purges WHERE name = 'odds' AND waiting LIKE '%{reason}%'");
-    daemon.wait_for(reason, || daemon.db.count(&held) == 1);
+    daemon.wait_for(reason, || is_held(daemon, reason));
 }
 
 on_every_engine!(only_the_odds_of_matches_long_over_go);
@@ -236,12 +240,23 @@ fn the_odds_purge_says_what_holds_it_off(engine: Engine) {
     );
     db.execute("INSERT INTO feedkeeper_imports VALUES ('d', 'dump.xml', 1, 1); DROP TABLE tips");
     wait_for_hold(&daemon, "import of dump.xml");
-    // As if another node set a file aside right after the first slice.
-    let set_aside = "INSERT INTO saved_xml (file_name, node) VALUES ('a.xml', 'other:aside');";
+    // As if another node fell behind right after the first slice, and then went down.
+    let now = || Timestamp::now().as_millisecond();
+    let queue = "INSERT INTO saved_xml (file_name, node) VALUES ('a.xml', 'other');";
     db.execute(&format!(
-        "CREATE TRIGGER meanwhile AFTER DELETE ON bettingoffer FOR EACH ROW BEGIN {set_aside} END; \
-         DELETE FROM feedkeeper_imports"
+        "CREATE TRIGGER meanwhile AFTER DELETE ON bettingoffer FOR EACH ROW BEGIN {queue} END; \
+         INSERT INTO feedkeeper_nodes (node, host, inbox, version, seen_at) \
+         VALUES ('other', 'web2', '/inbox', '0', {}); DELETE FROM feedkeeper_imports",
+        now()
     ));
+    let seen_at = |ms| format!("UPDATE feedkeeper_nodes SET seen_at = {ms} WHERE node = 'other'");
+    daemon.wait_for("the backlog", || {
+        db.execute(&seen_at(now()));
+        db.count("bettingoffer") < 300 && is_held(&daemon, "files are waiting")
+    });
+    db.execute(&seen_at(1));
+    wait_for_hold(&daemon, "stranded on web2");
+    db.execute("UPDATE saved_xml SET node = 'other:aside'");
     wait_for_hold(&daemon, "a file is set aside");
     assert_eq!((db.count("outcome"), db.count("bettingoffer")), (1, 200));
 

@@ -205,9 +205,9 @@ pub async fn delete(connection: &mut Connection, table: &str, ids: &[i64]) -> Re
              FROM {OUTCOMES} r JOIN event e ON e.id = r.objectFK WHERE r.id IN ({ids});"
         );
     }
-    for own in ["feedkeeper_versions", "feedkeeper_frozen_rows"] {
-        sql += &format!("DELETE FROM {own} WHERE table_name = '{table}' AND record_id IN ({ids});");
-    }
+    sql += &format!(
+        "DELETE FROM feedkeeper_versions WHERE table_name = '{table}' AND record_id IN ({ids});"
+    );
     sql += &connection.engine().either(
         format!("DELETE {table} FROM ({wanted}) w STRAIGHT_JOIN {table} ON {table}.id = w.id"),
         format!("DELETE FROM {table} WHERE id IN ({ids})"),
