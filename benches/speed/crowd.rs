@@ -8,11 +8,15 @@ use std::time::{Duration, Instant};
 
 use crate::intake::{BEATS, ready, until_visible};
 use crate::support::{Daemon, Server, feed, record, simulated};
-use crate::{median, show};
+use crate::{median, quantile, show};
 
 const CLIENTS: u32 = 200;
 /// Each client asks this often.
 const POLL: Duration = Duration::from_secs(1);
+/// One a second, for as long as the timed pushes last.
+const GOALS: u32 = 15;
+/// Above any score and any `n` in the simulator's match.
+const GOALS_BEFORE: u32 = 1000;
 const MATCH: &str = "/api/matches/1?include=odds";
 /// The first match is then in its second half, with line-ups, incidents and open offers.
 const PUSHES: &str = "250";
@@ -104,12 +108,68 @@ pub fn cup_final(server: &Server) {
     show("push to visible row without them, median", alone, "ms");
     show("  with them", crowded / alone, "x");
 
+    all_at_once(&daemon, alone);
+
     let few = read_times(&daemon, 0..FEW_MATCHES);
     let many = read_times(&daemon, FEW_MATCHES..10 * FEW_MATCHES);
     for (what, (few, many)) in ["a match", "the live list"].iter().zip(few.iter().zip(many)) {
         show(&format!("reading {what}, {FEW_MATCHES} stored, median"), *few, "ms");
         show("  with ten times as many", many / few, "x");
     }
+}
+
+/// Every client waits on the change log, and asks for the match the moment that it hears of a goal.
+fn all_at_once(daemon: &Daemon, alone: f64) {
+    let score = daemon.db.column(
+        "SELECT r.id FROM result r JOIN event_participants s ON s.id = r.event_participantsFK \
+         WHERE s.eventFK = 1 AND s.number = 1 AND r.result_code = 'runningscore'",
+    );
+    let mut admin = Client::connect(daemon);
+    let (cursor, reads_before) = (newest_cursor(&mut admin), admin.reads());
+    let (visible, pushed, known) = thread::scope(|scope| {
+        let clients =
+            Vec::from_iter((0..CLIENTS).map(|_| scope.spawn(|| follow(daemon, cursor.clone()))));
+        let goals = scope.spawn(|| {
+            let mut provider = crate::running::Client::connect(daemon);
+            Vec::from_iter((1..=GOALS).map(|goal| {
+                thread::sleep(POLL);
+                let (goals, pushed) = (GOALS_BEFORE + goal, Instant::now());
+                let result = record("result", score[0].parse().unwrap()).n(goals.into());
+                provider.push(feed([result.set("value", goals)]).as_bytes());
+                pushed
+            }))
+        });
+        let visible = until_visible(daemon, 3 * BEATS);
+        let known = Vec::from_iter(clients.into_iter().map(|it| it.join().unwrap()));
+        (visible, goals.join().unwrap(), known)
+    });
+    let until_all_know = Vec::from_iter(pushed.iter().enumerate().map(|(goal, pushed)| {
+        let last = known.iter().map(|times| times[goal]).max().unwrap();
+        (last - *pushed).as_secs_f64() * 1000.0
+    }));
+    show("all at once: goal to the last client's document, median", median(&until_all_know), "ms");
+    let reads = Client::connect(daemon).reads() - reads_before;
+    show("  reads of the match", reads / f64::from(GOALS), "reads/goal");
+    show("  push to visible row, to that without them", median(&visible) / alone, "x");
+    show("  push to visible row, p99", quantile(&visible, 0.99), "ms");
+}
+
+/// When this client first held a document with each goal.
+fn follow(daemon: &Daemon, mut cursor: String) -> Vec<Instant> {
+    let (mut client, mut known) = (Client::connect(daemon), Vec::new());
+    while known.len() < GOALS as usize {
+        let page = client.get(&format!("/api/changes?match=1&after={cursor}&wait=30"));
+        let page: serde_json::Value = serde_json::from_str(&page).unwrap();
+        let goal = page["changes"].as_array().unwrap().last().expect("a goal");
+        cursor = goal["cursor"].as_str().unwrap().into();
+        // Not parsed in full, because the clients share the daemon's cores.
+        let document = client.get(&format!("{MATCH}&min={cursor}"));
+        let score = document.split_once("\"score\":").and_then(|(_, rest)| rest.split(',').next());
+        let score: u32 = score.unwrap().parse().unwrap();
+        assert!(goal["n"].as_u64().unwrap() <= score.into(), "a document older than its cursor");
+        known.resize((score - GOALS_BEFORE) as usize, Instant::now());
+    }
+    known
 }
 
 fn newest_cursor(client: &mut Client) -> String {

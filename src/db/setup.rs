@@ -1,15 +1,12 @@
 //! Brings a database to the state in which the feed can be written.
 
-use super::{
-    Connection, DbError, Engine, ddl, live_schema, losses, migrations, saved_xml, status_index,
-};
+use super::{Connection, DbError, Engine, ddl, live_schema, losses, migrations, saved_xml};
 use crate::catalog::Catalog;
 
 /// Creates missing tables. If nothing is missing it runs no DDL, and needs no DDL privilege.
 pub async fn create_missing(connection: &mut Connection) -> Result<(), DbError> {
     migrations::apply(connection).await?;
     saved_xml::adopt(connection).await?;
-    status_index::add_to_own_table(connection).await?;
     let (engine, existing) = (connection.engine(), live_schema::table_names(connection).await?);
     let catalog = Catalog::built_in();
     let missing = catalog.tables().iter().filter(|table| !existing.contains(&table.name));

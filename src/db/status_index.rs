@@ -3,11 +3,13 @@
 //! Neither the kit nor feedkeeper 0.1.0 created it. The kit's table is the customer's, and is left
 //! as it is: `check` suggests the index.
 
-use super::{Connection, DbError, Engine, ddl, migrations};
+use super::{Connection, DbError, Engine, ddl};
 
 const COLUMNS: [&str; 2] = ["status_type", "startdate"];
 /// The names that only our own DDL gives to the index on `startdate`.
 const OWN_INDEXES: [&str; 2] = ["by_startdate", "event_by_startdate"];
+/// Loading waits while the index is built, which takes a second or two for this many rows.
+const MAX_EVENTS: u32 = 250_000;
 
 pub async fn exists(connection: &mut Connection) -> Result<bool, DbError> {
     Ok(indexes(connection).await?.iter().any(is_on_status))
@@ -17,17 +19,29 @@ pub fn statement(engine: Engine) -> String {
     ddl::add_index(engine, "event", &COLUMNS.map(String::from))
 }
 
-/// Adds it to an `event` table that feedkeeper created. The feed can be loaded without it.
-pub(super) async fn add_to_own_table(connection: &mut Connection) -> Result<(), DbError> {
+/// Adds it to an `event` table that feedkeeper created, if that is quick. The feed can be loaded
+/// without it, and so does not wait for a large table, or for one that a dump is reading.
+pub async fn add_to_own_table(connection: &mut Connection) -> Result<(), DbError> {
     let indexes = indexes(connection).await?;
     let is_own = indexes.iter().any(|(name, _)| OWN_INDEXES.contains(&name.as_str()));
     if !is_own || indexes.iter().any(is_on_status) {
         return Ok(());
     }
-    tracing::info!("adding an index on event.status_type");
-    match migrations::execute_once(connection, &statement(connection.engine())).await {
+    let beyond = format!("SELECT 1 FROM event LIMIT 1 OFFSET {MAX_EVENTS}");
+    let added = async {
+        if connection.query(&beyond).await?.is_empty() {
+            tracing::info!("adding an index on event.status_type");
+            let sql = ddl::with_short_lock_wait(connection, &statement(connection.engine()));
+            connection.attempt_ddl(&sql, 1).await?;
+        }
+        Ok::<_, DbError>(())
+    };
+    match added.await {
         Err(error) if !error.ends_connection() => {
-            tracing::warn!("cannot add an index on event.status_type: {error}");
+            tracing::warn!(
+                "cannot add an index on event.status_type: {error}. Loading goes on, and \
+                 `feedkeeper check` prints the statement"
+            );
             Ok(())
         }
         outcome => outcome,

@@ -121,6 +121,9 @@ pub struct Selection {
     pub dparam: Option<f64>,
     pub dparam2: Option<f64>,
     pub sparam: Option<String>,
+    /// A newer feed's references whose rows are missing, by column.
+    #[serde(flatten)]
+    pub unresolved: BTreeMap<String, i64>,
 }
 
 impl Match {

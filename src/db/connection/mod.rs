@@ -167,13 +167,18 @@ impl Connection {
     /// Runs one DDL statement, without a deadline. Reads of a table queue behind DDL that waits for
     /// it, so the statement uses the shortest lock wait that the server allows, and is retried.
     pub async fn execute_ddl(&mut self, sql: &str) -> Result<(), DbError> {
+        self.attempt_ddl(sql, DDL_ATTEMPTS).await
+    }
+
+    /// Like [`Self::execute_ddl`], for a statement that is worth only so many attempts.
+    pub async fn attempt_ddl(&mut self, sql: &str, attempts: u32) -> Result<(), DbError> {
         if self.engine() == Engine::Sqlite {
             return self.call(sql, Duration::MAX, 0).await.map(drop);
         }
         let min_wait = if self.is_mariadb() { 0 } else { 1 };
         self.execute(&format!("SET SESSION lock_wait_timeout = {min_wait}")).await?;
         let mut outcome = self.call(sql, Duration::MAX, 0).await;
-        for _ in 1..DDL_ATTEMPTS {
+        for _ in 1..attempts {
             if !outcome.as_ref().is_err_and(DbError::is_conflict) {
                 break;
             }

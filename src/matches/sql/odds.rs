@@ -21,9 +21,14 @@ pub async fn best(connection: &mut Connection, game: &Match) -> Result<Vec<Odds>
     let mut all: Vec<Odds> = Vec::new();
     for (id, (best, offer)) in best_by_outcome(&offers, &providers) {
         let Some(outcome) = outcomes.0.get(&id) else { continue };
-        // A newer feed's reference comes first, because the kit's old column has a default.
-        let code = |names: &Rows, column: &str| {
-            names.name_for(outcome, &format!("outcome_{column}FK")).or_else(|| outcome.text(column))
+        // Beside a newer feed's reference, the kit's old column holds only its default.
+        let mut unresolved = BTreeMap::new();
+        let mut code = |names: &Rows, column: &str| {
+            let reference = format!("outcome_{column}FK");
+            let Some(id) = outcome.reference(&reference) else { return outcome.text(column) };
+            let name = names.name_for(outcome, &reference);
+            unresolved.extend(name.is_none().then_some((reference, id)));
+            name
         };
         let selection = Selection {
             kind: code(&types, "type"),
@@ -34,6 +39,7 @@ pub async fn best(connection: &mut Connection, game: &Match) -> Result<Vec<Odds>
             dparam: outcome.decimal("dparam"),
             dparam2: outcome.decimal("dparam2"),
             sparam: outcome.text("sparam"),
+            unresolved,
         };
         let backed = meaning::backed_participant(&selection);
         let side = game.sides.iter().find(|side| backed.is_some() && side.participant == backed);

@@ -24,7 +24,7 @@ const TABLES: [(&str, &str); 8] = [
     (
         "outcome",
         "object ENUM('event'), objectFK INT, type ENUM('12', '1x2'), scope ENUM('ord'),
-                 subtype ENUM('win'), iparam INT, sparam VARCHAR(20) NOT NULL",
+                 subtype ENUM('win'), iparam INT, sparam VARCHAR(20) NOT NULL, outcome_scopeFK INT",
     ),
     (
         "bettingoffer",
@@ -43,7 +43,10 @@ const ROWS: &str = "
       (1, 11, 6, 'runningscore', '2'), (2, 12, 6, 'undefined', '1');
     INSERT INTO incident (id, event_participantsFK, incident_typeFK, elapsed) VALUES (1, 12, 7, 3);
     INSERT INTO outcome (id, object, objectFK, type, scope, subtype, iparam) VALUES (1, 'event', 1, '12', 'ord', 'win', 2);
-    INSERT INTO bettingoffer (id, outcomeFK, odds_providerFK, odds, active) VALUES (1, 1, 1, 2.45, 'yes')";
+    INSERT INTO bettingoffer (id, outcomeFK, odds_providerFK, odds, active) VALUES (1, 1, 1, 2.45, 'yes');
+    INSERT INTO outcome (id, object, objectFK, type, scope, subtype, iparam, outcome_scopeFK) VALUES
+      (2, 'event', 1, '12', 'ord', 'win', 2, 7);
+    INSERT INTO bettingoffer (id, outcomeFK, odds_providerFK, odds, active) VALUES (2, 2, 1, 9.5, 'yes')";
 
 on_both_servers!(the_kits_tables_give_documents_before_and_after_the_takeover);
 fn the_kits_tables_give_documents_before_and_after_the_takeover(engine: Engine) {
@@ -56,7 +59,11 @@ fn the_kits_tables_give_documents_before_and_after_the_takeover(engine: Engine) 
     assert_eq!(game["start"], "2018-02-20T20:45:00Z");
     assert_eq!(fields(&game["sides"], "name score"), json!([["Åby", 2], ["Syd", 1]]));
     assert_eq!(fields(&game["incidents"], "side elapsed elapsed_plus"), json!([[2, 3, null]]));
-    assert_eq!(fields(&game["odds"], "type side best previous"), json!([["12", 2, 2.45, null]]));
+    // The second outcome's scope has not arrived, and its `ord` is only the column's default.
+    assert_eq!(
+        fields(&game["odds"], "type scope outcome_scopeFK side best previous"),
+        json!([["12", "ord", null, 2, 2.45, null], ["12", null, 7, 2, 9.5, null]])
+    );
 
     let indexes = || {
         daemon.db.count("information_schema.statistics WHERE table_schema = DATABASE() AND table_name = 'event'")

@@ -56,8 +56,8 @@ fn a_list_is_filtered_and_paged(engine: Engine) {
     }
 }
 
-on_every_engine!(our_own_event_table_gets_the_status_index_at_start);
-fn our_own_event_table_gets_the_status_index_at_start(engine: Engine) {
+/// A stopped daemon with one live match, in an `event` table as release 0.1.0 made it.
+fn without_status_index(engine: Engine) -> Daemon {
     let daemon = Daemon::new(engine);
     daemon.write("live.xml", feed(duel(1, "inprogress", &[])));
     daemon.cli(&["import", "live.xml"]).succeeds();
@@ -65,9 +65,41 @@ fn our_own_event_table_gets_the_status_index_at_start(engine: Engine) {
         Engine::Sqlite => "DROP INDEX event_by_status_type_startdate",
         _ => "ALTER TABLE event DROP KEY by_status_type_startdate",
     });
-    let lacks_index = || daemon.cli(&["check"]).text().contains("event.status_type has no index");
-    assert!(lacks_index());
+    daemon
+}
+
+/// Starts it, and loads and lists a match. Returns whether the index was added.
+fn adds_status_index(daemon: &Daemon) -> bool {
     daemon.start();
-    daemon.load(sport(1));
-    assert!(!lacks_index());
+    daemon.load(feed(duel(2, "inprogress", &[])));
+    assert_eq!(listed(daemon, "status=inprogress"), [1, 2]);
+    daemon.kill();
+    !daemon.cli(&["check"]).text().contains("event.status_type has no index")
+}
+
+on_every_engine!(our_own_event_table_gets_the_status_index_at_start_if_it_can);
+fn our_own_event_table_gets_the_status_index_at_start_if_it_can(engine: Engine) {
+    let mut daemon = without_status_index(engine);
+    if engine != Engine::Sqlite {
+        let mut dump = daemon.db.session();
+        dump.execute("BEGIN; SELECT id FROM event");
+        assert!(!adds_status_index(&daemon));
+        dump.execute("COMMIT");
+        let (root, limited) =
+            (daemon.db.url.clone(), daemon.db.user("SELECT, INSERT, UPDATE, DELETE"));
+        daemon = daemon.with_url(&limited);
+        assert!(!adds_status_index(&daemon));
+        daemon = daemon.with_url(&root);
+    }
+    assert!(adds_status_index(&daemon));
+}
+
+#[test]
+fn loading_does_not_wait_for_the_status_index_of_a_large_table() {
+    let daemon = without_status_index(Engine::Sqlite);
+    daemon.db.execute(
+        "WITH RECURSIVE n(i) AS (SELECT 10 UNION ALL SELECT i + 1 FROM n WHERE i < 250010)
+         INSERT INTO event (id, ut) SELECT i, '2015-01-01 00:00:00' FROM n",
+    );
+    assert!(!adds_status_index(&daemon));
 }
