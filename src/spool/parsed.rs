@@ -96,14 +96,15 @@ impl Spool {
 
     /// One group's files, in arrival order.
     pub fn archived(&self, day: Day) -> Result<Vec<ArchivedFile>, SpoolError> {
-        self.archived_where(day, |_| true)
+        self.archived_where(day, |_, _| true)
     }
 
-    /// Those of a group's files whose name is wanted. The others cost far less than in a listing.
+    /// Those of a group's files that are wanted, going by the name and any arrival time in it. The
+    /// others cost far less than in a listing.
     pub fn archived_where(
         &self,
         day: Day,
-        mut is_wanted: impl FnMut(&str) -> bool,
+        mut is_wanted: impl FnMut(&str, Option<Timestamp>) -> bool,
     ) -> Result<Vec<ArchivedFile>, SpoolError> {
         let folder = self.day_folder(day);
         durable::check_link(&folder)?;
@@ -111,12 +112,13 @@ impl Spool {
         ignore_not_found(for_each_feed_name(&folder, |name| listed.push(name)))?;
         for name in listed {
             let (path, name) = (folder.join(&name), names::escaped(&name));
-            if !is_wanted(&name) {
+            let pushed = names::push_time(&name);
+            if !is_wanted(&name, pushed) {
                 continue;
             }
             let metadata = ignore_not_found(fs::metadata(&path).context("read", &path))?;
             if let Some(metadata) = metadata.filter(fs::Metadata::is_file) {
-                let arrived = names::push_time(&name).unwrap_or_else(|| modified_at(&metadata));
+                let arrived = pushed.unwrap_or_else(|| modified_at(&metadata));
                 found.push((name, ArchivedFile { path, arrived, size: metadata.len() }));
             }
         }

@@ -31,7 +31,7 @@ impl<'a> Backlog<'a> {
         let mut newest = None;
         if let Some(day) = journal.days()?.pop_last() {
             let sent = journal.sent(day)?.0.iter();
-            newest = sent.map(|(name, arrived)| (day, *arrived, name.clone())).max();
+            newest = sent.map(|(arrived, name)| (day, *arrived, name.clone())).max();
         }
         let (finished, gaps) = Default::default();
         Ok(Self { spool, journal, period, finished, newest, is_caught_up: false, gaps })
@@ -73,7 +73,7 @@ impl<'a> Backlog<'a> {
     }
 
     pub fn is_sent(&mut self, day: Day, file: &ArchivedFile) -> Result<bool, SpoolError> {
-        Ok(self.journal.sent(day)?.contains(file))
+        Ok(self.journal.sent(day)?.contains(&file.name(), file.arrived))
     }
 
     pub fn mark_sent(&mut self, day: Day, file: &ArchivedFile) -> Result<(), SpoolError> {
@@ -98,14 +98,16 @@ impl<'a> Backlog<'a> {
     fn unsent(&mut self, day: Day) -> Result<Vec<ArchivedFile>, SpoolError> {
         let sent = self.journal.sent(day)?;
         let mut missing = self.newest.as_ref().filter(|newest| newest.0 == day);
-        let mut files = self.spool.archived_where(day, |name| {
-            let name = key(name);
+        let mut files = self.spool.archived_where(day, |name, pushed| {
             missing.take_if(|(.., newest)| {
+                let name = key(name);
                 *newest == name || name.strip_suffix(".gz") == Some(newest)
             });
-            !sent.0.contains_key(&name)
+            pushed.is_none_or(|arrived| !sent.contains(name, arrived))
         })?;
-        files.retain(|file| self.period.holds(day, file.arrived) && !sent.contains(file));
+        files.retain(|file| {
+            self.period.holds(day, file.arrived) && !sent.contains(&file.name(), file.arrived)
+        });
         // Retention deletes the oldest files first. So it has overtaken us only if this one is gone.
         if let Some(&(_, arrived, _)) = missing {
             self.gaps.extend((!self.is_caught_up).then_some(arrived));

@@ -4,7 +4,7 @@
 //! file for each day, with a line for each sent file: its arrival time and its name. Lines are not
 //! synced, since losing one only sends its file again.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -24,9 +24,9 @@ pub struct Journal {
     _lock: File,
 }
 
-/// Arrival times by [`key`].
+/// Each file's arrival time and [`key`]. A name alone would not do: retention frees it for another.
 #[derive(Default)]
-pub struct SentFiles(pub HashMap<String, Timestamp>);
+pub struct SentFiles(pub HashSet<(Timestamp, String)>);
 
 /// A file's name, on one line.
 pub fn key(name: &str) -> String {
@@ -35,10 +35,9 @@ pub fn key(name: &str) -> String {
 
 impl SentFiles {
     /// Retention's compressed copy has the original's arrival time, and counts as the same file.
-    pub fn contains(&self, file: &ArchivedFile) -> bool {
-        let name = key(&file.name());
-        let original = name.strip_suffix(".gz").and_then(|name| self.0.get(name));
-        self.0.contains_key(&name) || original == Some(&file.arrived)
+    pub fn contains(&self, name: &str, arrived: Timestamp) -> bool {
+        let is_sent = |name| self.0.contains(&(arrived, key(name)));
+        is_sent(name) || name.strip_suffix(".gz").is_some_and(is_sent)
     }
 }
 
@@ -83,7 +82,7 @@ impl Journal {
             None => {
                 let text = read(&self.path(day))?;
                 let lines = text.lines().filter_map(|line| line.split_once(' '));
-                let files = lines.filter_map(|(at, name)| Some((name.into(), at.parse().ok()?)));
+                let files = lines.filter_map(|(at, name)| Some((at.parse().ok()?, name.into())));
                 (day, SentFiles(files.collect()))
             }
         };
@@ -96,7 +95,7 @@ impl Journal {
         let line = format!("\n{} {name}", file.arrived);
         let opened = File::options().create(true).append(true).open(&path);
         opened.and_then(|mut it| it.write_all(line.as_bytes())).map_err(failed("write", &path))?;
-        self.sent(day)?.0.insert(name, file.arrived);
+        self.sent(day)?.0.insert((file.arrived, name));
         Ok(())
     }
 

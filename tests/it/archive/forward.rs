@@ -114,6 +114,31 @@ fn following_outlasts_outages_resumes_and_sends_late_files_once() {
 }
 
 #[test]
+fn a_name_that_retention_has_freed_is_sent_again_with_its_new_file() {
+    let (production, staging) = (Daemon::new(Engine::Sqlite), Daemon::running(Engine::Sqlite));
+    let url = staging.push_port.url("/");
+    let follow = || Process::spawn(&mut production.command(&["forward", &url, "--follow"]));
+    let put = |name: &str, second: u64, content: Vec<u8>| {
+        let draft = production.write("data/Parsed/2026-03-20/.draft", content);
+        let arrived = std::time::UNIX_EPOCH + Duration::from_secs(1_774_026_000 + second);
+        fs::File::open(&draft).unwrap().set_modified(arrived).unwrap();
+        fs::rename(&draft, draft.with_file_name(name)).unwrap();
+    };
+    put("odds.xml", 1, sport(1).into());
+    let mut forward = follow();
+    assert_received(&staging, &[sport(1)]);
+    put("odds.xml.gz", 1, gzip(sport(1)));
+    put("odds.xml", 2, sport(2).into());
+    assert_received(&staging, &[1, 2].map(sport));
+    forward.signal(Signal::TERM);
+    assert_mentions(&forward.finish().succeeds().stdout, &["Sent 2 files"]);
+
+    put("odds.xml", 3, sport(3).into());
+    let _forward = follow();
+    assert_received(&staging, &[1, 2, 3].map(sport));
+}
+
+#[test]
 fn what_was_deleted_unsent_is_reported() {
     let (production, staging) = (Daemon::new(Engine::Sqlite), Daemon::new(Engine::Sqlite));
     let url = staging.push_port.url("/");
