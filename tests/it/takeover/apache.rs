@@ -12,8 +12,10 @@ LogFormat "%v:%p %h %l %u %t \"%r\" %>s %O" vhost_combined
 LogFormat "%h %l %u %t \"%r\" %>s %O" combined
 CustomLog shared.log vhost_combined
 "#;
+/// The first site includes the file itself. The second relies on the include for all sites.
 const SITES: &str = "
-<VirtualHost *>\nServerName localhost\nCustomLog own.log combined\n</VirtualHost>
+<VirtualHost *>\nServerName localhost\nLogFormat %r combined\nCustomLog own.log combined
+Include feedkeeper.conf\n</VirtualHost>
 <VirtualHost *>\nServerName other\n</VirtualHost>
 ";
 
@@ -25,13 +27,13 @@ fn apache_passes_on_the_push_path_alone_and_logs_no_token() {
     fs::write(site.path().join("scores.html"), "2-1").unwrap();
     let load = |it| format!("LoadModule {it}_module /usr/lib/apache2/modules/mod_{it}.so\n");
     let ours = include_str!("../../../deploy/apache.conf");
+    daemon.write("feedkeeper.conf", ours.replace("127.0.0.1:8080", &daemon.push_port.address()));
     let settings = format!(
-        "{}ServerName localhost\nListen {}\nPidFile apache.pid\nErrorLog error.log\n\
-         User nobody\nGroup nogroup\nDocumentRoot {:?}\n{LOG_FORMATS}{}{SITES}",
+        "{}ServerName localhost\nListen {}\nPidFile apache.pid\nErrorLog error.log\nLogLevel debug\n\
+         User nobody\nGroup nogroup\nDocumentRoot {:?}\n{LOG_FORMATS}Include feedkeeper.conf{SITES}",
         MODULES.map(load).concat(),
         port.address(),
         site.path(),
-        ours.replace("127.0.0.1:8080", &daemon.push_port.address()),
     );
     let settings = daemon.write("apache.conf", settings);
     let mut command = Command::new("/usr/sbin/apache2");
