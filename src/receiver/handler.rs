@@ -103,7 +103,7 @@ impl Handler {
         request: &HttpRequest,
         payload: web::Payload,
     ) -> Result<(), Refusal> {
-        let slot = self.context.slots.take(sender)?;
+        let slot = self.context.slots.take_in_turn(sender, self.context.settings.timeout).await?;
         let body = Body::new(self.context.clone(), slot, BodyType::of(request.headers()), payload);
         for Feed { upload, fault } in form::extract_feeds(&body, request.headers()).await? {
             let size = upload.size();

@@ -2,6 +2,8 @@
 //!
 //! When every slot is taken, a new push evicts an unfinished upload that has fallen behind, or
 //! one from an address that holds more than its share. The evicted sender is told to try again.
+//! Otherwise the push waits its turn while the uploads are moving, as they are in the burst that
+//! the kernel has held during a restart.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -19,10 +21,16 @@ const TIME_PER_BYTE: Duration = Duration::from_millis(1);
 /// Longer than a round trip with a retransmission, so that a healthy upload is never this far
 /// behind.
 const MAX_LAG: Duration = Duration::from_secs(1);
+/// Uploads count as moving for this long after one has begun or ended.
+const QUIET: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 pub(super) struct Slots {
     limit: usize,
     taken: Mutex<Vec<Arc<SlotState>>>,
+    changed_at: Mutex<Instant>,
+    /// Held by the first of the pushes that wait for a slot.
+    queue: tokio::sync::Mutex<()>,
 }
 
 struct SlotState {
@@ -40,11 +48,40 @@ pub(super) struct Slot {
 
 impl Slots {
     pub fn new(limit: usize) -> Self {
-        Self { limit, taken: Mutex::default() }
+        let changed_at = Mutex::new(Instant::now());
+        Self { limit, taken: Mutex::default(), changed_at, queue: Default::default() }
     }
 
     pub fn check_available(&self, sender: Option<IpAddr>) -> Result<(), Refusal> {
-        self.to_evict(&self.taken.lock(), sender).map(drop)
+        if self.are_moving() { Ok(()) } else { self.to_evict(&self.taken.lock(), sender).map(drop) }
+    }
+
+    /// Takes a slot, and waits up to `timeout` for one while the uploads are moving.
+    pub async fn take_in_turn(
+        self: &Arc<Self>,
+        sender: Option<IpAddr>,
+        timeout: Duration,
+    ) -> Result<Slot, Refusal> {
+        if let Ok(slot) = self.take(sender) {
+            return Ok(slot);
+        }
+        let waiting = async {
+            let _first = self.queue.lock().await;
+            loop {
+                match self.take(sender) {
+                    Err(_) if self.are_moving() => tokio::time::sleep(POLL_INTERVAL).await,
+                    outcome => return outcome,
+                }
+            }
+        };
+        tokio::time::timeout(timeout, waiting).await.map_err(|_| Refusal::Busy)?
+    }
+
+    /// A complete upload waits only for the disk, so it counts as moving too.
+    fn are_moving(&self) -> bool {
+        let taken = self.taken.lock();
+        self.changed_at.lock().elapsed() < QUIET
+            || taken.iter().any(|state| state.on_schedule_until.lock().is_none())
     }
 
     pub fn take(self: &Arc<Self>, sender: Option<IpAddr>) -> Result<Slot, Refusal> {
@@ -56,6 +93,7 @@ impl Slots {
         let state =
             Arc::new(SlotState { sender, on_schedule_until, evicted: CancellationToken::new() });
         taken.push(state.clone());
+        *self.changed_at.lock() = Instant::now();
         Ok(Slot { slots: self.clone(), state })
     }
 
@@ -112,6 +150,7 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
+        *self.slots.changed_at.lock() = Instant::now();
         self.slots.taken.lock().retain(|state| !Arc::ptr_eq(state, &self.state));
     }
 }

@@ -1,6 +1,7 @@
 //! Restarts on a socket that outlives the process, as under systemd's descriptor store.
 
-use std::net::TcpListener;
+use std::io::{Write, read_to_string};
+use std::net::{TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
 use std::process::Command;
@@ -58,6 +59,24 @@ fn five_restarts_under_steady_pushes_refuse_none() {
 }
 
 #[test]
+fn more_waiting_pushes_than_max_uploads_are_all_taken() {
+    let daemon = Daemon::new(Engine::Sqlite).with("push.max_uploads = 4");
+    let socket = TcpListener::bind(daemon.push_port.address()).unwrap();
+    let send = |id| {
+        let (mut stream, push) =
+            (TcpStream::connect(daemon.push_port.address()).unwrap(), sport(id));
+        write!(stream, "POST / HTTP/1.0\r\nContent-Length: {}\r\n\r\n{push}", push.len()).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(90))).unwrap();
+        stream
+    };
+    let waiting: Vec<_> = (1..=100).map(send).collect();
+    let _run = start_on(&daemon, &socket);
+    for stream in waiting {
+        assert_mentions(&read_to_string(stream).unwrap(), &["XML_RECEIVED_OK"]);
+    }
+}
+
+#[test]
 fn a_stored_socket_for_another_address_is_closed_and_replaced() {
     let daemon = Daemon::new(Engine::Sqlite);
     let systemd = UnixDatagram::bind(daemon.path("notify")).unwrap();
@@ -66,7 +85,7 @@ fn a_stored_socket_for_another_address_is_closed_and_replaced() {
     let mut run = start_on(&daemon, &old);
     wait_for("the start", || !run.is_running() || daemon.admin_port.is_listening());
     daemon.push(sport(1));
-    assert!(std::net::TcpStream::connect(("127.0.0.2", daemon.push_port.number)).is_err());
+    assert!(TcpStream::connect(("127.0.0.2", daemon.push_port.number)).is_err());
     let heard = [(); 2].map(|()| {
         let mut message = [0; 100];
         let length = systemd.recv(&mut message).unwrap();
