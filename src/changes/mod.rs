@@ -18,7 +18,6 @@ mod error;
 mod matches;
 mod parents;
 mod purge;
-#[allow(dead_code)]
 mod read;
 mod reader;
 pub mod settings;
