@@ -32,6 +32,8 @@ pub struct DatabaseCache {
     pub(super) database: Database,
     /// `None` while the database cannot be read.
     pub(super) facts: Option<Facts>,
+    /// Unlike `facts`, it is known while an upgrade's migrations are pending.
+    pub(super) pause: Option<LastPause>,
     pub(super) queue: Cached<QueueCounts>,
     /// When the latest match that is still in progress started.
     pub(super) live_since: Cached<Option<Timestamp>>,
@@ -41,7 +43,6 @@ pub struct DatabaseCache {
 }
 
 pub(super) struct Facts {
-    pub pause: LastPause,
     pub last_push_at: Option<Timestamp>,
     pub nodes: Vec<KnownNode>,
     pub drift: Drift,
@@ -60,6 +61,7 @@ impl DatabaseCache {
             failures: FailureLog::default(),
             database: Database::default(),
             facts: None,
+            pause: None,
             queue: Cached::new(limits),
             live_since: Cached::new(limits),
             set_aside: Arc::default(),
@@ -78,7 +80,9 @@ impl DatabaseCache {
             self.idle = IdleConnection::default();
         }
         let mut database = Database { url: app.database.to_string(), ..Database::default() };
-        let outcome = read_facts(app, &mut self.idle, &mut database).await;
+        let mut pause = None;
+        let outcome = read_facts(app, &mut self.idle, &mut database, &mut pause).await;
+        self.pause = pause.filter(|_| outcome.is_ok());
         database.reachable &=
             !matches!(outcome, Err(DbError::Unreachable(_) | DbError::Timeout(_)));
         database.error = outcome.as_ref().err().map(DbError::to_string);
@@ -137,6 +141,7 @@ async fn read_facts(
     app: &App,
     idle: &mut IdleConnection,
     database: &mut Database,
+    pause: &mut Option<LastPause>,
 ) -> Result<Option<(Connection, Facts)>, DbError> {
     // Connecting would create the file, perhaps as a user other than the daemon's.
     if app.database.sqlite_file().is_some_and(|file| matches!(file.try_exists(), Ok(false))) {
@@ -145,13 +150,17 @@ async fn read_facts(
     }
     let mut connection = with_timeout(idle.take(&app.database)).await?;
     (database.reachable, database.version) = (true, Some(connection.version().to_owned()));
-    let facts = with_timeout(read_if_set_up(app, &mut connection)).await?;
+    let facts = with_timeout(read_if_set_up(app, &mut connection, pause)).await?;
     database.set_up = facts.is_some();
     Ok(facts.map(|facts| (connection, facts)))
 }
 
-async fn read_if_set_up(app: &App, connection: &mut Connection) -> Result<Option<Facts>, DbError> {
-    match read(app, connection).await {
+async fn read_if_set_up(
+    app: &App,
+    connection: &mut Connection,
+    pause: &mut Option<LastPause>,
+) -> Result<Option<Facts>, DbError> {
+    match read(app, connection, pause).await {
         Err(DbError::Server { .. } | DbError::Unusable(_)) => {}
         outcome => return outcome.map(Some),
     }
@@ -159,14 +168,18 @@ async fn read_if_set_up(app: &App, connection: &mut Connection) -> Result<Option
         return Ok(None);
     }
     // The tables may have been created since the first attempt.
-    read(app, connection).await.map(Some)
+    read(app, connection, pause).await.map(Some)
 }
 
-async fn read(app: &App, connection: &mut Connection) -> Result<Facts, DbError> {
+async fn read(
+    app: &App,
+    connection: &mut Connection,
+    pause: &mut Option<LastPause>,
+) -> Result<Facts, DbError> {
     let asked_at = Timestamp::now();
+    *pause = Some(LastPause { paused: writer_lock::peek(connection).await?.paused, at: asked_at });
     let gaps = subscriptions::gaps(connection).await?.into_iter();
     Ok(Facts {
-        pause: LastPause { paused: writer_lock::peek(connection).await?.paused, at: asked_at },
         last_push_at: sql::last_push(connection).await?,
         nodes: nodes::all(connection).await?,
         drift: summarise(&drift::list(connection).await?),

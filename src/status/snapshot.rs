@@ -30,7 +30,7 @@ pub async fn snapshot(monitor: &Arc<Monitor>) -> Status {
     let set_aside_on = state.node.as_deref().filter(|_| !monitor.is_daemon());
     stored.refresh(app, &monitor.rollup, set_aside_on).await;
     let (shared, set_aside) = (Arc::clone(monitor), Arc::clone(&stored.set_aside));
-    let pause = stored.facts.as_ref().map(|facts| facts.pause);
+    let pause = stored.pause;
     drop(stored);
     let (mut status, state) =
         blocking(move || (local_status(&shared, &state, &set_aside, pause), state)).await;
@@ -95,8 +95,8 @@ async fn add_database_state(monitor: &Monitor, local: Option<&str>, status: &mut
     let stored = monitor.database.lock().await;
     status.database = stored.database.clone();
     status.feed.live_since = stored.live_since.value;
+    status.paused = stored.pause.map(|pause| pause.paused).or(status.paused);
     let Some(facts) = &stored.facts else { return };
-    status.paused = Some(facts.pause.paused);
     status.drift = Some(facts.drift.clone());
     status.losses = facts.losses.clone();
     status.statistics = facts.statistics.clone();

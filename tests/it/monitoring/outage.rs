@@ -73,3 +73,15 @@ fn a_refused_login_is_an_alert_even_for_a_command_that_has_the_new_password() {
     daemon.configure(&format!("database.url = {:?}", daemon.db.url));
     shown(&daemon, &["Check the user and password"]);
 }
+
+#[test]
+fn a_pause_is_shown_while_an_upgrade_has_not_yet_migrated_the_database() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    daemon.terminate();
+    daemon.db.execute(
+        "UPDATE feedkeeper_turn SET paused = 1; DROP TABLE feedkeeper_losses; \
+         DELETE FROM feedkeeper_migrations WHERE version > 3",
+    );
+    let status: Value = serde_json::from_str(&daemon.cli(&["status", "--json"]).stdout).unwrap();
+    assert_eq!(json!([status["paused"], status["database"]["set_up"]]), json!([true, false]));
+}
