@@ -44,6 +44,7 @@ pub fn judge(versions: &[Version]) -> Verdict {
     let (late, held): (Vec<_>, Vec<_>) = versions.iter().partition(|it| it.op == "late");
     // The last version that is no edit, and the last of all.
     let (mut base, mut last, mut left) = (None::<&Version>, None::<&Version>, None);
+    let mut edits = Vec::new();
     for version in held {
         let is_edited = base.zip(last).is_some_and(|(base, last)| base.values != last.values);
         let is_same = last.is_some_and(|last| last.values == version.values);
@@ -54,9 +55,9 @@ pub fn judge(versions: &[Version]) -> Verdict {
                 left = (version.op == "update").then_some(Left::Pruned).or(left);
                 base = as_base;
             }
-            Source::Other => {}
-            // An undo from a later time has left the edits before that time.
-            Source::Restore if is_edited => {}
+            Source::Other => edits.push(&version.values),
+            // An undelete, or an undo from a later time, has put an edit back.
+            Source::Restore if is_edited && edits.contains(&&version.values) => {}
             Source::Restore => base = as_base,
             // As when a column of the customer's is added.
             Source::Unmarked if is_same && version.op == "update" => {}
@@ -120,6 +121,8 @@ mod tests {
             ("feed insert 0 a | other update 0 b, - update 0 b", Some(1)),
             ("feed insert 0 a | other update 0 b, other update 0 c, restore update 0 b", Some(1)),
             ("feed insert 0 a, other update 0 b | restore update 0 a", None),
+            ("feed insert 0 a, other update 0 b | other update 0 c, restore update 0 a", None),
+            ("feed insert 0 a | other update 0 b, other delete 0 b, restore insert 0 b", Some(1)),
             ("feed insert 0 a | other update 0 b, restore update 0 a, feed update 1 c", None),
             ("feed insert 0 a | other update 0 b, other delete 0 b", None),
             ("feed insert 0 a, other delete 0 a | other insert 0 b", None),

@@ -127,6 +127,14 @@ impl Corrections {
             && self.rows.remove(&(record.table, record.id)).is_some_and(|it| it.is_due())
     }
 
+    /// For rows with a record that cannot be read. It may be the one that the row holds, cut short,
+    /// so no earlier arrival may take its place.
+    pub fn forget(&mut self, table: TableId, ids: &[i64]) {
+        for id in ids {
+            self.rows.remove(&(table, *id));
+        }
+    }
+
     /// The rows to write, by table and id.
     pub fn due(&self) -> BTreeMap<TableId, Vec<&Correction>> {
         let mut tables = BTreeMap::<_, Vec<_>>::new();

@@ -30,14 +30,16 @@ pub async fn forecast(replay: &Replay, app: &App) -> Result<Forecast, ReplayErro
     let (preview, zone) = (Arc::clone(&reader.preview), &app.config.feed.time_zone);
     // One bit for each row, with 64 consecutive ids in a word, so that millions take little memory.
     let mut changed = HashMap::<(TableId, Effect, i64), u64>::new();
-    let mut visit = async |connection: &mut Connection, table: &Table, records: &[&Record]| {
-        for (id, effect) in preview.effects(connection, table, records, zone).await? {
-            if effect == Effect::Update || !replay.existing_only {
-                *changed.entry((records[0].table, effect, id >> 6)).or_default() |= 1 << (id & 63);
+    let mut visit =
+        async |connection: &mut Connection, table: &Table, records: &[&Record], _: &[i64]| {
+            for (id, effect) in preview.effects(connection, table, records, zone).await? {
+                if effect == Effect::Update || !replay.existing_only {
+                    *changed.entry((records[0].table, effect, id >> 6)).or_default() |=
+                        1 << (id & 63);
+                }
             }
-        }
-        Ok(())
-    };
+            Ok(())
+        };
     for day in replay.days(app, &mut reader.connection).await? {
         if reader.is_interrupted() {
             break;

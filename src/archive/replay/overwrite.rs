@@ -71,12 +71,15 @@ impl<'a> Overwrite<'a> {
     async fn read_archive(&mut self) -> Result<(), ReplayError> {
         let Self { replay, app, reader, corrections, first_open_day, seen, .. } = self;
         let preview = Arc::clone(&reader.preview);
-        let mut offer = async |connection: &mut Connection, table: &Table, records: &[&Record]| {
-            if preview.exists(table) {
-                corrections.offer(connection, table, records).await
-            } else {
-                Ok(())
+        let mut offer = async |connection: &mut Connection,
+                               table: &Table,
+                               records: &[&Record],
+                               bad: &[i64]| {
+            if let Some(at) = preview.catalog.find(&table.name).filter(|_| preview.exists(table)) {
+                corrections.offer(connection, table, records).await?;
+                corrections.forget(at, bad);
             }
+            Ok(())
         };
         let days = replay.days(app, &mut reader.connection).await?;
         // A file that was retried from Error/ lost its ties with pushes, so those files come first.
@@ -104,7 +107,7 @@ impl<'a> Overwrite<'a> {
     async fn leave_live_writes(&mut self) -> Result<(), ReplayError> {
         let Self { replay, app, reader, corrections, first_open_day, seen, left, .. } = self;
         let counted = (std::mem::take(&mut reader.tally), std::mem::take(&mut reader.tables));
-        let mut withdraw = async |_: &mut Connection, _: &Table, records: &[&Record]| {
+        let mut withdraw = async |_: &mut Connection, _: &Table, records: &[&Record], _: &[i64]| {
             *left += records.iter().filter(|record| corrections.withdraw(record)).count() as u64;
             Ok(())
         };

@@ -11,7 +11,7 @@ use super::{Replay, ReplayError};
 use crate::app::App;
 use crate::catalog::{Table, TableId};
 use crate::db::{Connection, DbError};
-use crate::feed::{self, Record};
+use crate::feed::{self, BadRecord, Record};
 use crate::ingest::import::{Tally, queue_of, size};
 use crate::ingest::loader::{Job, Jobs, LoadError, ParseContext, Pieces};
 
@@ -35,13 +35,16 @@ pub(super) struct Reader<'a> {
     pub skips_missing_files: bool,
 }
 
-/// Takes records of one table, in arrival order.
+/// Takes records of one table, in arrival order, and the ids of the bad records among them.
 pub(super) trait Visit:
-    AsyncFnMut(&mut Connection, &Table, &[&Record]) -> Result<(), DbError>
+    AsyncFnMut(&mut Connection, &Table, &[&Record], &[i64]) -> Result<(), DbError>
 {
 }
 
-impl<F: AsyncFnMut(&mut Connection, &Table, &[&Record]) -> Result<(), DbError>> Visit for F {}
+impl<F: AsyncFnMut(&mut Connection, &Table, &[&Record], &[i64]) -> Result<(), DbError>> Visit
+    for F
+{
+}
 
 impl<'a> Reader<'a> {
     pub async fn start(replay: &'a Replay, app: &App) -> Result<Self, ReplayError> {
@@ -73,7 +76,7 @@ impl<'a> Reader<'a> {
         {
             match &job {
                 Job::Batch { files, .. } => {
-                    self.hand_on(files.iter().flat_map(|it| &it.records), visit).await?;
+                    self.hand_on(files.iter().flat_map(|it| &it.records), &[], visit).await?;
                     self.tally.files += files.len() as u64;
                 }
                 Job::Streamed(source) => match self.read_streamed(&source.path, visit).await {
@@ -99,7 +102,7 @@ impl<'a> Reader<'a> {
         }
         let (mut pieces, _) = Pieces::open(path, &self.context)?;
         while let Some(piece) = pieces.next(&mut self.connection).await? {
-            self.hand_on(piece.records.iter(), visit).await?;
+            self.hand_on(piece.records.iter(), &piece.bad, visit).await?;
             let skipped = piece.bad_among(&self.context.catalog, &self.replay.tables);
             self.tally.skipped_records += skipped.len() as u64;
             self.tally.list_skipped(path, skipped.iter().map(|bad| &bad.fault));
@@ -110,16 +113,24 @@ impl<'a> Reader<'a> {
     async fn hand_on(
         &mut self,
         records: impl Iterator<Item = &Record>,
+        bad: &[BadRecord],
         visit: &mut impl Visit,
     ) -> Result<(), DbError> {
-        let mut by_table = HashMap::<TableId, Vec<_>>::new();
-        records.for_each(|record| by_table.entry(record.table).or_default().push(record));
-        for (at, records) in by_table {
+        let mut by_table = HashMap::<TableId, (Vec<_>, Vec<_>)>::new();
+        records.for_each(|record| by_table.entry(record.table).or_default().0.push(record));
+        for fault in bad.iter().map(|bad| &bad.fault) {
+            if let Some(at) = fault.table.as_ref().and_then(|it| self.context.catalog.find(it))
+                && let Some(id) = fault.id.as_ref().and_then(|id| id.trim().parse::<i64>().ok())
+            {
+                by_table.entry(at).or_default().1.push(id);
+            }
+        }
+        for (at, (records, bad)) in by_table {
             let (table, only) = (self.context.catalog.table(at), &self.replay.tables);
             if only.is_empty() || table.is_among(only) {
                 self.tally.records += records.len() as u64;
                 self.tables.entry(table.name.clone()).or_default().records += records.len() as u64;
-                visit(&mut self.connection, table, &records).await?;
+                visit(&mut self.connection, table, &records, &bad).await?;
             }
         }
         self.keep_alive().await

@@ -61,3 +61,16 @@ fn an_overwrite_gives_rows_the_last_arrival_and_loses_to_live_writes(engine: Eng
     assert_eq!(db.column("SELECT value FROM written ORDER BY value"), ["a", "a", "a", "tie"]);
     assert_eq!(db.count("result WHERE featured = 1"), 8);
 }
+
+#[test]
+fn an_earlier_arrival_does_not_take_the_place_of_a_bad_record() {
+    let daemon = Daemon::new(Engine::Sqlite);
+    daemon.write("rows.xml", feed([result(1, 1, "last"), result(2, 1, "X")]));
+    daemon.cli(&["import", "rows.xml"]).succeeds();
+    let bad = |id| result(id, 1, "last").set("event_participantsFK", "none");
+    archive(&daemon, "2026-03-20T17:00:00Z", feed([result(1, 1, "first"), bad(2)]));
+    archive(&daemon, "2026-03-20T18:00:00Z", feed([bad(1), result(2, 1, "mended")]));
+    let done = daemon.cli(&["replay", "--overwrite", "--yes"]).exits(1);
+    assert_mentions(&done.stdout, &["1 row changed", "2 bad records"]);
+    assert_eq!(values(&daemon), "last mended");
+}
