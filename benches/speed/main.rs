@@ -13,6 +13,7 @@ mod changes;
 mod crowd;
 mod footprint;
 mod intake;
+mod pack;
 mod purge;
 mod reference;
 mod running;
@@ -23,7 +24,7 @@ use support::{Engine, Server};
 type Part = (&'static str, fn(&Server));
 
 const ENGINES: [(&str, Engine); 2] = [("mariadb", Engine::Mariadb), ("mysql", Engine::Mysql)];
-const PARTS: [Part; 12] = [
+const PARTS: [Part; 13] = [
     ("backlog", backlog::distinct_offers),
     ("day", backlog::match_day),
     ("backup", backlog::with_backup),
@@ -32,6 +33,7 @@ const PARTS: [Part; 12] = [
     ("log", changes::cost),
     ("stream", changes::readers),
     ("purge", purge::odds),
+    ("pack", pack::match_day),
     ("crowd", crowd::cup_final),
     ("scale", footprint::scale),
     ("memory", footprint::memory),

@@ -13,7 +13,7 @@ use crate::config::{Config, Secret};
 use crate::sender::Sender;
 use crate::spool::period::{Moment, Period};
 use crate::util::task::blocking;
-use crate::util::wording::files;
+use crate::util::wording::{counted, files};
 
 #[derive(clap::Args)]
 #[command(after_help = "TIME is when a file arrived, and is written as for `feedkeeper replay`.")]
@@ -63,10 +63,10 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     let progress = if follow { ProgressBar::hidden() } else { output::count_bar(0) };
     let stop = signals::stop_token()?;
     let forward = Forward { sender, period, speed: args.speed, follow, progress, stop };
-    let Tally { sent, bytes, refused, deleted, has_gap, stopped_at } =
+    let Tally { sent, bytes, refused, deleted, damaged_packs, has_gap, stopped_at } =
         blocking(move || forward.run(&config)).await?;
 
-    if sent + refused + deleted == 0 && stopped_at.is_none() && !follow {
+    if sent + refused + deleted + damaged_packs == 0 && stopped_at.is_none() && !follow {
         let when = if period == Period::default() { "" } else { " from that time" };
         say!("Nothing to forward: {} has no file{when}.", parsed.display())?;
     } else {
@@ -78,12 +78,15 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     if deleted > 0 {
         say!("Missed {} that had been deleted.", files(deleted))?;
     }
+    if damaged_packs > 0 {
+        say!("Left out {}.", counted(damaged_packs, "damaged pack"))?;
+    }
     if has_gap {
         say!("Other files may have been deleted before they were listed.")?;
     }
     if let Some(time) = stopped_at.filter(|_| !follow) {
         say!("Stopped early. To send the rest, run it again with --from {time}.")?;
     }
-    let is_complete = refused + deleted == 0 && !has_gap && stopped_at.is_none();
+    let is_complete = refused + deleted + damaged_packs == 0 && !has_gap && stopped_at.is_none();
     Ok(output::exit_status(follow || is_complete))
 }

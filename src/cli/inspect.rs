@@ -15,7 +15,7 @@ use crate::config::Config;
 use crate::feed::{
     DriftKind, FileMetadata, Item, Options, ReadError, Reader, Record, peek_for_tar,
 };
-use crate::ingest::import::for_each_member;
+use crate::spool::for_each_member;
 use crate::util::text::{printable, printable_json};
 
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ impl Printer<'_> {
             if printed.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         printed?;
-        read.or_else(|error| self.error(error, ""))
+        read.map(drop).or_else(|error| self.error(error, ""))
     }
 
     /// `prefix` starts each line about faults and drift.

@@ -46,7 +46,7 @@ const REFERENCE: [(&str, &[(&str, &str)]); 3] = [
             ("/etc/feedkeeper/push.token", "Its tokens for pushing, one a line."),
             ("/var/lib/feedkeeper", "Its data_dir, which is ./data by default."),
             ("<data_dir>/inbox", "Files that wait to be loaded."),
-            ("<data_dir>/Parsed", "Loaded files, in a folder for each day."),
+            ("<data_dir>/Parsed", "Loaded files, in a folder or a .tar.gz for each day."),
             ("<data_dir>/Error", "Refused files, each with a .reason.txt."),
             ("/usr/share/doc/feedkeeper", "The manual. Start with docs/production.md."),
         ],

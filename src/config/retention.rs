@@ -1,4 +1,4 @@
-//! `[retention]`: when `Parsed/` is compressed and deleted, and odds and history are purged.
+//! `[retention]`: when `Parsed/` is packed and deleted, and odds and history are purged.
 
 use std::time::Duration;
 

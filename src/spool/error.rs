@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use crate::feed::ReadError;
 use crate::util::text::printable;
 
 #[derive(Debug, thiserror::Error)]
@@ -30,11 +31,30 @@ pub enum SpoolError {
         shown(folder)
     )]
     NoSuchFile { name: String, folder: PathBuf },
+    #[error(
+        "cannot read {}: {cause}. Replace it with a whole copy, or move it elsewhere and unpack what is left with tar",
+        shown(path)
+    )]
+    DamagedArchive { path: PathBuf, cause: String },
+    #[error(
+        "{} does not match the files that it was made from, so they are kept. If nothing else writes there, check the disk",
+        shown(path)
+    )]
+    PackDiffers { path: PathBuf },
 }
 
 impl SpoolError {
     pub(super) fn io(action: &'static str, path: &Path, source: io::Error) -> Self {
         Self::Io { action, path: path.to_owned(), source }
+    }
+
+    pub fn from_archive(path: &Path, error: ReadError) -> Self {
+        match error {
+            ReadError::Io(source) => Self::io("read", path, source),
+            ReadError::Fault(fault) => {
+                Self::DamagedArchive { path: path.into(), cause: fault.cause }
+            }
+        }
     }
 
     pub(super) fn is_not_found(&self) -> bool {

@@ -7,14 +7,20 @@
 //!
 //! Calls block, unless they are `async`.
 
+mod archived;
 pub mod clock;
+mod day_listing;
 mod durable;
 mod error;
 mod error_folder;
 mod events;
+mod extract;
 mod inbox;
 mod incomplete;
+mod members;
 mod names;
+mod pace;
+mod pack;
 pub mod parsed;
 pub mod parsed_lock;
 pub mod period;
@@ -37,14 +43,19 @@ use parking_lot::Mutex;
 use crate::config::Config;
 use error::IoContext;
 
+pub use archived::ArchivedFile;
+pub use day_listing::DayListing;
 pub use durable::write_atomically;
 pub use error::SpoolError;
 pub use error_folder::ErrorFile;
+pub use extract::{Extractor, FileRange};
 pub use inbox::{Fingerprint, InboxFile};
-pub use parsed::{ArchivedFile, Day, Moved};
+pub use members::{Archive, for_each_member, member_label};
+pub use pace::{Pace, until_stopped};
+pub use parsed::{Day, Moved};
 pub use strays::{Strays, strays};
 pub use upload::Upload;
-pub use walk::{feed_files_in, list_recursively};
+pub use walk::list_recursively;
 pub use watch::{Change, Watch};
 
 #[derive(Debug)]

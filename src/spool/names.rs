@@ -35,6 +35,12 @@ pub(super) fn split(name: &str) -> (&str, &str) {
     name.split_at(name.len() - extension_length(name.as_bytes()))
 }
 
+/// A feed file's name once it is uncompressed.
+pub(super) fn without_gz(name: &str) -> &str {
+    let (stem, extension) = split(name);
+    &name[..stem.len() + extension.len().min(".xml".len())]
+}
+
 /// The name as text, with each byte that is not UTF-8 written as `%XX`.
 pub(super) fn escaped(name: &OsStr) -> String {
     let mut text = String::with_capacity(name.len());

@@ -1,7 +1,6 @@
-//! Moves files out of the inbox, and lists `Parsed/`.
+//! Moves files out of the inbox.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -10,7 +9,7 @@ use jiff::tz::Offset;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 use super::error::ignore_not_found;
-use super::inbox::{changed_at, file_metadata, for_each_feed_name, modified_at};
+use super::inbox::file_metadata;
 use super::{Fingerprint, InboxFile, IoContext, Spool, SpoolError, durable, names};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,19 +28,6 @@ pub enum Day {
     Undated,
     /// The day of arrival, in UTC.
     On(Date),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ArchivedFile {
-    pub path: PathBuf,
-    pub arrived: Timestamp,
-    pub size: u64,
-}
-
-impl ArchivedFile {
-    pub fn name(&self) -> String {
-        name_of(&self.path)
-    }
 }
 
 impl Spool {
@@ -75,77 +61,6 @@ impl Spool {
         durable::sync_folder(&self.inbox)?;
         unsynced.clear();
         Ok(())
-    }
-
-    /// The groups in `Parsed/`, oldest first.
-    pub fn archived_days(&self) -> Result<Vec<Day>, SpoolError> {
-        let mut days = std::collections::BTreeSet::new();
-        for entry in fs::read_dir(&self.parsed).context("list", &self.parsed)? {
-            let name = entry.context("list", &self.parsed)?.file_name();
-            if names::is_feed(&name) {
-                days.insert(Day::Undated);
-            } else if let Ok(date) = name.to_string_lossy().parse::<Date>()
-                && *name == *date.to_string()
-                && !self.parsed.join(name).is_file()
-            {
-                days.insert(Day::On(date));
-            }
-        }
-        Ok(days.into_iter().collect())
-    }
-
-    /// One group's files, in arrival order.
-    pub fn archived(&self, day: Day) -> Result<Vec<ArchivedFile>, SpoolError> {
-        self.archived_where(day, |_, _| true)
-    }
-
-    /// Those of a group's files that are wanted, going by the name and any arrival time in it. The
-    /// others cost far less than in a listing.
-    pub fn archived_where(
-        &self,
-        day: Day,
-        mut is_wanted: impl FnMut(&str, Option<Timestamp>) -> bool,
-    ) -> Result<Vec<ArchivedFile>, SpoolError> {
-        let folder = self.day_folder(day);
-        durable::check_link(&folder)?;
-        let (mut listed, mut found) = (Vec::new(), Vec::new());
-        ignore_not_found(for_each_feed_name(&folder, |name| listed.push(name)))?;
-        for name in listed {
-            let (path, name) = (folder.join(&name), names::escaped(&name));
-            let pushed = names::push_time(&name);
-            if !is_wanted(&name, pushed) {
-                continue;
-            }
-            let metadata = ignore_not_found(fs::metadata(&path).context("read", &path))?;
-            if let Some(metadata) = metadata.filter(fs::Metadata::is_file) {
-                let arrived = pushed.unwrap_or_else(|| modified_at(&metadata));
-                found.push((name, ArchivedFile { path, arrived, size: metadata.len() }));
-            }
-        }
-        found.sort_unstable_by(|a, b| {
-            names::arrival_order((&a.0, a.1.arrived), (&b.0, b.1.arrived))
-        });
-        Ok(found.into_iter().map(|(_, file)| file).collect())
-    }
-
-    /// When a group last gained or lost a file. `None` if the group is gone.
-    pub fn archive_changed_at(&self, day: Day) -> Option<Timestamp> {
-        fs::metadata(self.day_folder(day)).ok().as_ref().map(changed_at)
-    }
-
-    /// A listed file's bytes as they are stored now, and their number. Retention may have
-    /// compressed the file since the listing. `None` if it has been deleted.
-    pub fn open_archived(
-        &self,
-        file: &ArchivedFile,
-    ) -> Result<Option<(impl Read + use<>, u64)>, SpoolError> {
-        for path in [&file.path, &file.path.with_added_extension("gz")] {
-            if let Some(opened) = ignore_not_found(File::open(path).context("read", path))? {
-                let size = opened.metadata().context("read", path)?.len();
-                return Ok(Some((opened, size)));
-            }
-        }
-        Ok(None)
     }
 
     pub fn day_folder(&self, day: Day) -> PathBuf {

@@ -18,14 +18,6 @@ pub struct Listing {
     pub others: Vec<PathBuf>,
 }
 
-/// The path itself if it is a file, and otherwise [`Listing::feed_files`].
-pub fn feed_files_in(path: &Path) -> Result<Vec<PathBuf>, SpoolError> {
-    if !fs::metadata(path).context("read", path)?.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    Ok(list_recursively(path)?.feed_files)
-}
-
 /// Follows links, but skips link loops and the contents of hidden folders.
 pub fn list_recursively(folder: &Path) -> Result<Listing, SpoolError> {
     fs::metadata(folder).context("read", folder)?;

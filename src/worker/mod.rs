@@ -50,7 +50,7 @@ struct Worker<'a> {
 
 fn source(app: &App, position: u64, file: &InboxFile) -> Source {
     let (name, path) = (file.name.clone(), app.spool.inbox_path(&file.name));
-    Source { position, name, path, must_stream: file.is_retry() }
+    Source { position, name, path, extracted: None, must_stream: file.is_retry() }
 }
 
 impl Worker<'_> {

@@ -1,13 +1,13 @@
 //! Finds the archived files that have not been sent yet.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::journal::{Journal, key};
 use crate::spool::period::Period;
-use crate::spool::{ArchivedFile, Day, Spool, SpoolError};
+use crate::spool::{ArchivedFile, Day, Pace, Spool, SpoolError};
 
 /// File systems round times, so a folder can change twice under one time within this span.
 const TIME_RESOLUTION: Duration = Duration::from_secs(3);
@@ -16,6 +16,7 @@ pub struct Backlog<'a> {
     spool: &'a Spool,
     journal: Journal,
     period: Period,
+    pace: Pace<'a>,
     /// Days with nothing to send, and when they had last changed.
     finished: BTreeMap<Day, Timestamp>,
     /// The day, arrival time and key of the newest sent file.
@@ -24,17 +25,36 @@ pub struct Backlog<'a> {
     is_caught_up: bool,
     /// The times after which files may have been deleted before any listing showed them.
     pub gaps: Vec<Timestamp>,
+    /// Why packs were left out, for the caller to report. Each day's is here only once.
+    pub damage: Vec<SpoolError>,
+    damaged_days: BTreeSet<Day>,
 }
 
 impl<'a> Backlog<'a> {
-    pub fn new(spool: &'a Spool, mut journal: Journal, period: Period) -> Result<Self, SpoolError> {
+    pub fn new(
+        spool: &'a Spool,
+        mut journal: Journal,
+        period: Period,
+        pace: Pace<'a>,
+    ) -> Result<Self, SpoolError> {
         let mut newest = None;
         if let Some(day) = journal.days()?.pop_last() {
             let sent = journal.sent(day)?.0.iter();
             newest = sent.map(|(arrived, name)| (day, *arrived, name.clone())).max();
         }
-        let (finished, gaps) = Default::default();
-        Ok(Self { spool, journal, period, finished, newest, is_caught_up: false, gaps })
+        let (finished, gaps, damage, damaged_days) = Default::default();
+        Ok(Self {
+            spool,
+            journal,
+            period,
+            pace,
+            finished,
+            newest,
+            is_caught_up: false,
+            gaps,
+            damage,
+            damaged_days,
+        })
     }
 
     /// The first day that has unsent files, and those files in order. Files that arrived between
@@ -62,7 +82,8 @@ impl<'a> Backlog<'a> {
                 self.is_caught_up = false;
                 return Ok(Some((day, files)));
             }
-            if archived.binary_search(&day).is_err() {
+            // A listing of the days can miss one whose folder gives way to its pack meanwhile.
+            if archived.binary_search(&day).is_err() && changed_at.is_none() {
                 self.journal.forget(day)?;
             }
             let is_settled = |at: &_| now.duration_since(*at).unsigned_abs() > TIME_RESOLUTION;
@@ -72,12 +93,8 @@ impl<'a> Backlog<'a> {
         Ok(None)
     }
 
-    pub fn is_sent(&mut self, day: Day, file: &ArchivedFile) -> Result<bool, SpoolError> {
-        Ok(self.journal.sent(day)?.contains(&file.name(), file.arrived))
-    }
-
     pub fn mark_sent(&mut self, day: Day, file: &ArchivedFile) -> Result<(), SpoolError> {
-        self.newest = self.newest.take().max(Some((day, file.arrived, key(&file.name()))));
+        self.newest = self.newest.take().max(Some((day, file.arrived, key(&file.name))));
         self.journal.add(day, file)
     }
 
@@ -98,16 +115,21 @@ impl<'a> Backlog<'a> {
     fn unsent(&mut self, day: Day) -> Result<Vec<ArchivedFile>, SpoolError> {
         let sent = self.journal.sent(day)?;
         let mut missing = self.newest.as_ref().filter(|newest| newest.0 == day);
-        let mut files = self.spool.archived_where(day, |name, pushed| {
-            missing.take_if(|(.., newest)| {
-                let name = key(name);
-                *newest == name || name.strip_suffix(".gz") == Some(newest)
-            });
-            pushed.is_none_or(|arrived| !sent.contains(name, arrived))
+        let listing = self.spool.archived_where(day, self.pace, |name, arrived| {
+            missing.take_if(|(.., newest)| *newest == key(name));
+            arrived.is_none_or(|arrived| !sent.contains(name, arrived))
         })?;
-        files.retain(|file| {
-            self.period.holds(day, file.arrived) && !sent.contains(&file.name(), file.arrived)
-        });
+        let mut files = listing.files;
+        files.retain(|file| self.period.holds(day, file.arrived));
+        if let Some((error, pack)) = listing.pack_error.zip(self.spool.pack_path(day)) {
+            let error = SpoolError::from_archive(&pack, error);
+            // Waiting does not mend a damaged pack, so it must not hold up the later days.
+            if !matches!(error, SpoolError::DamagedArchive { .. }) {
+                return Err(error);
+            }
+            self.damage.extend(self.damaged_days.insert(day).then_some(error));
+            return Ok(files);
+        }
         // Retention deletes the oldest files first. So it has overtaken us only if this one is gone.
         if let Some(&(_, arrived, _)) = missing {
             self.gaps.extend((!self.is_caught_up).then_some(arrived));

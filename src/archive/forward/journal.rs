@@ -28,16 +28,14 @@ pub struct Journal {
 #[derive(Default)]
 pub struct SentFiles(pub HashSet<(Timestamp, String)>);
 
-/// A file's name, on one line.
+/// A file's name, on one line. A file is the same whether or not it is compressed.
 pub fn key(name: &str) -> String {
-    name.replace('\n', "%0A")
+    name.strip_suffix(".gz").unwrap_or(name).replace('\n', "%0A")
 }
 
 impl SentFiles {
-    /// Retention's compressed copy has the original's arrival time, and counts as the same file.
     pub fn contains(&self, name: &str, arrived: Timestamp) -> bool {
-        let is_sent = |name| self.0.contains(&(arrived, key(name)));
-        is_sent(name) || name.strip_suffix(".gz").is_some_and(is_sent)
+        self.0.contains(&(arrived, key(name)))
     }
 }
 
@@ -82,7 +80,7 @@ impl Journal {
             None => {
                 let text = read(&self.path(day))?;
                 let lines = text.lines().filter_map(|line| line.split_once(' '));
-                let files = lines.filter_map(|(at, name)| Some((at.parse().ok()?, name.into())));
+                let files = lines.filter_map(|(at, name)| Some((at.parse().ok()?, key(name))));
                 (day, SentFiles(files.collect()))
             }
         };
@@ -90,7 +88,7 @@ impl Journal {
     }
 
     pub fn add(&mut self, day: Day, file: &ArchivedFile) -> Result<(), SpoolError> {
-        let (path, name) = (self.path(day), key(&file.name()));
+        let (path, name) = (self.path(day), key(&file.name));
         // The line break comes first, so that a line that a crash cut short spoils no other.
         let line = format!("\n{} {name}", file.arrived);
         let opened = File::options().create(true).append(true).open(&path);

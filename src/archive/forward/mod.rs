@@ -9,6 +9,7 @@
 mod backlog;
 mod journal;
 mod target;
+mod unsent;
 
 use std::time::{Duration, Instant};
 
@@ -19,11 +20,12 @@ use tokio_util::sync::CancellationToken;
 use crate::config::Config;
 use crate::sender::{self, SendError, Sender};
 use crate::spool::period::Period;
-use crate::spool::{ArchivedFile, Day, Spool, SpoolError};
+use crate::spool::{ArchivedFile, Day, Spool, SpoolError, until_stopped};
 use crate::util::text::printable;
 use crate::util::wording::age;
 use backlog::Backlog;
 use journal::Journal;
+use unsent::Unsent;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// However large the archive is, searching it takes about a tenth of the time at most.
@@ -48,6 +50,7 @@ pub struct Tally {
     pub refused: u64,
     /// Files that were listed, and gone when their turn came.
     pub deleted: u64,
+    pub damaged_packs: u64,
     /// Whether files may have gone before they were listed.
     pub has_gap: bool,
     /// When the file arrived that was next when the run was stopped.
@@ -91,12 +94,19 @@ impl Forward {
     }
 
     fn send_all(&self, spool: &Spool, journal: Journal) -> Result<Tally, ForwardError> {
-        let mut backlog = Backlog::new(spool, journal, self.period)?;
+        let pace = until_stopped(&self.stop);
+        let mut backlog = Backlog::new(spool, journal, self.period, &pace)?;
+        let mut reached = self.period.from.unwrap_or_default();
         let cutoff = (!self.follow).then(Timestamp::now);
         let (mut tally, mut speed, mut first) = (Tally::default(), self.speed, None);
         loop {
             let searching = Instant::now();
-            let next = backlog.next(cutoff)?;
+            let next = match backlog.next(cutoff) {
+                Err(_) if self.stop.is_cancelled() => {
+                    return Ok(Tally { stopped_at: Some(reached), ..tally });
+                }
+                next => next?,
+            };
             let cooldown = POLL_INTERVAL.max(searching.elapsed() * COOLDOWN_FACTOR);
             for after in backlog.gaps.drain(..) {
                 tally.has_gap = true;
@@ -104,6 +114,10 @@ impl Forward {
                     "Parsed/ has been deleted up to {after} or beyond, so later files may be gone \
                      unsent. Compare the receiver's tables with `feedkeeper compare`"
                 ));
+            }
+            for damage in backlog.damage.drain(..) {
+                tally.damaged_packs += 1;
+                self.warn(format!("a pack's files are left out: {damage}"));
             }
             let (day, files) = match next {
                 Some(next) => next,
@@ -115,18 +129,20 @@ impl Forward {
                 }
             };
             self.progress.inc_length(files.len() as u64);
-            for file in self.progress.wrap_iter(files.iter()) {
-                // A day can be listed while retention has both a file and its compressed copy.
-                if backlog.is_sent(day, file)? {
-                    continue;
-                }
+            let mut unsent = Unsent::new(spool, day, files);
+            while let Some(file) = &unsent.first().cloned() {
                 let arrived = file.arrived.min(Timestamp::now());
                 let (first_arrived, started) = *first.get_or_insert((arrived, Instant::now()));
                 let delay = sender::delay(age(first_arrived, arrived), speed, started);
-                if !sender::wait(delay, &self.stop) || !self.deliver(spool, file, &mut tally)? {
+                if !sender::wait(delay, &self.stop)
+                    || !self.deliver(&mut unsent, file, &mut tally)?
+                {
                     return Ok(Tally { stopped_at: Some(file.arrived), ..tally });
                 }
                 backlog.mark_sent(day, file)?;
+                unsent.remove_first();
+                self.progress.inc(1);
+                reached = file.arrived;
             }
             let pause = cooldown.saturating_sub(searching.elapsed());
             if self.follow && !sender::wait(pause, &self.stop) {
@@ -135,16 +151,22 @@ impl Forward {
         }
     }
 
-    /// Tries until the file is acknowledged, refused or gone. False if told to stop before that.
+    /// Tries until the first file is acknowledged, refused or gone. False if told to stop before that.
     fn deliver(
         &self,
-        spool: &Spool,
+        unsent: &mut Unsent,
         file: &ArchivedFile,
         tally: &mut Tally,
     ) -> Result<bool, ForwardError> {
-        let (origin, name) = (self.sender.origin(), printable(&file.path.to_string_lossy()));
+        let (origin, name) = (self.sender.origin(), printable(&file.label()));
         let (mut attempts, mut last_cause) = (0u32, None);
-        while let Some((content, size)) = spool.open_archived(file)? {
+        loop {
+            let (content, size) = match unsent.open_first(&until_stopped(&self.stop)) {
+                Ok(Some(opened)) => opened,
+                Ok(None) => break,
+                Err(_) if self.stop.is_cancelled() => return Ok(false),
+                Err(error) => return Err(error.into()),
+            };
             match self.sender.post(content, size) {
                 Ok(()) => {
                     if last_cause.is_some() {

@@ -8,6 +8,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::days::Days;
 use super::reader::{Reader, Rows};
 use super::sql::Effect;
 use super::{Replay, ReplayError};
@@ -26,6 +27,7 @@ pub struct Forecast {
 
 pub async fn forecast(replay: &Replay, app: &App) -> Result<Forecast, ReplayError> {
     let _parsed_lock = ParsedLock::shared(&app.spool).await;
+    let mut days = Days::start(replay, &app.spool).await?;
     let mut reader = Reader::start(replay, app).await?;
     let (preview, zone) = (Arc::clone(&reader.preview), &app.config.feed.time_zone);
     // One bit for each row, with 64 consecutive ids in a word, so that millions take little memory.
@@ -40,12 +42,8 @@ pub async fn forecast(replay: &Replay, app: &App) -> Result<Forecast, ReplayErro
             }
             Ok(())
         };
-    for day in replay.days(app, &mut reader.connection).await? {
-        if reader.is_interrupted() {
-            break;
-        }
-        let files = replay.files(app, day, &mut reader.connection).await?;
-        reader.read(&Vec::from_iter(files.into_iter().map(|file| file.path)), &mut visit).await?;
+    while let Some((_, listing)) = days.next(&mut reader.connection, &mut reader.tally).await? {
+        reader.read(listing.files, &mut visit).await?;
     }
     let Reader { mut tally, mut tables, .. } = reader;
     for ((at, effect, _), bits) in changed {

@@ -7,20 +7,21 @@
 //! - A row is left if the cells to correct have changed since they were read, whoever wrote them.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
+use super::days::Days;
 use super::reader::Reader;
 use super::{Forecast, Replay, ReplayError};
 use crate::app::App;
 use crate::catalog::Table;
 use crate::db::{Connection, DbError};
 use crate::feed::Record;
-use crate::ingest::import::Tally;
+use crate::ingest::import::{Tally, sources_of};
 use crate::ingest::loader::{LoadError, Loader, Piece, Purpose, Staged};
 use crate::spool::parsed_lock::ParsedLock;
 use crate::spool::{ArchivedFile, Day, InboxFile, SpoolError};
@@ -38,7 +39,7 @@ pub struct Overwrite<'a> {
     corrections: Corrections,
     /// The oldest day to which a file can still be moved.
     first_open_day: Day,
-    /// The files that were read, from that day on.
+    /// The files in the days' folders that were read, from that day on.
     seen: HashSet<PathBuf>,
     /// The rows that differ, but are left to a live write.
     pub left: u64,
@@ -81,24 +82,29 @@ impl<'a> Overwrite<'a> {
             }
             Ok(())
         };
-        let days = replay.days(app, &mut reader.connection).await?;
         // A file that was retried from Error/ lost its ties with pushes, so those files come first.
         let mut retried = Vec::new();
-        for day in &days {
-            let files = replay.files(app, *day, &mut reader.connection).await?.into_iter();
-            retried
-                .extend(files.filter_map(|file| Some((first_arrival_of_retry(&file)?, file.path))));
+        let mut days = reader.connection.keep_alive_during(Days::start(replay, &app.spool)).await?;
+        // The second pass counts what cannot be listed.
+        let mut uncounted = Tally::default();
+        while let Some((_, listing)) = days.next(&mut reader.connection, &mut uncounted).await? {
+            let files = listing.files.into_iter();
+            retried.extend(files.filter_map(|file| Some((first_arrival_of_retry(&file)?, file))));
         }
-        retried.sort();
-        seen.extend(retried.iter().map(|(_, path)| path.clone()));
+        retried.sort_by_cached_key(|(arrived, file)| (*arrived, file.name.clone()));
+        seen.extend(retried.iter().map(|(_, file)| file.path.clone()));
         retried.retain(|(arrived, _)| replay.period.from.is_none_or(|from| from <= *arrived));
-        reader.read(&Vec::from_iter(retried.into_iter().map(|(_, path)| path)), &mut offer).await?;
-        for day in days {
-            let mut files = replay.files(app, day, &mut reader.connection).await?;
+        reader.read(retried.into_iter().map(|(_, file)| file).collect(), &mut offer).await?;
+        let mut days = reader.connection.keep_alive_during(Days::start(replay, &app.spool)).await?;
+        while let Some((day, listing)) =
+            days.next(&mut reader.connection, &mut reader.tally).await?
+        {
+            let mut files = listing.files;
             files.retain(|file| first_arrival_of_retry(file).is_none());
-            let paths: Vec<_> = files.into_iter().map(|file| file.path).collect();
-            reader.read(&paths, &mut offer).await?;
-            seen.extend(paths.into_iter().filter(|_| day >= *first_open_day));
+            if day >= *first_open_day {
+                seen.extend(files.iter().chain(&listing.duplicates).map(|file| file.path.clone()));
+            }
+            reader.read(files, &mut offer).await?;
         }
         Ok(())
     }
@@ -114,11 +120,14 @@ impl<'a> Overwrite<'a> {
         let inbox = reader.connection.keep_alive_during(waiting(app)).await?;
         reader.skips_missing_files = true;
         let paths: Vec<_> = inbox.iter().map(|file| app.spool.inbox_path(&file.name)).collect();
-        reader.read(&paths, &mut withdraw).await?;
+        reader.read_sources(&sources_of(&paths), &mut withdraw).await?;
         for day in app.spool.archived_days()?.into_iter().filter(|day| day >= first_open_day) {
-            let files = replay.files(app, day, &mut reader.connection).await?.into_iter();
-            let unseen = files.map(|file| file.path).filter(|path| seen.insert(path.clone()));
-            reader.read(&Vec::from_iter(unseen), &mut withdraw).await?;
+            // No pack changes while retention is locked out.
+            let spool = Arc::clone(&app.spool);
+            let listing = blocking(move || spool.loose_files(day));
+            let mut files = reader.connection.keep_alive_during(listing).await?;
+            files.retain(|it| replay.period.holds(day, it.arrived) && seen.insert(it.path.clone()));
+            reader.read(files, &mut withdraw).await?;
         }
         (reader.tally, reader.tables) = counted;
         Ok(())
@@ -163,7 +172,7 @@ impl<'a> Overwrite<'a> {
                 let staged = self.write_with_retries(&mut loader, table, rows).await?;
                 tally.changed += staged.written.rows;
                 tally.skipped_records += staged.skipped.count();
-                tally.list_skipped(Path::new(&table.name), staged.skipped.faults());
+                tally.list_skipped(&table.name, staged.skipped.faults());
                 self.left += rows.len() as u64 - staged.written.rows - staged.skipped.count();
             }
         }
@@ -213,6 +222,6 @@ async fn waiting(app: &App) -> Result<Vec<InboxFile>, SpoolError> {
 
 /// `None` unless the file came back from `Error/`.
 fn first_arrival_of_retry(file: &ArchivedFile) -> Option<Timestamp> {
-    let file = InboxFile::named(file.path.file_name()?, file.arrived)?;
+    let file = InboxFile { name: file.name.clone(), arrived: file.arrived };
     file.is_retry().then(|| file.first_arrival())
 }

@@ -1,7 +1,6 @@
 //! Reads files and hands on their records without loading them. It takes no lock in the database.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -12,8 +11,9 @@ use crate::app::App;
 use crate::catalog::{Table, TableId};
 use crate::db::{Connection, DbError};
 use crate::feed::{self, BadRecord, Record};
-use crate::ingest::import::{Tally, queue_of, size};
-use crate::ingest::loader::{Job, Jobs, LoadError, ParseContext, Pieces};
+use crate::ingest::import::{Groups, Tally, queue_of};
+use crate::ingest::loader::{Job, Jobs, LoadError, ParseContext, Pieces, Source};
+use crate::spool::ArchivedFile;
 
 /// What a dry run says of one table.
 #[derive(Debug, Default, Serialize)]
@@ -60,18 +60,31 @@ impl<'a> Reader<'a> {
         Ok(Self { replay, connection, preview, context, tally, tables, skips_missing_files: false })
     }
 
-    pub fn is_interrupted(&mut self) -> bool {
+    fn is_interrupted(&mut self) -> bool {
         self.tally.interrupted |= self.replay.stop.is_cancelled();
         self.tally.interrupted
     }
 
     pub async fn read(
         &mut self,
-        paths: &[PathBuf],
+        files: Vec<ArchivedFile>,
+        visit: &mut impl Visit,
+    ) -> Result<(), LoadError> {
+        let mut groups = Groups::new(files, &self.replay.stop);
+        while let Some(sources) = groups.next(&mut self.connection).await? {
+            self.read_sources(&sources, visit).await?;
+        }
+        self.is_interrupted();
+        Ok(())
+    }
+
+    pub async fn read_sources(
+        &mut self,
+        sources: &[Source],
         visit: &mut impl Visit,
     ) -> Result<(), LoadError> {
         let mut jobs = Jobs::default();
-        while let Some(job) = jobs.next(queue_of(paths), &self.context).await
+        while let Some(job) = jobs.next(queue_of(sources), &self.context).await
             && !self.is_interrupted()
         {
             match &job {
@@ -79,13 +92,13 @@ impl<'a> Reader<'a> {
                     self.hand_on(files.iter().flat_map(|it| &it.records), &[], visit).await?;
                     self.tally.files += files.len() as u64;
                 }
-                Job::Streamed(source) => match self.read_streamed(&source.path, visit).await {
+                Job::Streamed(source) => match self.read_streamed(source, visit).await {
                     Err(error) if error.is_missing_file() && self.skips_missing_files => {}
-                    Err(error) => self.tally.record_failure(&source.path, error)?,
+                    Err(error) => self.tally.record_failure(&source.label(), error)?,
                     Ok(()) => self.tally.files += 1,
                 },
             }
-            self.replay.progress.inc(job.sources().iter().map(|it| size(&it.path)).sum());
+            self.replay.progress.inc(job.sources().iter().map(|it| it.size()).sum());
         }
         Ok(())
     }
@@ -93,19 +106,19 @@ impl<'a> Reader<'a> {
     /// Reads the file twice, because none of a damaged file's records count.
     async fn read_streamed(
         &mut self,
-        path: &Path,
+        source: &Source,
         visit: &mut impl Visit,
     ) -> Result<(), LoadError> {
-        let (mut pieces, _) = Pieces::open(path, &self.context)?;
+        let (mut pieces, _) = Pieces::open(source, &self.context)?;
         while pieces.next(&mut self.connection).await?.is_some() {
             self.keep_alive().await?;
         }
-        let (mut pieces, _) = Pieces::open(path, &self.context)?;
+        let (mut pieces, _) = Pieces::open(source, &self.context)?;
         while let Some(piece) = pieces.next(&mut self.connection).await? {
             self.hand_on(piece.records.iter(), &piece.bad, visit).await?;
             let skipped = piece.bad_among(&self.context.catalog, &self.replay.tables);
             self.tally.skipped_records += skipped.len() as u64;
-            self.tally.list_skipped(path, skipped.iter().map(|bad| &bad.fault));
+            self.tally.list_skipped(&source.label(), skipped.iter().map(|bad| &bad.fault));
         }
         Ok(())
     }

@@ -6,10 +6,9 @@ use std::io::ErrorKind;
 use jiff::civil::Date;
 use jiff::tz::Offset;
 
-use super::compress::clear_drafts;
 use super::deletion_check::{DeletionCheck, KeptFile};
 use super::index::{ArchiveIndex, DaySummary, KeptFiles, date_of, list, space_of};
-use super::slice::{run_slice, slices};
+use super::slice::{Pacer, run_paced, run_slice, slices};
 use super::{Delay, failed};
 use crate::app::App;
 use crate::db::Connection;
@@ -59,13 +58,15 @@ impl Deletion {
         check: &DeletionCheck,
         connection: &mut Connection,
     ) -> Result<(), Delay> {
+        self.delete_pack(app, (day, summary), check, connection).await?;
         let files = connection.keep_alive_during(list(app, day)).await?.into_iter();
         let (files, younger): (Vec<_>, Vec<_>) =
             files.partition(|file| date_of(day, file) < self.before);
         summary.kept = summary.kept.if_prefix_of(&files);
         let kept_before = summary.kept.count;
         for slice in slices(&files[kept_before..]) {
-            ensure_no_replay_needs(app, day, slice, connection).await?;
+            let newest = slice.iter().map(|file| date_of(day, file)).max().unwrap_or(Date::MIN);
+            ensure_no_replay_needs(app, newest, connection).await?;
             let (mut this, mut kept, deleted) = (*self, summary.kept.clone(), self.deleted);
             let (slice, own_check) = (slice.to_vec(), check.clone());
             let work = move |app: &App| {
@@ -95,11 +96,48 @@ impl Deletion {
                        `schema accept` releases what can have a column; remove the others by hand";
             tracing::info!(files, ?folder, "retention keeps files that {why}");
         }
-        if day != Day::Undated {
-            clear_drafts(&folder);
-            // Fails, as intended, unless the folder is empty.
-            let _ = fs::remove_dir(folder);
+        app.spool.remove_day_folder(day);
+        Ok(())
+    }
+
+    async fn delete_pack(
+        &mut self,
+        app: &App,
+        (day, summary): (Day, &mut DaySummary),
+        check: &DeletionCheck,
+        connection: &mut Connection,
+    ) -> Result<(), Delay> {
+        let pack =
+            app.spool.pack_fingerprint(day).filter(|it| summary.kept_pack.as_ref() != Some(it));
+        let (Day::On(date), Some(path), Some(pack)) = (day, app.spool.pack_path(day), pack) else {
+            return Ok(());
+        };
+        ensure_no_replay_needs(app, date, connection).await?;
+        let (own_path, own_check) = (path.clone(), check.clone());
+        let read =
+            move |app: &App, pacer: &Pacer| own_check.read_pack(&own_path, app, &|| pacer.pace());
+        let (files, kept) = connection.keep_alive_during(run_paced(app, read)).await;
+        if !kept.is_empty() {
+            check.list_drift(connection, &kept).await?;
+            kept.iter().take(FILES_NAMED).for_each(KeptFile::log);
+            let why = "holds drift, or something that cannot be read as a feed. `schema accept` \
+                       releases drift that can have a column; otherwise remove the pack by hand";
+            tracing::info!(pack = ?path, "retention keeps a pack that {why}");
+            summary.kept_pack = Some(pack);
+            return Ok(());
         }
+        // Reading the pack may have taken long.
+        ensure_no_replay_needs(app, date, connection).await?;
+        let space = space_of(pack.size);
+        let remove = move |app: &App| match app.spool.pack_fingerprint(day) == Some(pack) {
+            true => fs::remove_file(&path).map(|()| true).map_err(failed("remove", &path)),
+            false => Ok(false),
+        };
+        if connection.keep_alive_during(run_slice(app, remove)).await? {
+            self.deleted += files;
+            self.bytes_to_free = self.bytes_to_free.saturating_sub(space);
+        }
+        summary.invalidate();
         Ok(())
     }
 
@@ -114,7 +152,7 @@ impl Deletion {
         for file in files {
             if self.bytes_to_free == 0 {
                 break;
-            } else if let Some(reason) = check.reason_to_keep(&file.path, app) {
+            } else if let Some(reason) = check.reason_to_keep(file, app) {
                 kept.add(file);
                 newly_kept.push(reason);
             } else if let Err(error) = fs::remove_file(&file.path)
@@ -123,7 +161,7 @@ impl Deletion {
                 return Err(failed("remove", &file.path)(error));
             } else {
                 self.deleted += 1;
-                self.bytes_to_free = self.bytes_to_free.saturating_sub(space_of(file));
+                self.bytes_to_free = self.bytes_to_free.saturating_sub(space_of(file.size));
             }
         }
         Ok(newly_kept)
@@ -134,13 +172,10 @@ impl Deletion {
 /// kept.
 async fn ensure_no_replay_needs(
     app: &App,
-    day: Day,
-    files: &[ArchivedFile],
+    date: Date,
     connection: &mut Connection,
 ) -> Result<(), Delay> {
-    let reaches = |gap: recovery::Gap| {
-        files.iter().any(|file| date_of(day, file) >= Offset::UTC.to_datetime(gap.from).date())
-    };
+    let reaches = |gap: recovery::Gap| date >= Offset::UTC.to_datetime(gap.from).date();
     if recovery::is_behind(app, connection).await? || recovery::gap(app).is_some_and(reaches) {
         return Err(Delay::Replay);
     }

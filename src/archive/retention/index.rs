@@ -2,17 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::ErrorKind;
 use std::sync::Arc;
-use std::time::SystemTime;
 
+use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
 
 use super::deletion_check::DeletionCheck;
-use super::failed;
 use crate::app::App;
-use crate::spool::{ArchivedFile, Day, SpoolError};
+use crate::spool::{ArchivedFile, Day, Fingerprint, SpoolError};
 use crate::util::task::blocking;
 
 /// The usual file systems give out space in blocks of this size, and most pushes need one or two.
@@ -26,15 +24,15 @@ pub struct ArchiveIndex {
 }
 
 pub struct DaySummary {
-    /// The folder's modification time, read before it was listed.
-    modified: Option<SystemTime>,
+    /// When the folder or the pack last changed, read before they were listed.
+    modified: Option<Timestamp>,
     pub space: u64,
-    /// The date of the oldest file that is not compressed.
-    pub plain_since: Option<Date>,
     /// The date of the oldest file that has not been through the deletion check.
     pub unchecked_since: Option<Date>,
     oldest: Option<Date>,
     pub kept: KeptFiles,
+    /// The pack, if it has failed the deletion check.
+    pub kept_pack: Option<Fingerprint>,
 }
 
 /// The files at the start of a listing that failed the deletion check. Only their count and a hash
@@ -46,21 +44,19 @@ pub struct KeptFiles {
 }
 
 impl ArchiveIndex {
-    /// Lists the days whose folders have changed.
+    /// Lists the days that have changed. A pack is not opened for that.
     pub async fn refresh(&mut self, app: &App) -> Result<(), SpoolError> {
         let spool = Arc::clone(&app.spool);
         let days = blocking(move || spool.archived_days()).await?;
         self.days.retain(|day, _| days.contains(day));
         for day in days {
             let folder = app.spool.day_folder(day);
-            let modified = match folder.metadata() {
-                // A link to a disk that is not mounted has nothing to clean up.
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    self.days.remove(&day);
-                    continue;
-                }
-                metadata => metadata.map_err(failed("read", &folder))?.modified().ok(),
-            };
+            // A link to a disk that is not mounted has nothing to clean up.
+            if folder.is_symlink() && !folder.exists() {
+                self.days.remove(&day);
+                continue;
+            }
+            let modified = app.spool.archive_changed_at(day);
             if self
                 .days
                 .get(&day)
@@ -69,16 +65,17 @@ impl ArchiveIndex {
                 continue;
             }
             let files = list(app, day).await?;
-            let date = |file| date_of(day, file);
-            let oldest = files.iter().map(date).min();
-            let summary = DaySummary {
-                modified,
-                space: files.iter().map(space_of).sum(),
-                plain_since: files.iter().filter(|file| is_plain(file)).map(date).min(),
-                unchecked_since: oldest,
-                oldest,
-                kept: self.days.remove(&day).map(|it| it.kept).unwrap_or_default(),
+            let pack = app.spool.pack_fingerprint(day);
+            let oldest = match day {
+                Day::On(date) if pack.is_some() => Some(date),
+                _ => files.iter().map(|file| date_of(day, file)).min(),
             };
+            let sizes = files.iter().map(|file| file.size).chain(pack.map(|pack| pack.size));
+            let (kept, kept_pack) =
+                self.days.remove(&day).map(|it| (it.kept, it.kept_pack)).unwrap_or_default();
+            let space = sizes.map(space_of).sum();
+            let summary =
+                DaySummary { modified, space, unchecked_since: oldest, oldest, kept, kept_pack };
             self.days.insert(day, summary);
         }
         Ok(())
@@ -89,6 +86,7 @@ impl ArchiveIndex {
         if self.check.replace(check.clone()).as_ref() != Some(check) {
             for summary in self.days.values_mut() {
                 (summary.kept, summary.unchecked_since) = (KeptFiles::default(), summary.oldest);
+                summary.kept_pack = None;
             }
         }
     }
@@ -126,7 +124,7 @@ impl KeptFiles {
 
 pub async fn list(app: &App, day: Day) -> Result<Vec<ArchivedFile>, SpoolError> {
     let spool = Arc::clone(&app.spool);
-    blocking(move || spool.archived(day)).await
+    blocking(move || spool.loose_files(day)).await
 }
 
 pub fn date_of(day: Day, file: &ArchivedFile) -> Date {
@@ -136,12 +134,8 @@ pub fn date_of(day: Day, file: &ArchivedFile) -> Date {
     }
 }
 
-pub fn space_of(file: &ArchivedFile) -> u64 {
-    file.size.next_multiple_of(BLOCK)
-}
-
-pub fn is_plain(file: &ArchivedFile) -> bool {
-    file.path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("gz"))
+pub fn space_of(size: u64) -> u64 {
+    size.next_multiple_of(BLOCK)
 }
 
 #[cfg(test)]
@@ -152,8 +146,10 @@ mod tests {
     fn kept_files_are_passed_over_only_while_the_list_starts_with_them() {
         let file = |name: char| ArchivedFile {
             path: name.to_string().into(),
-            arrived: jiff::Timestamp::UNIX_EPOCH,
+            name: name.into(),
+            arrived: Timestamp::UNIX_EPOCH,
             size: 1,
+            packed: None,
         };
         let mut kept = KeptFiles::default();
         "ab".chars().for_each(|name| kept.add(&file(name)));

@@ -1,21 +1,22 @@
-//! Compresses and deletes old files in `Parsed/`, as far as the settings ask.
+//! Packs and deletes old files in `Parsed/`, as far as the settings ask.
 //!
 //! Invariants:
 //! - Nothing outside `Parsed/` is touched, and nothing that arrived today (UTC).
 //! - A file is deleted only after it was read, all of it has a table and a column, and no pending
-//!   replay needs it. In doubt, the file is kept.
+//!   replay needs it. In doubt, the file is kept. A pack is deleted only if all of it may be.
 //! - Work is done in short slices. Each slice first yields to the feed and to readers.
 //! - Every step can be interrupted at any point, and the next round continues.
 
-mod compress;
 mod delete;
 mod deletion_check;
 mod index;
+mod pack;
 mod round;
 mod slice;
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -26,6 +27,7 @@ use crate::db::DbError;
 use crate::ingest::recovery::RecoveryError;
 use crate::spool::SpoolError;
 use crate::spool::clock::SteadyClock;
+use crate::util::task::blocking;
 use index::ArchiveIndex;
 use round::Round;
 
@@ -61,8 +63,21 @@ impl From<RecoveryError> for Delay {
 }
 
 pub async fn run(app: &App, stop: &CancellationToken) {
+    // Even if packing has been turned off since a crash.
+    remove_drafts(app).await;
     if app.config.retention.limits_files() {
         stop.run_until_cancelled(run_rounds(app)).await;
+    }
+    // The process does not wait for the thread that is packing.
+    if app.config.retention.compress_after.is_some() {
+        remove_drafts(app).await;
+    }
+}
+
+async fn remove_drafts(app: &App) {
+    let spool = Arc::clone(&app.spool);
+    if let Err(error) = blocking(move || spool.remove_pack_drafts()).await {
+        tracing::warn!("an unfinished pack may be left in Parsed/: {error}");
     }
 }
 

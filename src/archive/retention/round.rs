@@ -1,4 +1,4 @@
-//! One pass over `Parsed/`: delete by age, compress, and then delete by size.
+//! One pass over `Parsed/`: delete by age, pack, and then delete by size.
 
 use std::time::Duration;
 
@@ -8,35 +8,35 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 
 use super::Delay;
-use super::compress::compress;
 use super::delete::Deletion;
-use super::index::{ArchiveIndex, date_of, is_plain, list};
-use super::slice::{run_slice, slices};
+use super::index::ArchiveIndex;
+use super::pack::{is_due, pack};
+use super::slice::{run_paced, run_slice};
 use crate::app::App;
+use crate::spool::Day;
 
 pub struct Round<'a> {
     app: &'a App,
     index: &'a mut ArchiveIndex,
     now: Timestamp,
-    compressed: usize,
+    packed: usize,
     deleted: u64,
 }
 
 impl<'a> Round<'a> {
     pub fn new(app: &'a App, index: &'a mut ArchiveIndex, now: Timestamp) -> Self {
-        Self { app, index, now, compressed: 0, deleted: 0 }
+        Self { app, index, now, packed: 0, deleted: 0 }
     }
 
     pub async fn run(mut self) -> Result<(), Delay> {
         // Even listing yields to the feed.
         run_slice(self.app, |_| Ok(())).await?;
-        // A failed step does not stop the next: compressing needs no database, and deleting needs
+        // A failed step does not stop the next: packing needs no database, and deleting needs
         // no free space.
-        let steps =
-            [self.delete_old().await, self.compress_old().await, self.delete_excess().await];
-        let (compressed, deleted) = (self.compressed, self.deleted);
-        if compressed > 0 || deleted > 0 {
-            tracing::info!(compressed, deleted, "retention tidied Parsed/");
+        let steps = [self.delete_old().await, self.pack_old().await, self.delete_excess().await];
+        let (packed, deleted) = (self.packed, self.deleted);
+        if packed > 0 || deleted > 0 {
+            tracing::info!(packed, deleted, "retention tidied Parsed/");
         }
         steps.into_iter().collect()
     }
@@ -47,26 +47,21 @@ impl<'a> Round<'a> {
         self.delete(Deletion::new(date_ago(self.now, age), u64::MAX)).await.map(drop)
     }
 
-    async fn compress_old(&mut self) -> Result<(), Delay> {
+    async fn pack_old(&mut self) -> Result<(), Delay> {
         let Some(age) = self.app.config.retention.compress_after else { return Ok(()) };
         self.index.refresh(self.app).await?;
         let before = date_ago(self.now, age);
+        let mut outcome = Ok(());
         for (&day, summary) in &mut self.index.days {
-            if summary.plain_since.is_none_or(|date| date >= before) {
-                continue;
-            }
-            let mut files = list(self.app, day).await?;
-            files.retain(|file| is_plain(file) && date_of(day, file) < before);
-            for slice in slices(&files) {
-                let (folder, slice) = (self.app.spool.day_folder(day), slice.to_vec());
-                let count = run_slice(self.app, move |_| compress(&folder, &slice)).await?;
-                self.compressed += count;
-                if count > 0 {
-                    summary.invalidate();
-                }
+            let Day::On(date) = day else { continue };
+            if date < before && is_due(&self.app.spool, day) {
+                let packing = run_paced(self.app, move |app, pacer| pack(&app.spool, date, pacer));
+                // One day that cannot be packed does not hold up the others.
+                outcome = outcome.and(packing.await.map(|files| self.packed += files));
+                summary.invalidate();
             }
         }
-        Ok(())
+        Ok(outcome?)
     }
 
     async fn delete_excess(&mut self) -> Result<(), Delay> {

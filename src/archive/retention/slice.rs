@@ -1,16 +1,23 @@
 //! Splits work into slices, and runs each only while there is no backlog and no reader.
 
-use std::time::Instant;
+use std::cell::Cell;
+use std::io;
+use std::time::{Duration, Instant};
 
-use super::Delay;
+use tokio_util::sync::CancellationToken;
+
+use super::{Delay, FIRST_RETRY};
 use crate::app::App;
 use crate::spool::parsed_lock::ParsedLock;
-use crate::spool::{ArchivedFile, SpoolError};
+use crate::spool::{ArchivedFile, SpoolError, until_stopped};
 use crate::util::task::blocking;
 
-/// A slice takes a fraction of a second, and needs a descriptor for each file that it compresses.
-const SLICE_FILES: usize = 128;
+/// A slice takes a fraction of a second.
+pub const SLICE_FILES: usize = 128;
 const SLICE_BYTES: u64 = 16 << 20;
+const SLICE_TIME: Duration = Duration::from_millis(200);
+/// Counting a long backlog is work too, so it is not done more often than this for long.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// A worker that keeps up leaves fewer files than this waiting.
 const BACKLOG: usize = 20;
 
@@ -36,6 +43,55 @@ pub async fn run_slice<T: Send + 'static>(
         blocking(move || yield_to_feed(&app).and_then(|_parsed_lock| Ok(work(&app)?))).await?;
     tokio::time::sleep(started.elapsed()).await;
     Ok(done)
+}
+
+/// Cuts work on a whole pack into slices. It waits in place for the feed and for readers, because
+/// on a busy node a day that was begun again each time might never be finished.
+pub struct Pacer {
+    app: App,
+    stop: CancellationToken,
+    slice_began: Cell<Instant>,
+}
+
+/// Runs `work` on a thread. Dropping the future makes its [`Pacer`] fail.
+pub async fn run_paced<T: Send + 'static>(
+    app: &App,
+    work: impl FnOnce(&App, &Pacer) -> T + Send + 'static,
+) -> T {
+    let stop = CancellationToken::new();
+    let pacer = Pacer { app: app.clone(), stop: stop.clone(), slice_began: Instant::now().into() };
+    let _stop_on_drop = stop.drop_guard();
+    blocking(move || work(&pacer.app, &pacer)).await
+}
+
+impl Pacer {
+    /// For work that only reads `Parsed/`, and so holds no lock.
+    pub fn pace(&self) -> io::Result<()> {
+        until_stopped(&self.stop)()?;
+        if self.slice_began.get().elapsed() >= SLICE_TIME {
+            self.next_slice()?;
+        }
+        Ok(())
+    }
+
+    /// Sleeps for as long as the last slice took, and then until `Parsed/` may be changed.
+    pub fn next_slice(&self) -> io::Result<ParsedLock> {
+        std::thread::sleep(self.slice_began.get().elapsed());
+        let mut wait = FIRST_RETRY;
+        loop {
+            until_stopped(&self.stop)()?;
+            match yield_to_feed(&self.app) {
+                Ok(parsed_lock) => {
+                    self.slice_began.set(Instant::now());
+                    return Ok(parsed_lock);
+                }
+                Err(delay) if wait == FIRST_RETRY => tracing::info!("retention waits: {delay}"),
+                Err(_) => {}
+            }
+            std::thread::sleep(wait);
+            wait = (wait * 2).min(LONGEST_WAIT);
+        }
+    }
 }
 
 fn yield_to_feed(app: &App) -> Result<ParsedLock, Delay> {

@@ -12,8 +12,8 @@ use crate::catalog::DeclaredType;
 use crate::cli::output::{self, say};
 use crate::cli::{CliError, signals};
 use crate::config::Config;
+use crate::ingest::import::Inputs;
 use crate::schema::accept::{Accept, Outcome, Plan, Request, RequestItem, TablePlan, Tally};
-use crate::spool::feed_files_in;
 use crate::util::text::printable;
 use crate::util::wording::counted;
 
@@ -26,7 +26,7 @@ pub struct Args {
     /// Accept every record and attribute on the list
     #[arg(long)]
     all: bool,
-    /// Also fill from these files or folders, such as an imported dump
+    /// Also fill from these files, archives or folders, such as an imported dump
     #[arg(long, value_name = "PATH")]
     from: Vec<PathBuf>,
     /// Only show what would be added
@@ -55,12 +55,12 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
         let plan = Plan::make(&mut app.database.connect().await?, &request).await?;
         Outcome { accepted: plan.tables, refused: plan.refused, ..Outcome::default() }
     } else {
-        let mut more_files = Vec::new();
+        let mut more = Inputs::default();
         for path in &args.from {
-            more_files.extend(feed_files_in(path)?);
+            more.add(path)?;
         }
         let (progress, stop) = (output::count_bar(0), signals::stop_token()?);
-        Accept { app: &app, more_files, progress, stop }.run(&request).await?
+        Accept { app: &app, more_files: more.found, progress, stop }.run(&request).await?
     };
     if args.json {
         output::json(&outcome)?;

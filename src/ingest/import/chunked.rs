@@ -3,9 +3,7 @@
 //! The dump is validated to its end, and then committed piece by piece. Each piece commits with
 //! the progress so far, so a second run resumes there.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
-use std::path::Path;
+use std::io::{self, BufRead, BufReader, Read};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -20,7 +18,7 @@ use crate::util::task::blocking;
 
 struct Dump {
     source: Source,
-    /// Where it came from, which for a member of an archive is not the path that is read.
+    /// Its label, with an absolute path.
     origin: String,
     digest: String,
     fingerprint: Fingerprint,
@@ -28,13 +26,9 @@ struct Dump {
 
 impl Import {
     /// Reads the file twice, as far as the progress bar is concerned.
-    pub(super) async fn load_in_chunks(
-        &mut self,
-        source: &Source,
-        display_name: &str,
-    ) -> Result<(), LoadError> {
+    pub(super) async fn load_in_chunks(&mut self, source: &Source) -> Result<(), LoadError> {
         let outcome = async {
-            let Some(dump) = self.validate(source, display_name).await? else { return Ok(()) };
+            let Some(dump) = self.validate(source).await? else { return Ok(()) };
             let start = self.progress.position();
             loop {
                 match self.commit_remaining(&dump).await {
@@ -43,18 +37,13 @@ impl Import {
                 }
             }
         };
-        outcome.await.or_else(|error| self.tally.record_failure(Path::new(display_name), error))
+        outcome.await.or_else(|error| self.tally.record_failure(&source.label(), error))
     }
 
     /// `None` if interrupted.
-    async fn validate(
-        &mut self,
-        source: &Source,
-        display_name: &str,
-    ) -> Result<Option<Dump>, LoadError> {
-        let path = &source.path;
+    async fn validate(&mut self, source: &Source) -> Result<Option<Dump>, LoadError> {
         self.progress.set_message("checking");
-        let (mut pieces, fingerprint) = Pieces::open(path, &self.loader.context)?;
+        let (mut pieces, fingerprint) = Pieces::open(source, &self.loader.context)?;
         let mut skipped = Skipped::default();
         while let Some(piece) = pieces.next(&mut self.loader.connection).await? {
             piece.bad.iter().try_for_each(|bad| skipped.add(bad, self.loader.on_bad_record()))?;
@@ -65,12 +54,12 @@ impl Import {
         }
         self.loader.save_skipped(source, &skipped).await?;
         self.tally.skipped_records += skipped.count();
-        let file = path.clone();
+        let (content, _) = source.open()?;
         let digest =
-            self.loader.connection.keep_alive_during(blocking(move || digest(&file))).await;
-        let digest = digest.map_err(|error| LoadError::unreadable(path, error))?;
-        let origin = std::path::absolute(display_name)
-            .map_or(display_name.into(), |path| path.display().to_string());
+            self.loader.connection.keep_alive_during(blocking(move || digest(content))).await;
+        let digest = digest.map_err(|error| LoadError::unreadable(&source.path, error))?;
+        let origin = std::path::absolute(&source.path)
+            .map_or_else(|_| source.label(), |path| Source { path, ..source.clone() }.label());
         Ok(Some(Dump { source: source.clone(), origin, digest, fingerprint }))
     }
 
@@ -81,7 +70,7 @@ impl Import {
             tracing::info!("resuming after {done} records");
         }
         let context = self.loader.context.clone();
-        let (mut pieces, fingerprint) = Pieces::open(&dump.source.path, &context)?;
+        let (mut pieces, fingerprint) = Pieces::open(&dump.source, &context)?;
         if fingerprint != dump.fingerprint {
             let fault = Fault::new("the file changed after it was checked", "Import it again.");
             return Err(LoadError::Fault(fault.into()));
@@ -196,9 +185,8 @@ fn split_off(piece: &mut Piece, limit: usize) -> Option<Piece> {
 }
 
 /// Identifies the dump by its bytes, so that it can be moved or copied between two attempts.
-fn digest(path: &Path) -> io::Result<String> {
-    let (mut file, mut digest) =
-        (BufReader::with_capacity(1 << 20, File::open(path)?), Sha256::new());
+fn digest(content: impl Read) -> io::Result<String> {
+    let (mut file, mut digest) = (BufReader::with_capacity(1 << 20, content), Sha256::new());
     while let bytes @ [_, ..] = file.fill_buf()? {
         digest.update(bytes);
         let read = bytes.len();

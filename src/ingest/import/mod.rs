@@ -1,7 +1,7 @@
 //! Loads files from anywhere, each all or nothing, and leaves them where they are.
 
-mod archive;
 mod chunked;
+mod groups;
 mod inputs;
 pub mod sql;
 
@@ -13,13 +13,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::loader::{Job, Jobs, LoadError, Loader, Purpose, Source, Staged};
 use crate::app::App;
-use crate::db::DbError;
+use crate::db::{Connection, DbError};
 use crate::feed::Fault;
 use crate::spool::parsed_lock::ParsedLock;
-use inputs::Input;
+use crate::spool::{Archive, ArchivedFile, member_label, until_stopped};
+use crate::util::task::blocking;
 
-pub use archive::for_each_member;
-pub use inputs::Inputs;
+pub use groups::Groups;
+pub use inputs::{Input, Inputs};
 
 /// How many skipped records the tally names: enough to show what is wrong.
 const MAX_SKIPPED_LISTED: usize = 20;
@@ -73,24 +74,38 @@ impl Import {
         self.tally.left_out = inputs.left_out;
         for input in &inputs.found {
             if let Input::Files(paths) = input {
-                self.add_to_progress(paths.iter().map(|path| size(path)).sum(), chunked);
+                self.add_to_progress(sources_of(paths).iter().map(Source::size).sum(), chunked);
             }
         }
         for input in &inputs.found {
             match input {
                 Input::Archive(path) => self.load_archive(path, chunked).await?,
-                Input::Files(paths) if chunked => {
-                    self.load_sources(&queue_of(paths)(0, paths.len()), path_of, true).await?;
-                }
-                Input::Files(paths) => self.load(paths).await?,
+                Input::Files(paths) => self.load_sources(&sources_of(paths), chunked).await?,
             }
         }
         Ok(())
     }
 
+    /// A damaged archive loads nothing. A damaged member is added to the tally, and the rest load.
+    async fn load_archive(&mut self, path: &Path, chunked: bool) -> Result<(), LoadError> {
+        let archive = match list_archive(path, &self.stop, &mut self.loader.connection).await {
+            _ if self.is_interrupted() => return Ok(()),
+            Ok(archive) => archive,
+            Err(error) => return self.tally.record_failure(&path.display().to_string(), error),
+        };
+        self.tally.left_out.extend(archive.others.iter().map(|member| member_label(path, member)));
+        self.add_to_progress(archive.files.iter().map(|file| file.size).sum(), chunked);
+        self.load(archive.files, chunked).await
+    }
+
     /// A damaged file is added to the tally, and the other files still load.
-    pub async fn load(&mut self, paths: &[PathBuf]) -> Result<(), LoadError> {
-        self.load_queue(queue_of(paths), path_of).await
+    pub async fn load(&mut self, files: Vec<ArchivedFile>, chunked: bool) -> Result<(), LoadError> {
+        let mut groups = Groups::new(files, &self.stop);
+        while let Some(sources) = groups.next(&mut self.loader.connection).await? {
+            self.load_sources(&sources, chunked).await?;
+        }
+        self.is_interrupted();
+        Ok(())
     }
 
     /// Adds to the progress bar. A chunked import reads each file twice.
@@ -98,33 +113,21 @@ impl Import {
         self.progress.inc_length(if chunked { 2 * bytes } else { bytes });
     }
 
-    /// `display_name` gives a file's name for the operator.
-    async fn load_sources(
-        &mut self,
-        sources: &[Source],
-        display_name: impl Fn(&Source) -> String,
-        chunked: bool,
-    ) -> Result<(), LoadError> {
+    async fn load_sources(&mut self, sources: &[Source], chunked: bool) -> Result<(), LoadError> {
         if !chunked {
-            let queue =
-                |after, limit| sources.iter().skip(after as usize).take(limit).cloned().collect();
-            return self.load_queue(queue, display_name).await;
+            return self.load_whole(sources).await;
         }
         for source in sources {
             if !self.is_interrupted() {
-                self.load_in_chunks(source, &display_name(source)).await?;
+                self.load_in_chunks(source).await?;
             }
         }
         Ok(())
     }
 
-    async fn load_queue(
-        &mut self,
-        queue: impl Fn(u64, usize) -> Vec<Source>,
-        display_name: impl Fn(&Source) -> String,
-    ) -> Result<(), LoadError> {
+    async fn load_whole(&mut self, sources: &[Source]) -> Result<(), LoadError> {
         let mut jobs = Jobs::default();
-        while let Some(job) = jobs.next(&queue, &self.loader.context).await {
+        while let Some(job) = jobs.next(queue_of(sources), &self.loader.context).await {
             if self.is_interrupted() {
                 break;
             }
@@ -135,10 +138,7 @@ impl Import {
                 Ok(staged) => {
                     self.tally.files += staged.fingerprints.len() as u64;
                     self.tally.add(&staged);
-                    self.tally.list_skipped(
-                        Path::new(&display_name(job.sources()[0])),
-                        staged.skipped.faults(),
-                    );
+                    self.tally.list_skipped(&job.sources()[0].label(), staged.skipped.faults());
                 }
                 Err(LoadError::Paused) => {
                     jobs.put_back(&job);
@@ -146,11 +146,9 @@ impl Import {
                     continue;
                 }
                 Err(error) if jobs.try_again(&job, &error) => continue,
-                Err(error) => {
-                    self.tally.record_failure(Path::new(&display_name(job.sources()[0])), error)?
-                }
+                Err(error) => self.tally.record_failure(&job.sources()[0].label(), error)?,
             }
-            self.progress.inc(job.sources().iter().map(|source| size(&source.path)).sum());
+            self.progress.inc(job.sources().iter().map(|source| source.size()).sum());
         }
         Ok(())
     }
@@ -175,38 +173,36 @@ impl Tally {
         self.skipped_records += staged.skipped.count();
     }
 
-    pub fn list_skipped<'a>(&mut self, path: &Path, faults: impl Iterator<Item = &'a Fault>) {
-        let named =
-            |fault: &Fault| FailedFile { path: path.display().to_string(), fault: fault.clone() };
+    pub fn list_skipped<'a>(&mut self, path: &str, faults: impl Iterator<Item = &'a Fault>) {
+        let named = |fault: &Fault| FailedFile { path: path.to_owned(), fault: fault.clone() };
         let room = MAX_SKIPPED_LISTED - self.skipped.len();
         self.skipped.extend(faults.take(room).map(named));
     }
 
     /// Records the error if it is the file's fault, and returns any other error.
-    pub fn record_failure(&mut self, path: &Path, error: LoadError) -> Result<(), LoadError> {
+    pub fn record_failure(&mut self, path: &str, error: LoadError) -> Result<(), LoadError> {
         let fault = error.fault().ok_or(error)?;
-        self.failed.push(FailedFile { path: path.display().to_string(), fault });
+        self.failed.push(FailedFile { path: path.to_owned(), fault });
         Ok(())
     }
 }
 
-/// The paths as a queue for [`Jobs`]: it returns up to `limit` files after a position.
-pub fn queue_of(paths: &[PathBuf]) -> impl Fn(u64, usize) -> Vec<Source> {
-    move |after, limit| {
-        let positions = (after + 1..).zip(paths.iter().skip(after as usize));
-        positions.take(limit).map(|(position, path)| source(position, path)).collect()
-    }
+/// The sources as a queue for [`Jobs`]: it returns up to `limit` files after a position.
+pub fn queue_of(sources: &[Source]) -> impl Fn(u64, usize) -> Vec<Source> {
+    move |after, limit| sources.iter().skip(after as usize).take(limit).cloned().collect()
 }
 
-pub fn source(position: u64, path: &Path) -> Source {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    Source { position, name, path: path.to_owned(), must_stream: false }
+pub fn sources_of(paths: &[PathBuf]) -> Vec<Source> {
+    (1..).zip(paths).map(|(position, path)| Source::file(position, path)).collect()
 }
 
-fn path_of(source: &Source) -> String {
-    source.path.display().to_string()
-}
-
-pub fn size(path: &Path) -> u64 {
-    path.metadata().map_or(0, |metadata| metadata.len())
+/// Fails when told to stop.
+pub async fn list_archive(
+    path: &Path,
+    stop: &CancellationToken,
+    connection: &mut Connection,
+) -> Result<Archive, LoadError> {
+    let (own, stop) = (path.to_owned(), stop.clone());
+    let listing = blocking(move || Archive::list(&own, &until_stopped(&stop)));
+    connection.keep_alive_during(listing).await.map_err(|it| LoadError::from_reading(path, it))
 }

@@ -129,7 +129,7 @@ impl Loader {
     ) -> Result<Option<String>, LoadError> {
         self.options = options;
         let (started, catalog) = (Instant::now(), Arc::clone(&self.context.catalog));
-        let (mut pieces, _) = Pieces::open(&source.path, &self.context)?;
+        let (mut pieces, _) = Pieces::open(source, &self.context)?;
         while let Some(piece) = pieces.next(&mut self.connection).await? {
             let records: Vec<_> = piece.records.iter().collect();
             // The lengths of the longest start that is taken, and of the shortest that is not.

@@ -1,6 +1,5 @@
 //! Cuts the queue of files into jobs, reading the next job while the present one is written.
 
-use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use tokio::task::JoinHandle;
 
 use super::panics::next_item;
 use super::pieces::{PIECE_WEIGHT, weight};
+use super::source::Extracted;
 use super::{LoadError, ParseContext};
 use crate::catalog::Catalog;
 use crate::db::{DbError, saved_xml};
@@ -26,7 +26,9 @@ pub struct Source {
     /// The file's position in the queue, from 1 and rising.
     pub position: u64,
     pub name: String,
+    /// The file, or the archive that it was extracted from.
     pub path: PathBuf,
+    pub extracted: Option<Extracted>,
     pub must_stream: bool,
 }
 
@@ -154,12 +156,11 @@ impl Jobs {
 /// `None` if the file does not fit into `room`, or if anything at all is wrong with it.
 fn read_whole(source: Source, context: &ParseContext, room: &mut usize) -> Option<WholeFile> {
     // A pipe can be read only once.
-    if source.must_stream || !source.path.is_file() {
+    if source.must_stream || (source.extracted.is_none() && !source.path.is_file()) {
         return None;
     }
-    let file = File::open(&source.path).ok()?;
-    let stat = file.metadata().ok().filter(|stat| stat.len() <= *room as u64)?;
-    let mut reader = Reader::new(file, Arc::clone(&context.catalog), &context.options);
+    let (content, fingerprint) = source.open().ok().filter(|(_, it)| it.size <= *room as u64)?;
+    let mut reader = Reader::unboxed(content, Arc::clone(&context.catalog), &context.options);
     let mut records = Vec::new();
     while let Some(item) = next_item(&mut reader).ok()? {
         let Item::Record(record) = item else { return None };
@@ -169,7 +170,7 @@ fn read_whole(source: Source, context: &ParseContext, room: &mut usize) -> Optio
     let metadata = reader.take_metadata();
     // Drift holds sample values, and a file may have nothing else.
     *room = room.saturating_sub(metadata.drift.len() * 512);
-    Some(WholeFile { source, fingerprint: Fingerprint::of(&stat), records, metadata })
+    Some(WholeFile { source, fingerprint, records, metadata })
 }
 
 #[cfg(test)]
@@ -191,10 +192,9 @@ mod tests {
         fn new(contents: &[&str]) -> Self {
             let folder = TempDir::new().unwrap();
             let sources = (1..).zip(contents).map(|(position, content)| {
-                let name = format!("{position}.xml");
-                let path = folder.path().join(&name);
+                let path = folder.path().join(format!("{position}.xml"));
                 std::fs::write(&path, content).unwrap();
-                Source { position, name, path, must_stream: false }
+                Source::file(position, &path)
             });
             let options = feed::Options { time_zone: jiff::tz::TimeZone::UTC, max_size: None };
             let context = ParseContext { catalog: Catalog::built_in(), options, progress: None };

@@ -12,6 +12,7 @@ mod panics;
 mod pieces;
 mod purpose;
 mod skipped;
+mod source;
 mod write;
 
 use std::sync::Arc;

@@ -1,8 +1,7 @@
 //! Streams one file of any size in pieces, parsing one piece ahead on a thread of its own.
 
-use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -10,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::panics::next_item;
-use super::{LoadError, ParseContext};
+use super::{LoadError, ParseContext, Source};
 use crate::catalog::{Catalog, Value};
 use crate::db::Connection;
 use crate::feed::{BadRecord, Fault, FileMetadata, Item, ReadError, Reader, Record};
@@ -67,20 +66,19 @@ impl Piece {
 }
 
 impl Pieces {
-    pub fn open(path: &Path, context: &ParseContext) -> Result<(Self, Fingerprint), LoadError> {
-        Self::open_watched(path, context, Heartbeat::default())
+    pub fn open(source: &Source, context: &ParseContext) -> Result<(Self, Fingerprint), LoadError> {
+        Self::open_watched(source, context, Heartbeat::default())
     }
 
     pub(super) fn open_watched(
-        path: &Path,
+        source: &Source,
         context: &ParseContext,
         heartbeat: Heartbeat,
     ) -> Result<(Self, Fingerprint), LoadError> {
-        let opened = File::open(path).and_then(|file| Ok((file.metadata()?, file)));
-        let (metadata, file) = opened.map_err(|error| LoadError::unreadable(path, error))?;
+        let ((content, fingerprint), path) = (source.open()?, source.path.clone());
         let source: Box<dyn Read + Send> = match &context.progress {
-            Some(progress) => Box::new(progress.wrap_read(file)),
-            None => Box::new(file),
+            Some(progress) => Box::new(progress.wrap_read(content)),
+            None => content,
         };
         let ((sender, pieces), context) = (mpsc::channel(1), context.clone());
         let has_read = Arc::new(AtomicBool::new(false));
@@ -104,10 +102,7 @@ impl Pieces {
                 }
             }
         });
-        Ok((
-            Self { path: path.to_owned(), pieces, reader: Some(reader), has_read },
-            Fingerprint::of(&metadata),
-        ))
+        Ok((Self { path, pieces, reader: Some(reader), has_read }, fingerprint))
     }
 
     /// Keeps `connection` alive while it waits. With a transaction open, every other writer waits

@@ -1,7 +1,6 @@
 //! The bad records of one file, and the small feed that they are saved as under `skip-record`.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::sync::Arc;
 
 use super::panics::catch_panic;
@@ -71,7 +70,7 @@ impl Skipped {
         let (spool, source, options) = (Arc::clone(&app.spool), source.clone(), options.clone());
         let saved = blocking(move || {
             let path = &source.path;
-            let file = File::open(path).map_err(|error| LoadError::unreadable(path, error))?;
+            let (file, _) = source.open()?;
             let feed = catch_panic(|| feed::extract(file, &options, &ordinals));
             let feed = feed.map_err(|error| LoadError::from_reading(path, error))?;
             // Not `source.name`: that of an archive's member must not become a path.

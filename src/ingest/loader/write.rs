@@ -52,8 +52,7 @@ impl Loader {
             }
         }
         let heartbeat = self.app.health.heartbeat();
-        let (mut pieces, fingerprint) =
-            Pieces::open_watched(&source.path, &self.context, heartbeat)?;
+        let (mut pieces, fingerprint) = Pieces::open_watched(source, &self.context, heartbeat)?;
         let mut staged = Staged { fingerprints: vec![fingerprint], ..Staged::default() };
         let mut log = Appender::default();
         while let Some(piece) = pieces.next(&mut self.connection).await? {

@@ -1,16 +1,18 @@
-//! Finds every file whose rows are committed, while the daemon and retention move files around.
+//! Finds every file whose rows are committed, while the daemon moves files to `Parsed/`.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::tz::Offset;
+use tokio_util::sync::CancellationToken;
 
 use crate::db::Connection;
 use crate::ingest::loader::LoadError;
 use crate::ingest::queue::{Applied, batches};
-use crate::spool::{Day, Fingerprint, Spool, SpoolError};
+use crate::spool::parsed_lock::ParsedLock;
+use crate::spool::{ArchivedFile, Day, DayListing, Fingerprint, Spool, SpoolError, until_stopped};
 use crate::util::task::blocking;
 
 pub struct Archive {
@@ -18,18 +20,26 @@ pub struct Archive {
     node: String,
     /// The oldest day to which a file can still be moved.
     first_open_day: Day,
-    /// The files already returned, for the open days and the current day.
+    /// The files already returned, for the open days.
     seen: HashSet<PathBuf>,
+    /// No pack changes while this holds retention off, so a later file is in its day's folder.
+    _parsed_lock: ParsedLock,
 }
 
 impl Archive {
     pub async fn open(spool: &Arc<Spool>) -> Result<Self, SpoolError> {
-        let spool = Arc::clone(spool);
+        let (_parsed_lock, spool) = (ParsedLock::shared(spool).await, Arc::clone(spool));
         blocking(move || {
             let now = Timestamp::now();
             let oldest = spool.waiting()?.iter().map(|file| file.arrived).fold(now, Ord::min);
             let first_open_day = Day::On(Offset::UTC.to_datetime(oldest).date());
-            Ok(Self { node: spool.node_id()?, spool, first_open_day, seen: HashSet::new() })
+            Ok(Self {
+                node: spool.node_id()?,
+                spool,
+                first_open_day,
+                seen: HashSet::new(),
+                _parsed_lock,
+            })
         })
         .await
     }
@@ -43,27 +53,35 @@ impl Archive {
         day >= self.first_open_day
     }
 
+    /// Leaves out packed files, which could only be counted by reading them.
     pub async fn count(&self) -> Result<u64, SpoolError> {
         let spool = Arc::clone(&self.spool);
-        let count = move |day| Ok(spool.archived(day)?.len() as u64);
+        let count = move |day| Ok(spool.loose_files(day)?.len() as u64);
         let days = self.days().await?;
         blocking(move || days.into_iter().map(count).sum()).await
     }
 
-    /// The day's files that have not been returned yet, in arrival order.
-    pub async fn unseen(&mut self, day: Day) -> Result<Vec<PathBuf>, SpoolError> {
-        let spool = Arc::clone(&self.spool);
-        let files = blocking(move || spool.archived(day)).await?;
-        let paths = files.into_iter().map(|file| file.path);
-        Ok(paths.filter(|path| self.seen.insert(path.clone())).collect())
+    /// All of a day's files.
+    pub async fn list(
+        &mut self,
+        day: Day,
+        stop: &CancellationToken,
+    ) -> Result<DayListing, SpoolError> {
+        let (spool, stop) = (Arc::clone(&self.spool), stop.clone());
+        let listing = blocking(move || spool.archived(day, &until_stopped(&stop))).await?;
+        if self.is_open(day) {
+            let files = listing.files.iter().chain(&listing.duplicates);
+            self.seen.extend(files.map(|file| file.path.clone()));
+        }
+        Ok(listing)
     }
 
-    /// Forgets a finished day's files, so that memory use stays at about one day's names.
-    pub fn finish_day(&mut self, day: Day) {
-        if !self.is_open(day) {
-            let folder = self.spool.day_folder(day);
-            self.seen.retain(|path| path.parent() != Some(&folder));
-        }
+    /// The files that an open day has gained since they were last returned, in arrival order.
+    pub async fn unseen(&mut self, day: Day) -> Result<Vec<ArchivedFile>, SpoolError> {
+        let spool = Arc::clone(&self.spool);
+        let mut files = blocking(move || spool.loose_files(day)).await?;
+        files.retain(|file| self.seen.insert(file.path.clone()));
+        Ok(files)
     }
 
     /// The files that are committed but still in the inbox.
@@ -78,9 +96,4 @@ impl Archive {
         };
         Ok(applied.filter_map(not_yet_archived).collect())
     }
-}
-
-/// Where retention puts a file that it compresses.
-pub fn compressed(path: &Path) -> PathBuf {
-    path.with_added_extension("gz")
 }

@@ -11,8 +11,6 @@ mod names;
 mod plan;
 mod sql;
 
-use std::path::PathBuf;
-
 use indicatif::ProgressBar;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -20,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::app::App;
 use crate::db::{Connection, DbError, nodes, writer_lock};
 use crate::ingest::drift;
+use crate::ingest::import::Input;
 use crate::ingest::loader::{LoadError, Loader, Purpose};
 
 pub use fill::Tally;
@@ -40,7 +39,7 @@ pub struct Outcome {
 pub struct Accept<'a> {
     pub app: &'a App,
     /// Feed files to read besides the archive, which count as older.
-    pub more_files: Vec<PathBuf>,
+    pub more_files: Vec<Input>,
     pub progress: ProgressBar,
     pub stop: CancellationToken,
 }

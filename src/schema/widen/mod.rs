@@ -9,8 +9,7 @@ use crate::app::App;
 use crate::backup;
 use crate::db::{DbError, setup, writer_lock};
 use crate::feed::Fault;
-use crate::ingest::import::source;
-use crate::ingest::loader::{Job, LoadError, Loader, Purpose};
+use crate::ingest::loader::{Job, LoadError, Loader, Purpose, Source};
 use crate::spool::{ErrorFile, SpoolError};
 use sql::{Alteration, Plan};
 
@@ -82,7 +81,7 @@ pub async fn retry_unblocked(app: &App, applied: &Plan) -> Result<Vec<String>, L
 /// Counts the file's faults by loading it and rolling back, since only the server knows some
 /// refusals. `None` if the whole file would be refused.
 async fn bad_records(loader: &mut Loader, file: &ErrorFile) -> Result<Option<u64>, LoadError> {
-    let job = Job::Streamed(source(1, &file.path));
+    let job = Job::Streamed(Source::file(1, &file.path));
     loop {
         match loader.dry_run(&job).await {
             Ok(staged) => {

@@ -90,8 +90,9 @@ fn the_archive_overwrites_nothing_and_remembers_arrival() {
     let path = destination(site.spool.archive(&file, &read));
     assert!(path.ends_with("Parsed/2024-02-29/old.xml"));
     let oldest = site.spool.archived_days().unwrap()[0];
-    let expected = ArchivedFile { path, arrived: file.arrived, size: 1 };
-    assert_eq!(site.spool.archived(oldest).unwrap(), [expected]);
+    let listed = site.spool.loose_files(oldest).unwrap().into_iter();
+    let listed: Vec<_> = listed.map(|it| (it.path, it.arrived, it.size)).collect();
+    assert_eq!(listed, [(path, file.arrived, 1)]);
 }
 
 #[test]
@@ -123,10 +124,10 @@ fn the_kits_folders_work_as_they_are() {
     site.reject("12.xml", "x", "why");
     assert_eq!(site.spool.waiting().unwrap(), []);
     let days = site.spool.archived_days().unwrap().into_iter();
-    let files = days.flat_map(|day| site.spool.archived(day).unwrap());
+    let files = days.flat_map(|day| site.spool.archived(day, &|| Ok(())).unwrap().files);
     let expected = [&old[..], &[new]].concat();
     assert_eq!(files.map(|file| file.path).collect::<Vec<_>>(), expected);
-    assert_eq!(feed_files_in(&site.spool.parsed).unwrap(), expected);
+    assert_eq!(list_recursively(&site.spool.parsed).unwrap().feed_files, expected);
 }
 
 #[test]
@@ -152,8 +153,7 @@ fn a_folder_is_imported_in_natural_order_and_a_link_loop_ends() {
         write_atomically(path, b"x").unwrap();
     }
     std::os::unix::fs::symlink(root.path(), root.path().join("d2/up")).unwrap();
-    assert_eq!(feed_files_in(root.path()).unwrap(), paths);
-    assert_eq!(feed_files_in(&root.path().join("notes.txt")).unwrap().len(), 1);
+    assert_eq!(list_recursively(root.path()).unwrap().feed_files, paths);
 }
 
 #[test]

@@ -162,3 +162,37 @@ fn what_was_deleted_unsent_is_reported() {
     assert_received(&staging, &[sport(21), sport(23)]);
     assert_mentions(&forward.output().stderr, &["deleted up to 2026-03-21T17:00:00Z"]);
 }
+
+#[test]
+fn following_sends_each_file_once_while_its_day_is_packed() {
+    let (production, staging) = (installed(Engine::Sqlite, PACKING), Daemon::new(Engine::Sqlite));
+    let url = staging.push_port.url("/");
+    let follow = || Process::spawn(&mut production.command(&["forward", &url, "--follow"]));
+    let push = archive(&production, "2024-03-20T11:00:00Z", sport(1));
+    dropped(&production, "odds.xml.gz", "12:00:00.25", gzip(sport(2)));
+    dropped(&production, "a.xml", "12:00:00.5", sport(3));
+    // These are listed in the folder, and sent from the pack.
+    let mut forward = follow();
+    wait_for("an attempt", || forward.output().stderr.contains("tried again"));
+    tidy(&production);
+    staging.start();
+    assert_received(&staging, &[1, 2, 3].map(sport));
+
+    // These are sent from the folder, and get other names in the pack.
+    dropped(&production, push.file_name().unwrap(), "11:00:00", sport(4));
+    dropped(&production, "odds.xml.gz", "13:00:00.75", gzip(sport(5)));
+    assert_received(&staging, &[1, 2, 3, 4, 5].map(sport));
+    tidy(&production);
+    production.write("data/Parsed/2024-03-21.tar.gz", "");
+    archive(&production, "2024-03-22T11:00:00Z", sport(6));
+    assert_received(&staging, &[1, 2, 3, 4, 5, 6].map(sport));
+    forward.signal(Signal::TERM);
+    let output = forward.finish().succeeds().text();
+    assert_mentions(&output, &["Sent 6 files", "2024-03-21.tar.gz", "1 damaged pack"]);
+    assert!(!output.contains("deleted"), "{output}");
+
+    archive(&production, "2024-03-22T12:00:00Z", sport(7));
+    let mut forward = follow();
+    assert_received(&staging, &[1, 2, 3, 4, 5, 6, 7].map(sport));
+    assert!(!forward.output().stderr.contains("deleted"), "{:?}", forward.output());
+}

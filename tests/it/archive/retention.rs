@@ -1,56 +1,14 @@
-//! Retention compresses and deletes old files, but never one that is still needed.
+//! Retention deletes old files, but never one that is still needed.
 
 use std::fs::{self, File};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{archive, sports};
-use crate::support::*;
+use super::*;
 
 fn days_ago(days: i64) -> String {
     (Timestamp::now() - SignedDuration::from_hours(24 * days)).to_string()
-}
-
-/// With its tables in place, but not running.
-fn installed(engine: Engine, retention: &str) -> Daemon {
-    let daemon = Daemon::new(engine).with(&format!("[retention]\n{retention}"));
-    daemon.cli(&["replay"]).succeeds();
-    daemon
-}
-
-fn wait_for_log(daemon: &Daemon, text: &str) {
-    daemon.wait_for(text, || daemon.log().contains(text));
-}
-
-#[test]
-fn old_days_are_compressed_without_loss_and_still_replay() {
-    let daemon = installed(Engine::Sqlite, "compress_after = '2d'");
-    let old: Vec<_> = (1..=200).map(|id| archive(&daemon, &days_ago(9), sport(id))).collect();
-    let recent = archive(&daemon, &days_ago(1), sport(201));
-    let from_the_kit = daemon.write("data/Parsed/17.xml", sport(202));
-    let arrived = SystemTime::UNIX_EPOCH + Duration::from_secs(1_500_000_000);
-    File::open(&from_the_kit).unwrap().set_modified(arrived).unwrap();
-    let misnamed = daemon.write("data/Parsed/2020-01-01/misnamed.xml", gzip(sport(203)));
-    // What a crash leaves: a draft, and a file under both names.
-    let draft = daemon.write("data/Parsed/2020-01-01/.feedkeeper-compressing/.tmp1", "half");
-    let twice = daemon.write("data/Parsed/2020-01-01/twice.xml", sport(204));
-    daemon.write("data/Parsed/2020-01-01/twice.xml.gz", gzip(sport(204)));
-    let taken = daemon.write("data/Parsed/2020-01-01/taken.xml", sport(205));
-    daemon.write("data/Parsed/2020-01-01/taken.xml.gz", gzip(sport(206)));
-
-    daemon.start();
-    wait_for_log(&daemon, "compressed=203 deleted=0");
-    let plain = daemon.files("Parsed").into_iter().filter(|it| it.extension().unwrap() == "xml");
-    assert_eq!(plain.collect::<Vec<_>>(), [taken.clone(), recent]);
-    for (original, id) in [(&old[0], 1), (&misnamed, 203), (&twice, 204), (&taken, 206)] {
-        assert_eq!(read_feed(&original.with_added_extension("gz")), sport(id).as_bytes());
-    }
-    let compressed = from_the_kit.with_added_extension("gz").metadata().unwrap();
-    assert_eq!(compressed.modified().unwrap(), arrived);
-    assert!(!draft.exists());
-    daemon.cli(&["replay"]).succeeds();
-    assert_eq!(daemon.db.count("sport"), 206);
 }
 
 on_every_engine!(old_files_are_deleted_unless_they_hold_what_the_database_lacks);
@@ -118,11 +76,12 @@ fn with_database_down(retention: &str) -> (Daemon, Proxy) {
 #[test]
 fn retention_deletes_nothing_while_database_is_down() {
     let (daemon, proxy) = with_database_down("max_age = '30d'\ncompress_after = '1d'");
-    // Compressing needs no database.
-    let expired = archive(&daemon, &days_ago(40), sport(1)).with_added_extension("gz");
+    // Packing needs no database.
+    archive(&daemon, "2024-03-20T12:00:00Z", sport(1));
+    let expired = daemon.path(PACK);
     daemon.start();
     wait_for_log(&daemon, "nothing is deleted without the database");
-    assert_eq!(daemon.files("Parsed"), [expired.as_path()]);
+    assert!(expired.exists() && !daemon.path(DAY).exists());
 
     proxy.restore();
     daemon.wait_for("the expired file to be deleted", || !expired.exists());
@@ -141,7 +100,7 @@ fn retention_pauses_during_backlog() {
     assert!(plain.exists());
 
     proxy.restore();
-    daemon.wait_for("the old file to be compressed", || !plain.exists());
+    daemon.wait_for("the old file to be packed", || !plain.exists());
 }
 
 #[test]
@@ -173,7 +132,7 @@ fn retention_waits_for_a_replay_that_is_running() {
     drop(obstacle);
     replay.finish().succeeds();
     assert_eq!(sports(&daemon), "1 2 3");
-    wait_for_log(&daemon, "compressed=1 deleted=2");
+    wait_for_log(&daemon, "packed=1 deleted=2");
 }
 
 #[test]
@@ -198,6 +157,74 @@ fn files_that_a_restored_database_lacks_stay_until_a_whole_replay() {
     daemon.cli(&["replay"]).succeeds();
     assert!(!gap.exists());
     daemon.wait_for("the old file to go", || !old.exists());
+}
+
+#[test]
+fn a_pack_is_deleted_only_if_all_that_is_in_it_may_be() {
+    let daemon = installed(Engine::Sqlite, PACKING);
+    let on_day = |day: u8, document: String| {
+        archive(&daemon, &format!("2024-03-{day}T11:00:00Z"), sport(1));
+        archive(&daemon, &format!("2024-03-{day}T12:00:00Z"), document);
+        daemon.path(&format!("data/Parsed/2024-03-{day}.tar.gz"))
+    };
+    let plain = on_day(20, sport(2));
+    let drift = on_day(21, feed([record("sport", 3).set("colour", "red")]));
+    let bad_member = on_day(22, "<spocosy>".into());
+    let (cut, with_notes) = (on_day(23, sport(4)), on_day(24, sport(5)));
+    daemon.write("data/Parsed/2024-03-24/notes.txt", "mine");
+    let by_hand = ["--remove-files", "-czf", "2024-03-24.tar.gz", "2024-03-24"];
+    tar(&daemon.path("data/Parsed"), &by_hand);
+    tidy(&daemon);
+    let whole = fs::read(&cut).unwrap();
+    fs::write(&cut, &whole[..whole.len() - 4]).unwrap();
+
+    daemon.configure("retention.max_age = '30d'");
+    tidy(&daemon);
+    let left = || [&plain, &drift, &bad_member, &cut, &with_notes].map(|pack| pack.exists());
+    assert_eq!(left(), [false, true, true, true, true]);
+    let member = "2024-03-21.tar.gz: 2024-03-21/push-20240321T120000.000000Z.xml";
+    assert_mentions(&daemon.log(), &["deleted=2", member, "cut short", "notes.txt"]);
+
+    let accepted = daemon.cli(&["schema", "accept", "sport.colour"]).succeeds();
+    assert_mentions(&accepted.stdout, &["Read 6 files", "2024-03-23.tar.gz"]);
+    tidy(&daemon);
+    assert_eq!(left(), [false, false, true, true, true]);
+}
+
+#[test]
+fn size_limit_counts_a_pack_as_its_own_size_and_deletes_the_oldest() {
+    let daemon = installed(Engine::Sqlite, "compress_after = '1d'\nmax_size = '1MiB'");
+    archive(&daemon, "2024-03-20T12:00:00Z", sport(1) + &" ".repeat(1_100_000));
+    archive(&daemon, "2024-03-21T12:00:00Z", sport(2));
+    tidy(&daemon);
+    assert_mentions(&daemon.log(), &["packed=2 deleted=0"]);
+    // It leaves room for one block.
+    archive(&daemon, &days_ago(-1), " ".repeat((1 << 20) - 4096));
+    tidy(&daemon);
+    assert!(!daemon.path(PACK).exists() && daemon.path("data/Parsed/2024-03-21.tar.gz").exists());
+}
+
+#[test]
+fn a_pack_that_a_restored_database_lacks_stays_until_the_advised_replay() {
+    let daemon = installed(Engine::Sqlite, PACKING);
+    daemon.write("data/inbox/push-20240320T120000.000000Z.xml", sport(1));
+    daemon.start();
+    daemon.drain();
+    daemon.restart();
+    daemon.wait_for("the day to be packed", || !daemon.path(DAY).exists());
+    daemon.terminate();
+    daemon.db.execute("DELETE FROM sport; DELETE FROM feedkeeper_checkpoints");
+    daemon.configure("retention.max_age = '30d'");
+    daemon.start();
+    wait_for_log(&daemon, "may have lost what the oldest files hold");
+    wait_for_log(&daemon, "`feedkeeper replay --from");
+    assert!(daemon.path(PACK).exists());
+
+    let log = daemon.log();
+    let advice = log.split("`feedkeeper ").find(|it| it.starts_with("replay --from")).unwrap();
+    daemon.cli(&Vec::from_iter(advice.split('`').next().unwrap().split(' '))).succeeds();
+    assert_eq!(sports(&daemon), "1");
+    daemon.wait_for("the pack to go", || !daemon.path(PACK).exists());
 }
 
 #[test]

@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 use super::{Fill, ROWS_PER_TRANSACTION};
 use crate::catalog::{ID, Value};
 use crate::db::writer_lock;
-use crate::ingest::import::source;
-use crate::ingest::loader::{LoadError, Piece, Pieces};
-use crate::schema::accept::archive;
-use crate::spool::{Day, InboxFile};
+use crate::ingest::import::{Groups, Input, list_archive, sources_of};
+use crate::ingest::loader::{LoadError, Piece, Pieces, Source};
+use crate::spool::{ArchivedFile, InboxFile};
 
 /// Well inside the shortest `database.timeout`, after which an idle connection is dropped.
 const PING_INTERVAL: Duration = Duration::from_millis(500);
@@ -22,34 +21,66 @@ impl Fill<'_> {
         let archived = self.loader.connection.keep_alive_during(self.archive.count()).await?;
         accept.progress.reset();
         accept.progress.set_message("Reading files");
-        accept.progress.set_length(archived + accept.more_files.len() as u64);
-        for path in &accept.more_files {
-            self.read_file(path).await?;
-            self.count_file();
+        accept.progress.set_length(archived);
+        for input in &accept.more_files {
+            match input {
+                Input::Files(paths) => {
+                    accept.progress.inc_length(paths.len() as u64);
+                    self.read_sources(&sources_of(paths)).await?;
+                }
+                Input::Archive(path) => {
+                    match list_archive(path, &accept.stop, &mut self.loader.connection).await {
+                        Ok(archive) => self.read_archived(archive.files).await?,
+                        Err(error) => self.note_damaged_archive(path, error)?,
+                    }
+                }
+            }
         }
         for day in self.archive.days().await? {
-            // Twice, because a listing can miss a file that is being compressed.
-            self.read_day(day).await?;
-            self.read_day(day).await?;
-            self.archive.finish_day(day);
+            let listing = self.archive.list(day, &accept.stop);
+            let listing = self.loader.connection.keep_alive_during(listing).await?;
+            if let Some((error, pack)) = listing.pack_error.zip(accept.app.spool.pack_path(day)) {
+                self.note_damaged_archive(&pack, LoadError::from_reading(&pack, error))?;
+            }
+            self.read_archived(listing.files).await?;
         }
         self.catch_up().await?;
         self.loads_rows = false;
         self.write_rows().await
     }
 
-    async fn read_day(&mut self, day: Day) -> Result<(), LoadError> {
-        for path in self.loader.connection.keep_alive_during(self.archive.unseen(day)).await? {
-            if self.read_file(&path).await? || self.read_file(&archive::compressed(&path)).await? {
-                self.count_file();
+    /// Returns any error that is neither the archive's fault nor due to a stop.
+    fn note_damaged_archive(&mut self, path: &Path, error: LoadError) -> Result<(), LoadError> {
+        match error {
+            _ if self.is_interrupted() => {}
+            LoadError::Fault(fault) => {
+                self.tally.damaged_files += 1;
+                self.tally.note(&path.to_string_lossy(), &fault.cause);
             }
+            error => return Err(error),
         }
         Ok(())
     }
 
-    fn count_file(&mut self) {
-        self.tally.files += 1;
-        self.accept.progress.inc(self.loads_rows.into());
+    async fn read_archived(&mut self, files: Vec<ArchivedFile>) -> Result<(), LoadError> {
+        let packed = files.iter().filter(|file| file.packed.is_some()).count();
+        self.accept.progress.inc_length(packed as u64);
+        let mut groups = Groups::new(files, &self.accept.stop);
+        while let Some(sources) = groups.next(&mut self.loader.connection).await? {
+            self.read_sources(&sources).await?;
+        }
+        self.is_interrupted();
+        Ok(())
+    }
+
+    async fn read_sources(&mut self, sources: &[Source]) -> Result<(), LoadError> {
+        for source in sources {
+            if self.read_file(source).await? {
+                self.tally.files += 1;
+                self.accept.progress.inc(self.loads_rows.into());
+            }
+        }
+        Ok(())
     }
 
     /// Reads all that was committed before this call and has not been read yet.
@@ -58,11 +89,13 @@ impl Fill<'_> {
         loop {
             for day in self.archive.days().await? {
                 if self.archive.is_open(day) {
-                    self.read_day(day).await?;
+                    let unseen = self.archive.unseen(day);
+                    let unseen = self.loader.connection.keep_alive_during(unseen).await?;
+                    self.read_archived(unseen).await?;
                 }
             }
             let mut read = 0;
-            while read < unmoved.len() && self.read_file(&unmoved[read]).await? {
+            while read < unmoved.len() && self.read_file(&Source::file(0, &unmoved[read])).await? {
                 read += 1;
             }
             if read == unmoved.len() {
@@ -75,15 +108,15 @@ impl Fill<'_> {
     }
 
     /// False if the file is gone.
-    async fn read_file(&mut self, path: &Path) -> Result<bool, LoadError> {
+    async fn read_file(&mut self, source: &Source) -> Result<bool, LoadError> {
         if self.is_interrupted() {
             return Ok(false);
         }
-        let mut pieces = match Pieces::open(path, &self.context) {
+        let mut pieces = match Pieces::open(source, &self.context) {
             Err(error) if error.is_missing_file() => return Ok(false),
             opened => opened?.0,
         };
-        let file = InboxFile { name: source(0, path).name, arrived: Default::default() };
+        let file = InboxFile { name: source.name.clone(), arrived: Default::default() };
         loop {
             if self.pinged.elapsed() > PING_INTERVAL {
                 writer_lock::peek(&mut self.loader.connection).await?;
@@ -94,7 +127,7 @@ impl Fill<'_> {
                 Ok(_) => return Ok(true),
                 Err(LoadError::Fault(fault)) => {
                     self.tally.damaged_files += 1;
-                    self.tally.note(&path.to_string_lossy(), &fault.cause);
+                    self.tally.note(&source.label(), &fault.cause);
                     return Ok(true);
                 }
                 Err(error) => return Err(error),
