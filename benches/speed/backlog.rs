@@ -15,10 +15,8 @@ enum Method {
     Bulk(Bulk),
 }
 
-const BULK_LIMITS: [Method; 2] = [Method::Bulk(Bulk::Limit), Method::Bulk(Bulk::Ceiling)];
-
 pub fn distinct_offers(server: &Server) {
-    let methods = [Method::Kit, BULK_LIMITS[0], BULK_LIMITS[1]];
+    let methods = [Method::Kit, Method::Bulk(Bulk::Limit), Method::Bulk(Bulk::Ceiling)];
     compare(server, &workload::distinct_offers(), "", &methods);
 }
 
@@ -27,12 +25,8 @@ pub fn match_day(server: &Server) {
 }
 
 pub fn with_backup(server: &Server) {
-    compare(
-        server,
-        &workload::distinct_offers(),
-        "backup.history = ['bettingoffer']",
-        &BULK_LIMITS,
-    );
+    let settings = "backup.history = ['bettingoffer']\n[changes]";
+    compare(server, &workload::distinct_offers(), settings, &[Method::Bulk(Bulk::Ceiling)]);
 }
 
 fn compare(server: &Server, workload: &Workload, settings: &str, others: &[Method]) {

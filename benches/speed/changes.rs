@@ -9,36 +9,28 @@ use std::time::{Duration, Instant};
 
 use crate::intake::{BEATS, goal, ready, timed_beats, until_visible};
 use crate::running::{Client, drain};
-use crate::support::{Daemon, Events, Process, Server, feed, record};
+use crate::support::{Daemon, Events, Process, Server};
 use crate::workload::{self, Workload};
 use crate::{median, show};
 
 const ON: &str = "[changes]";
 const ROUNDS: usize = 5;
 const SUBSCRIBERS: usize = 1000;
-const OUTCOMES_PER_MATCH: usize = 100;
 /// The ids of the goals that show that a reader is connected, and that end it.
 const WARM_UP: u32 = 1_000_000;
 
 pub fn cost(server: &Server) {
-    // With outcomes, so that each offer has a match to look up.
-    let outcomes = (0..workload::FILES * workload::RECORDS_PER_FILE).step_by(20).map(|offer| {
-        let outcome = record("outcome", workload::outcome_of(offer)).set("object", "event");
-        outcome.set("objectFK", 1 + offer / 20 / OUTCOMES_PER_MATCH)
-    });
-    let outcomes = feed(outcomes);
-    compare(server, "offers in random order", &workload::distinct_offers(), &outcomes);
-    compare(server, "a match day", &workload::match_day(), &feed([""]));
+    compare(server, "offers in random order", &workload::distinct_offers());
+    compare(server, "a match day", &workload::match_day());
 }
 
-fn compare(server: &Server, what: &str, workload: &Workload, parents: &str) {
+fn compare(server: &Server, what: &str, workload: &Workload) {
     let mut seconds = [Vec::new(), Vec::new()];
     for _ in 0..ROUNDS {
         for (settings, seconds) in ["", ON].into_iter().zip(&mut seconds) {
             let daemon = Daemon::on(server.database()).with(settings);
             daemon.write("stored.xml", &workload.stored);
-            daemon.write("parents.xml", parents);
-            daemon.cli(&["import", "stored.xml", "parents.xml"]).succeeds();
+            daemon.cli(&["import", "stored.xml"]).succeeds();
             seconds.push(drain(&daemon, workload.files.iter()).0);
             assert_eq!(daemon.db.count("feedkeeper_change_matches") > 0, settings == ON);
         }

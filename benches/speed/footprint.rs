@@ -36,11 +36,12 @@ pub fn scale(server: &Server) {
 
 pub fn memory(server: &Server) {
     large_files(server);
-    // The first files fill whole batches, while all the names are held. The rest keep the run short.
-    let records = |file| if file < FILES { workload::RECORDS_PER_FILE } else { 1 };
+    // Now and then the files fill whole batches. The small ones between keep the run short.
+    let records =
+        |file| if file % (10 * SMALL_BACKLOG) < FILES { workload::RECORDS_PER_FILE } else { 1 };
     let file = |file| feed((0..records(file)).map(|at| offer(file % FILES * records(0) + at, 0)));
-    let (_, running) = drain(&Daemon::on(server.database()), (0..10 * SMALL_BACKLOG).map(file));
-    show("peak memory with 100,000 files waiting", running.peak_mib(), "MiB");
+    let (_, running) = drain(&Daemon::on(server.database()), (0..100 * SMALL_BACKLOG).map(file));
+    show("peak memory with 1,000,000 files waiting", running.peak_mib(), "MiB");
 }
 
 fn large_files(server: &Server) {

@@ -12,7 +12,9 @@ const CONNECTIONS: usize = 32;
 const PUSHES_PER_CONNECTION: usize = 300;
 /// Makes a push of 4 KB.
 const OFFERS_PER_PUSH: usize = 14;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
+/// `webhook` is slower, so it gets this fraction of the pushes.
+const PEER_SHARE: usize = 10;
 /// Twenty a second.
 pub const BEAT: Duration = Duration::from_millis(50);
 pub const BEATS: u32 = 300;
@@ -28,46 +30,63 @@ pub fn acknowledgements(server: &Server) {
     let push =
         |at| feed((0..OFFERS_PER_PUSH).map(|offset| offer(at * OFFERS_PER_PUSH + offset, 0)));
     let pushes: Vec<_> = (0..CONNECTIONS * PUSHES_PER_CONNECTION).map(push).collect();
-    let rate = |send: &(dyn Fn(usize, &[String]) + Sync)| {
+    let rate = |pushes: &[String], send: &(dyn Fn(usize, &[String]) + Sync)| {
         rustix::fs::sync();
         let started = Instant::now();
         thread::scope(|scope| {
-            for (thread, pushes) in pushes.chunks(PUSHES_PER_CONNECTION).enumerate() {
+            for (thread, pushes) in pushes.chunks(pushes.len() / CONNECTIONS).enumerate() {
                 scope.spawn(move || send(thread, pushes));
             }
         });
         pushes.len() as f64 / started.elapsed().as_secs_f64()
     };
-    let (mut disk, mut paused, mut parsing) = (Vec::new(), Vec::new(), Vec::new());
+    let push_to = |site: &Daemon, pushes| {
+        rate(pushes, &|_, pushes| {
+            let mut client = Client::connect(site);
+            pushes.iter().for_each(|push| client.push(push.as_bytes()));
+        })
+    };
+    let [mut disk, mut paused, mut loading, mut peer] = [const { Vec::new() }; 4];
+    // Kept to the end, because deleting files slows down the creation of the next ones.
+    let mut sites = Vec::new();
     for _ in 0..ROUNDS {
-        for (is_paused, rates) in [(true, &mut paused), (false, &mut parsing)] {
-            let daemon = Daemon::on(server.database());
-            let _running = ready(&daemon);
-            if is_paused {
-                daemon.pause();
-                disk.push(rate(&|thread, pushes| {
-                    for (at, push) in pushes.iter().enumerate() {
-                        reference::store_durably(
-                            &daemon.path(""),
-                            &format!("{thread}-{at}"),
-                            push.as_bytes(),
-                        );
-                    }
-                }));
+        let [first, second, third] = [(); 3].map(|()| Daemon::on(server.database()));
+        disk.push(rate(&pushes, &|thread, pushes| {
+            for (at, push) in pushes.iter().enumerate() {
+                reference::store_durably(
+                    &first.path(""),
+                    &format!("{thread}-{at}"),
+                    push.as_bytes(),
+                );
             }
-            rates.push(rate(&|_, pushes| {
-                let mut client = Client::connect(&daemon);
-                pushes.iter().for_each(|push| client.push(push.as_bytes()));
-            }));
-        }
+        }));
+
+        let running = ready(&first);
+        first.pause();
+        paused.push(push_to(&first, &pushes));
+        drop(running);
+
+        let running = ready(&second);
+        loading.push(push_to(&second, &pushes));
+        drop(running);
+
+        let (running, few) = (reference::webhook(&third), &pushes[..pushes.len() / PEER_SHARE]);
+        peer.push(push_to(&third, few));
+        assert_eq!(third.files("inbox").len(), few.len());
+        drop(running);
+        sites.push([first, second, third]);
     }
     show(
         &format!("the disk, {CONNECTIONS} threads, {} bytes", pushes[0].len()),
         median(&disk),
         "files/s",
     );
-    for (what, rates) in [("feedkeeper, paused", paused), ("feedkeeper, parsing as well", parsing)]
-    {
+    let senders = [
+        ("feedkeeper, paused", paused),
+        ("feedkeeper, loading as well", loading),
+        ("webhook", peer),
+    ];
+    for (what, rates) in senders {
         show(what, median(&rates), "pushes/s");
         show("  to the disk", median(&rates) / median(&disk), "x");
     }

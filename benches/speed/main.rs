@@ -11,6 +11,7 @@ mod support;
 mod backlog;
 mod changes;
 mod crowd;
+mod errors;
 mod footprint;
 mod intake;
 mod pack;
@@ -24,7 +25,7 @@ use support::{Engine, Server};
 type Part = (&'static str, fn(&Server));
 
 const ENGINES: [(&str, Engine); 2] = [("mariadb", Engine::Mariadb), ("mysql", Engine::Mysql)];
-const PARTS: [Part; 13] = [
+const PARTS: [Part; 14] = [
     ("backlog", backlog::distinct_offers),
     ("day", backlog::match_day),
     ("backup", backlog::with_backup),
@@ -35,6 +36,7 @@ const PARTS: [Part; 13] = [
     ("purge", purge::odds),
     ("pack", pack::match_day),
     ("crowd", crowd::cup_final),
+    ("errors", errors::full_folder),
     ("scale", footprint::scale),
     ("memory", footprint::memory),
     ("idle", footprint::idle),

@@ -1,11 +1,13 @@
-//! What feedkeeper is compared with. Each function gives a rate a second.
+//! What feedkeeper is compared with. Rates are a second.
 
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use crate::support::Database;
+use crate::running::Running;
+use crate::support::{Daemon, Database};
 use crate::workload::Row;
 
 /// The kit's method would take minutes over a whole backlog, so its rate is taken over this long.
@@ -83,6 +85,29 @@ pub fn store_durably(folder: &Path, name: &str, content: &[u8]) {
     file.sync_all().unwrap();
     fs::rename(draft, folder.join(name)).unwrap();
     File::open(folder).unwrap().sync_all().unwrap();
+}
+
+/// Debian's `webhook` in the place of the daemon. It writes each push to a file, and answers with
+/// the output of a script that keeps that file and syncs it and its folder.
+pub fn webhook(site: &Daemon) -> Running {
+    let script = r#"ln "$BODY" "$BODY.xml" && sync "$BODY.xml" . && printf XML_RECEIVED_OK"#;
+    let arguments = ["-c", script].map(|it| serde_json::json!({ "source": "string", "name": it }));
+    let hooks = serde_json::json!([{
+        "id": "push",
+        "execute-command": "/bin/sh",
+        "pass-arguments-to-command": arguments,
+        "pass-file-to-command": [{ "source": "payload", "name": "xml", "envname": "BODY" }],
+        "command-working-directory": site.path("data/inbox"),
+        "include-command-output-in-response": true,
+    }]);
+    fs::create_dir_all(site.path("data/inbox")).unwrap();
+    let address = site.push_port.address();
+    let (ip, port) = address.split_once(':').unwrap();
+    let mut command = Command::new("webhook");
+    command
+        .args(["-ip", ip, "-port", port, "-hooks"])
+        .arg(site.write("hooks.json", hooks.to_string()));
+    Running(command.spawn().expect("webhook, which scripts/test installs"))
 }
 
 fn literal(value: &str) -> String {

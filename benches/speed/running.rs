@@ -12,7 +12,7 @@ use crate::support::{Daemon, wait_for};
 /// Longer than any run takes.
 const GIVE_UP: Duration = Duration::from_secs(900);
 
-pub struct Running(Child);
+pub struct Running(pub Child);
 
 impl Running {
     /// Logs as usual, to a file.
@@ -86,7 +86,7 @@ impl Client {
         let start = "--cut\r\nContent-Disposition: form-data; name=\"xml\"\r\n\r\n";
         let end = "\r\n--cut--\r\n";
         let head = format!(
-            "POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: multipart/form-data; boundary=cut\r\n\
+            "POST /hooks/push HTTP/1.1\r\nHost: localhost\r\nContent-Type: multipart/form-data; boundary=cut\r\n\
              Content-Length: {}\r\n\r\n{start}",
             size + (start.len() + end.len()) as u64
         );

@@ -6,6 +6,7 @@ use crate::support::{Record, feed, record};
 
 pub const FILES: usize = 2000;
 pub const RECORDS_PER_FILE: usize = 50;
+const OUTCOMES_PER_MATCH: usize = 100;
 /// Past 2^31, as real offers are.
 const FIRST_OFFER: i64 = 3_000_000_000;
 
@@ -54,8 +55,13 @@ pub fn distinct_offers() -> Workload {
     let mut numbers: Vec<_> = (0..all).collect();
     fastrand::Rng::with_seed(1).shuffle(&mut numbers);
     let file = |numbers: &[usize]| feed(numbers.iter().map(|number| offer(*number, 1)));
+    // With outcomes, so that the change log has a match to look up for each offer.
+    let outcomes = (0..all).step_by(20).map(|offer| {
+        let outcome = record("outcome", outcome_of(offer)).set("object", "event");
+        outcome.set("objectFK", 1 + offer / 20 / OUTCOMES_PER_MATCH)
+    });
     Workload {
-        stored: feed((0..all * 4 / 5).map(|number| offer(number, 0))),
+        stored: feed(outcomes.chain((0..all * 4 / 5).map(|number| offer(number, 0)))),
         files: numbers.chunks(RECORDS_PER_FILE).map(file).collect(),
     }
 }

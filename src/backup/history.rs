@@ -99,7 +99,7 @@ pub async fn history(
         let utc = recorded.as_text().and_then(|text| text.parse::<DateTime>().ok());
         if let Some(time) = utc.and_then(|utc| TimeZone::UTC.to_timestamp(utc).ok()) {
             let local = app.config.feed.time_zone.to_datetime(time);
-            *recorded = Value::Text(local.strftime("%Y-%m-%d %H:%M:%S%.3f").to_string());
+            *recorded = Value::Text(local.strftime("%Y-%m-%d %H:%M:%S%.3f").to_string().into());
         }
     }
     let is_kept_up = layout.is_on() && backed_up.keeps_history;

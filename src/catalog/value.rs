@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use compact_str::CompactString;
+use serde::{Serialize, Serializer};
 
 /// One cell. Times are text, `YYYY-MM-DD HH:MM:SS` or `YYYY-MM-DD`, which sorts as time does.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -13,7 +14,13 @@ pub enum Value {
     Integer(i64),
     /// Always finite.
     Decimal(f64),
-    Text(String),
+    /// Nearly all texts are short enough to need no allocation.
+    #[serde(serialize_with = "serialize_text")]
+    Text(CompactString),
+}
+
+fn serialize_text<S: Serializer>(text: &str, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(text)
 }
 
 impl Value {

@@ -7,7 +7,7 @@ use super::matches::Ancestors;
 use super::parents::{Links, Parents};
 use super::{settings, sql};
 use crate::catalog::{Catalog, DEL, N, Table, TableId, UT, Value};
-use crate::db::{Connection, DbError};
+use crate::db::{Connection, DbError, Engine};
 use crate::feed::Record;
 
 /// About 1,000 offers. A reader fetches a whole row for any of its entries, and a purge must be
@@ -45,6 +45,8 @@ pub struct Appender {
     chunk: Chunk,
     /// The file of the last entry.
     file: usize,
+    /// The number of the entry before the chunk, once it has been read.
+    last_seq: Option<i64>,
 }
 
 impl LoggedTables {
@@ -89,7 +91,7 @@ impl LoggedTables {
                 record,
                 n: stored(N).as_integer(),
                 ut: match &record.values[UT] {
-                    Some(Value::Text(ut)) => Some(ut.into()),
+                    Some(Value::Text(ut)) => Some(ut.as_str().into()),
                     _ => stored(UT).as_text().map(|ut| ut.to_owned().into()),
                 },
                 del: stored(DEL).as_text() == Some("yes"),
@@ -126,32 +128,55 @@ impl Appender {
         let ancestors = Ancestors::read(connection, catalog, tables, changes).await?;
         // A body with a backslash travels in hexadecimal, at twice its size.
         let max_bytes = CHUNK_BYTES.min(connection.max_statement() / 8);
-        for change in changes {
-            if !is_logged(&change) {
-                continue;
+        if self.last_seq.is_none() {
+            self.last_seq = Some(sql::last_seq(connection).await?);
+        }
+        let (engine, mut changes) =
+            (connection.engine(), changes.iter().filter(is_logged).peekable());
+        let mut fill_chunk = || {
+            while let Some(&change) = changes.peek() {
+                if std::mem::replace(&mut self.file, change.file) != change.file {
+                    self.chunk.end_file();
+                }
+                // Stored only now, so that the last entry can still be marked as the last of its file.
+                if self.chunk.bytes() >= max_bytes {
+                    return self.take_chunk(engine).map(Some);
+                }
+                let current = ancestors.match_of(change.parents, change.file);
+                let previous = Some(change.previous_parents)
+                    .filter(|parents| *parents != change.parents)
+                    .and_then(|parents| ancestors.match_of(parents, change.file))
+                    .filter(|previous| Some(*previous) != current);
+                let file = files.get(change.file).copied().filter(|name| !name.is_empty());
+                let table = catalog.table(change.record.table);
+                self.chunk.push(table, change, file, [current, previous]).map_err(sql::damaged)?;
+                changes.next();
             }
-            if std::mem::replace(&mut self.file, change.file) != change.file {
-                self.chunk.end_file();
-            }
-            // Stored only now, so that the last entry can still be marked as the last of its file.
-            if self.chunk.bytes() >= max_bytes {
-                sql::insert(connection, &std::mem::take(&mut self.chunk)).await?;
-            }
-            let current = ancestors.match_of(change.parents, change.file);
-            let previous = Some(change.previous_parents)
-                .filter(|parents| *parents != change.parents)
-                .and_then(|parents| ancestors.match_of(parents, change.file))
-                .filter(|previous| Some(*previous) != current);
-            let file = files.get(change.file).copied().filter(|name| !name.is_empty());
-            let table = catalog.table(change.record.table);
-            self.chunk.push(table, change, file, [current, previous]).map_err(sql::damaged)?;
+            Ok(None)
+        };
+        // Each chunk is filled while the server stores the one before it.
+        let mut full = fill_chunk()?;
+        while let Some(sql) = full {
+            let (stored, next) =
+                tokio::join!(biased; connection.execute(&sql), async { fill_chunk() });
+            full = stored.and(next)?;
         }
         Ok(())
     }
 
     pub async fn finish(mut self, connection: &mut Connection) -> Result<(), DbError> {
         self.chunk.end_file();
-        if self.chunk.entries > 0 { sql::insert(connection, &self.chunk).await } else { Ok(()) }
+        if self.chunk.entries > 0 {
+            connection.execute(&self.take_chunk(connection.engine())?).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the statements that store the chunk, and begins a new one.
+    fn take_chunk(&mut self, engine: Engine) -> Result<String, DbError> {
+        let (chunk, seq) = (std::mem::take(&mut self.chunk), self.last_seq.get_or_insert_default());
+        *seq += chunk.entries as i64;
+        sql::insert(engine, *seq, &chunk)
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::parents::{Parent, Parents};
 use super::{Change, LoggedTables};
 use crate::catalog::{Catalog, TableId};
-use crate::db::dialect::{IDS_PER_SELECT, list, name};
+use crate::db::dialect::{list, name};
 use crate::db::{Connection, DbError};
 
 /// The parents of every row that the changes lead to.
@@ -50,15 +50,12 @@ impl Ancestors {
                 let (table, links) = (catalog.table(id), tables.links(id));
                 let columns = links.columns();
                 let names = list(columns.iter().map(|at| name(&table.columns[*at].name)));
-                for ids in Vec::from_iter(ids).chunks(IDS_PER_SELECT).map(list) {
-                    let sql =
-                        format!("SELECT {names} FROM {} WHERE id IN ({ids})", name(&table.name));
-                    for row in connection.query(&sql).await? {
-                        let before =
-                            links.parents(|at| row.0.get(columns.binary_search(&at).ok()?));
-                        rows.insert((id, row.integer(0)), Versions { before, by_file: Vec::new() });
-                        wanted.push(before);
-                    }
+                let from = name(&table.name);
+                let select = |ids| format!("SELECT {names} FROM {from} WHERE id IN ({ids})");
+                for row in connection.query_by_ids(&Vec::from_iter(ids), select).await? {
+                    let before = links.parents(|at| row.0.get(columns.binary_search(&at).ok()?));
+                    rows.insert((id, row.integer(0)), Versions { before, by_file: Vec::new() });
+                    wanted.push(before);
                 }
             }
         }

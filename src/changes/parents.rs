@@ -41,9 +41,8 @@ impl Links {
             })
         };
         let key = |parent: &str| link(&format!("{parent}FK"), parent, None);
-        let object = |parent: &str| {
-            link("objectFK", parent, Some(("object", Value::Text(parent.to_owned()))))
-        };
+        let object =
+            |parent: &str| link("objectFK", parent, Some(("object", Value::Text(parent.into()))));
         let unnumbered = table.name.trim_end_matches(|it: char| it.is_ascii_digit());
         let links = match unnumbered {
             "event" => vec![link("id", "event", None)],

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::chunk::Chunk;
 use super::{Cursor, Filter};
 use crate::db::dialect::list;
-use crate::db::{Connection, DbError, Row};
+use crate::db::{Connection, DbError, Engine, Row};
 
 pub(super) const LOG: &str = "feedkeeper_change_log";
 /// How many rows one page looks at.
@@ -64,44 +64,40 @@ pub(super) fn damaged(error: serde_json::Error) -> DbError {
     ))
 }
 
-pub(super) async fn insert(connection: &mut Connection, chunk: &Chunk) -> Result<(), DbError> {
-    let body = chunk.body().map_err(damaged)?;
-    let (seq, mut sql) = insert_row(connection, chunk, &body).await?;
+pub(super) async fn last_seq(connection: &mut Connection) -> Result<i64, DbError> {
+    Ok(connection.query_row(&format!("SELECT MAX(seq) FROM {LOG}")).await?.integer(0))
+}
+
+/// The statements that store `chunk`, whose last entry gets the number `seq`.
+pub(super) fn insert(engine: Engine, seq: i64, chunk: &Chunk) -> Result<String, DbError> {
+    let mut sql = insert_row(engine, seq, chunk, &chunk.body().map_err(damaged)?);
     if !chunk.matches.is_empty() {
         let rows = list(chunk.matches.iter().map(|id| format!("({id},{seq})")));
-        let insert = connection.engine().insert_ignore();
+        let insert = engine.insert_ignore();
         sql += &format!("; {insert} INTO feedkeeper_change_matches (match_id, seq) VALUES {rows}");
     }
-    connection.execute(&sql).await.map(drop)
+    Ok(sql)
 }
 
+/// A reset is a row without entries, and takes one number.
 pub(super) async fn insert_reset(connection: &mut Connection) -> Result<(), DbError> {
-    let (_, sql) = insert_row(connection, &Chunk::default(), "").await?;
-    connection.execute(&sql).await.map(drop)
+    let seq = last_seq(connection).await? + 1;
+    connection.execute(&insert_row(connection.engine(), seq, &Chunk::default(), "")).await.map(drop)
 }
 
-/// The next row's `seq`, and the statement that inserts it. An empty chunk makes a reset, which
-/// takes one number.
-async fn insert_row(
-    connection: &mut Connection,
-    chunk: &Chunk,
-    body: &str,
-) -> Result<(i64, String), DbError> {
-    let last = connection.query_row(&format!("SELECT MAX(seq) FROM {LOG}")).await?.integer(0);
-    let seq = last + chunk.entries.max(1) as i64;
-    let sql = format!(
+fn insert_row(engine: Engine, seq: i64, chunk: &Chunk, body: &str) -> String {
+    format!(
         "INSERT INTO {LOG} ({HEADER}, is_reset, match_ids, body) \
          VALUES ({seq},{},{},{},{},{},{},'{}',{})",
         fastrand::i64(1..1 << 48),
         chunk.entries,
-        connection.engine().now(),
+        engine.now(),
         body.len(),
-        connection.text(&list(chunk.tables())),
+        engine.text(&list(chunk.tables())),
         u8::from(chunk.entries == 0),
         list(&chunk.matches),
-        connection.text(body),
-    );
-    Ok((seq, sql))
+        engine.text(body),
+    )
 }
 
 /// Call it within a snapshot.

@@ -53,7 +53,7 @@ impl Row {
                 "DOUBLE" | "FLOAT" | "DECIMAL" => text.parse().ok().map(Value::Decimal),
                 _ => None,
             };
-            Ok(number.unwrap_or_else(|| Value::Text(text.into_owned())))
+            Ok(number.unwrap_or_else(|| Value::Text(text.into())))
         });
         cells.collect::<Result<_, _>>().map(Self)
     }
@@ -65,7 +65,7 @@ impl Row {
                 _ if cell.is_null() => Value::Null,
                 "INTEGER" => Value::Integer(row.try_get_unchecked(at)?),
                 "REAL" => Value::Decimal(row.try_get_unchecked(at)?),
-                _ => Value::Text(String::from_utf8_lossy(row.try_get_unchecked(at)?).into_owned()),
+                _ => Value::Text(String::from_utf8_lossy(row.try_get_unchecked(at)?).into()),
             })
         });
         cells.collect::<Result<_, _>>().map(Self)

@@ -9,6 +9,8 @@ const OUR_COLUMNS: [(&str, &str); 2] = [("file_name", "VARCHAR(255)"), ("node", 
 
 /// Keeps every statement on this table far below the smallest packet limit.
 pub const ROWS_PER_STATEMENT: usize = 999;
+/// Lower than any id.
+pub const BEFORE_FIRST: i64 = -1;
 
 pub struct Listed {
     pub id: i64,
@@ -46,18 +48,24 @@ pub async fn adopt(connection: &mut Connection) -> Result<(), DbError> {
 
 /// This node's rows, oldest first.
 pub async fn of_node(connection: &mut Connection, node: &str) -> Result<Vec<Listed>, DbError> {
-    let sql = format!(
-        "SELECT id, file_name, node <> {} FROM saved_xml WHERE {} ORDER BY id",
-        connection.text(node),
-        belongs_to(connection, node)
-    );
-    Ok(listed(connection.query(&sql).await?))
+    page(connection, Some(node), BEFORE_FIRST, i64::MAX as usize).await
 }
 
-/// The rows that the kit wrote, each of which stands for `<id>.xml`.
-pub async fn of_kit(connection: &mut Connection) -> Result<Vec<i64>, DbError> {
-    let rows = connection.query("SELECT id FROM saved_xml WHERE node IS NULL ORDER BY id").await?;
-    Ok(rows.iter().map(|row| row.integer(0)).collect())
+/// Up to `limit` of a node's rows that come after the id `after`. Without a node, those that the
+/// kit wrote, each of which stands for `<id>.xml`.
+pub async fn page(
+    connection: &mut Connection,
+    node: Option<&str>,
+    after: i64,
+    limit: usize,
+) -> Result<Vec<Listed>, DbError> {
+    let sql = format!(
+        "SELECT id, file_name, node <> {} FROM saved_xml WHERE {} AND id > {after} \
+         ORDER BY id LIMIT {limit}",
+        connection.text(node.unwrap_or_default()),
+        node.map_or("node IS NULL".into(), |node| belongs_to(connection, node))
+    );
+    Ok(listed(connection.query(&sql).await?))
 }
 
 /// Makes rows of the kit this node's own.

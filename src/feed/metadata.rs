@@ -92,7 +92,7 @@ impl Collector {
     /// The provider does not specify these attributes, so what cannot be read is left out.
     pub fn update(&mut self, element: &Element<'_>, zone: &TimeZone) {
         let text = |name| element.attribute(name)?.value().ok();
-        let moment = |name| time::date_time(text(name)?.trim(), zone).ok()?;
+        let moment = |name| time::date_time(text(name)?.trim(), zone).ok()?.map(String::from);
         let subscription = text("subscriptionid").unwrap_or_default();
         let update = SubscriptionUpdate {
             subscription: truncated(subscription.trim(), SHOWN_NAME_CHARACTERS),

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use compact_str::{CompactString, ToCompactString};
 use jiff::Timestamp;
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::temporal::Pieces;
@@ -18,12 +19,12 @@ const ZERO_DATES: [&str; 3] = ["0000-00-00", "-0001-11-30", "-001-11-30"];
 const FORMAT_ADVICE: &str = "Write it as YYYY-MM-DD or YYYY-MM-DD HH:MM:SS, and retry the file.";
 
 /// As `YYYY-MM-DD HH:MM:SS` in `zone`. A fraction of a second is dropped.
-pub fn date_time(text: &str, zone: &TimeZone) -> Result<Option<String>, Fault> {
+pub fn date_time(text: &str, zone: &TimeZone) -> Result<Option<CompactString>, Fault> {
     if is_canonical(text) {
-        return Ok(Some(text.to_owned()));
+        return Ok(Some(text.into()));
     }
     let Some((written, offset)) = parse(text)? else { return Ok(None) };
-    Ok(Some(in_zone(written, offset, zone)?.strftime("%Y-%m-%d %H:%M:%S").to_string()))
+    Ok(Some(in_zone(written, offset, zone)?.strftime("%Y-%m-%d %H:%M:%S").to_compact_string()))
 }
 
 /// The zone's offset in seconds, for a time in the hour that repeats when daylight saving time
@@ -39,14 +40,14 @@ pub fn offset_in_repeated_hour(text: &str, zone: &TimeZone) -> Option<i32> {
 }
 
 /// As `YYYY-MM-DD`. Only midnight, as written or in `zone`, can go without its time of day.
-pub fn date(text: &str, zone: &TimeZone) -> Result<Option<String>, Fault> {
+pub fn date(text: &str, zone: &TimeZone) -> Result<Option<CompactString>, Fault> {
     let Some((written, offset)) = parse(text)? else { return Ok(None) };
     let moment = in_zone(written, offset.filter(|_| written.time() != Time::midnight()), zone)?;
     if moment.time() != Time::midnight() {
         let advice = "Remove the time of day and retry the file.";
         return Err(Fault::new("the value has a time of day, but the column holds a date", advice));
     }
-    Ok(Some(moment.date().to_string()))
+    Ok(Some(moment.date().to_compact_string()))
 }
 
 /// Nearly every record has such a time, so it is worth recognising without parsing and printing.

@@ -18,7 +18,7 @@ pub fn read(
         (ID | DEL, _) if trimmed.is_empty() => return Ok(None),
         (ID, _) => Value::Integer(number::integer(trimmed)?),
         (DEL, _) => read_del(trimmed)?,
-        (_, Kind::Text) => Value::Text(text.to_owned()),
+        (_, Kind::Text) => Value::Text(text.into()),
         _ if trimmed.is_empty() => Value::Null,
         (_, Kind::Integer) => Value::Integer(number::integer(trimmed)?),
         (_, Kind::Decimal) => Value::Decimal(number::decimal(trimmed)?),
@@ -32,7 +32,7 @@ pub fn read(
 
 fn read_del(text: &str) -> Result<Value, Fault> {
     match ["no", "yes"].into_iter().find(|answer| answer.eq_ignore_ascii_case(text)) {
-        Some(answer) => Ok(Value::Text(answer.to_owned())),
+        Some(answer) => Ok(Value::Text(answer.into())),
         None => {
             Err(Fault::new("del is neither yes nor no", "Write yes or no, and retry the file."))
         }
@@ -63,7 +63,7 @@ fn enum_member(members: &[String], text: &str) -> Result<Value, String> {
     }
     let exact = members.iter().find(|member| *member == text);
     match exact.or_else(|| members.iter().find(|member| folded(member).eq(folded(text)))) {
-        Some(member) => Ok(Value::Text(member.clone())),
+        Some(member) => Ok(Value::Text(member.into())),
         None if text.is_empty() => Ok(Value::Null),
         None => Err("the value is not among the members of the column's ENUM".to_owned()),
     }
@@ -75,7 +75,7 @@ fn too_narrow(cause: String, table: &str, column: &Column, text: &str) -> Fault 
     let (catalog, name) = (Catalog::built_in(), &column.name);
     let built_in = catalog.named(table).and_then(|it| it.columns.get(it.position(name)?));
     let widest = built_in.map(|built_in| &built_in.limit);
-    if widest.is_some_and(|widest| fit(Value::Text(text.to_owned()), widest).is_ok()) {
+    if widest.is_some_and(|widest| fit(Value::Text(text.into()), widest).is_ok()) {
         let advice = "Run `feedkeeper schema widen --apply`. It makes room, and retries the files.";
         return Fault::new(cause, advice);
     }

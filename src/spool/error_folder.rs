@@ -194,9 +194,11 @@ impl Spool {
 
 /// About when a file came, or `None` if the entry is no file. A push's name saves a system call.
 fn rough_time(entry: &DirEntry, name: &OsStr) -> Option<Timestamp> {
-    let is_file = entry.file_type().is_ok_and(|it| it.is_file());
-    let pushed = name.to_str().filter(|_| is_file).and_then(names::push_time);
-    pushed.or_else(|| file_metadata(&entry.path()).map(|metadata| changed_at(&metadata)))
+    if !entry.file_type().is_ok_and(|it| it.is_file()) {
+        return file_metadata(&entry.path()).as_ref().map(changed_at);
+    }
+    let pushed = name.to_str().and_then(names::push_time);
+    pushed.or_else(|| entry.metadata().ok().as_ref().map(changed_at))
 }
 
 fn describe(path: PathBuf) -> Option<ErrorFile> {

@@ -7,8 +7,6 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
-use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
-use notify::{Event, EventKind};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -83,22 +81,17 @@ impl Events {
         })
     }
 
-    pub fn on_inotify(&self, event: notify::Result<Event>) {
-        let has_work = match event {
-            Ok(event) if !event.need_rescan() => {
-                let name = event.paths.first().and_then(|path| path.file_name());
-                name.filter(|name| names::is_feed(name))
-                    .is_some_and(|name| self.state.lock().apply(name, event.kind))
-            }
-            _ => {
-                // The close of a file that was being written may be among the lost events.
-                *self.state.lock() = State { overflowed: true, ..State::default() };
-                true
-            }
-        };
-        if has_work {
+    /// A file's new state, or `None` if it has left the inbox.
+    pub fn changed(&self, name: &OsStr, write_state: Option<WriteState>) {
+        if names::is_feed(name) && self.state.lock().apply(name, write_state) {
             self.wake.notify_one();
         }
+    }
+
+    /// The close of a file that was being written may be among the lost events.
+    pub fn lost(&self) {
+        *self.state.lock() = State { overflowed: true, ..State::default() };
+        self.wake.notify_one();
     }
 
     pub fn write_state(&self, name: &OsStr) -> Option<WriteState> {
@@ -132,20 +125,13 @@ impl Events {
 
 impl State {
     /// True if the watch has something to do.
-    fn apply(&mut self, name: &OsStr, kind: EventKind) -> bool {
-        let write_state = match kind {
-            EventKind::Create(_) => WriteState::Created,
-            EventKind::Modify(ModifyKind::Data(_)) => WriteState::Writing,
-            EventKind::Access(AccessKind::Close(AccessMode::Write))
-            | EventKind::Modify(ModifyKind::Name(RenameMode::To)) => WriteState::Finished,
-            EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(RenameMode::From)) => {
-                self.write_states.remove(name);
-                self.pending.remove(name);
-                let is_external = !self.own_removals.remove(name);
-                self.wants_scan |= is_external;
-                return is_external;
-            }
-            _ => return false,
+    fn apply(&mut self, name: &OsStr, write_state: Option<WriteState>) -> bool {
+        let Some(write_state) = write_state else {
+            self.write_states.remove(name);
+            self.pending.remove(name);
+            let is_external = !self.own_removals.remove(name);
+            self.wants_scan |= is_external;
+            return is_external;
         };
         // Finished files settle by age too, so they are the ones to leave out when room is short.
         let limit = if write_state == WriteState::Finished { MAX_NAMES } else { 2 * MAX_NAMES };

@@ -27,6 +27,11 @@ impl InboxFile {
         self.name.starts_with(names::RETRY_PREFIX)
     }
 
+    /// Whether the file has the name of a push, which holds its arrival time.
+    pub fn is_push(&self) -> bool {
+        names::push_time(&self.name).is_some()
+    }
+
     pub fn arrival_order(&self, other: &Self) -> std::cmp::Ordering {
         names::arrival_order((&self.name, self.arrived), (&other.name, other.arrived))
     }

@@ -37,9 +37,12 @@ impl Spool {
             return Ok(change);
         }
         let folder = self.day_folder(Day::On(Offset::UTC.to_datetime(file.arrived).date()));
-        durable::create_folder(&folder)?;
-        let candidates = names::candidates(&file.name, || names::format_time(file.arrived));
-        let moved = self.move_out(file, read, &folder, candidates)?;
+        let candidates = || names::candidates(&file.name, || names::format_time(file.arrived));
+        // The folder is there for all but a day's first file, so it is not looked for beforehand.
+        let moved = self.move_out(file, read, &folder, candidates()).or_else(|_| {
+            durable::create_folder(&folder)?;
+            self.move_out(file, read, &folder, candidates())
+        })?;
         if let Moved::To(path) = &moved
             && names::push_time(&name_of(path)).is_none()
         {

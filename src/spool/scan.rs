@@ -12,21 +12,25 @@ use super::events::{SETTLE_TIME, WriteState};
 use super::inbox::{changed_at, file_metadata, for_each_feed_name, modified_at};
 use super::incomplete::Wait;
 use super::parsed::name_of;
-use super::{InboxFile, Spool, SpoolError, durable, names};
+use super::{InboxFile, NameSet, Spool, SpoolError, durable, names};
 
 /// An incomplete file larger than this must settle after each write. Reading it again after every
 /// write would delay other files.
 const MAX_REREAD_BYTES: u64 = 1 << 20;
 
-/// For files whose change time is recent, or ahead of our clock: that time, and when we first saw
-/// it.
+/// Bounds the memory of a scan. A longer backlog takes several.
+pub(super) const MAX_FILES: usize = if cfg!(test) { 100 } else { 50_000 };
+
+/// For files whose change time is ahead of our clock: that time, and when we first saw it.
 pub(super) type RecentChanges = HashMap<OsString, (Timestamp, Instant)>;
 
 /// The result of checking some or all of the inbox.
 #[derive(Debug, Default)]
 pub(super) struct ScanResult {
-    /// In arrival order.
+    /// In arrival order, without the files that are known.
     pub complete: Vec<InboxFile>,
+    /// If there were too many files, the first that was left out.
+    pub cutoff: Option<InboxFile>,
     pub recent_changes: RecentChanges,
     /// When the first of the files that are too young will have settled.
     pub next_settled: Option<Instant>,
@@ -35,15 +39,19 @@ pub(super) struct ScanResult {
 }
 
 impl Spool {
-    pub(super) fn scan(&self, earlier: &RecentChanges) -> Result<ScanResult, SpoolError> {
+    pub(super) fn scan(
+        &self,
+        known: &NameSet,
+        earlier: &RecentChanges,
+    ) -> Result<ScanResult, SpoolError> {
         self.events.forget_old();
         self.incomplete.forget_removed(&self.inbox);
         let mut result = ScanResult::default();
-        for_each_feed_name(&self.inbox, |name| result.check_file(self, name, earlier))?;
+        for_each_feed_name(&self.inbox, |name| result.check_file(self, name, known, earlier))?;
         // A listing can miss a file that arrives during it and still show a later one.
         let late = self.events.collect_names();
         result.complete.retain(|file| !late.contains(OsStr::new(&file.name)));
-        Ok(result.with_files(self, late, earlier))
+        Ok(result.with_files(self, late, known, earlier))
     }
 
     /// Whether a file that failed to load may still grow: a writer has it open, or it is a dropped
@@ -84,20 +92,36 @@ impl ScanResult {
         mut self,
         spool: &Spool,
         names: impl IntoIterator<Item = OsString>,
+        known: &NameSet,
         earlier: &RecentChanges,
     ) -> Self {
         for name in names {
-            self.check_file(spool, name, earlier);
+            self.check_file(spool, name, known, earlier);
         }
+        self.keep_earliest();
         self.complete.sort_unstable_by(InboxFile::arrival_order);
         self.complete.dedup();
         self
     }
 
-    fn check_file(&mut self, spool: &Spool, name: OsString, earlier: &RecentChanges) {
-        let Some(metadata) = file_metadata(&spool.inbox.join(&name)) else { return };
+    fn check_file(
+        &mut self,
+        spool: &Spool,
+        name: OsString,
+        known: &NameSet,
+        earlier: &RecentChanges,
+    ) {
         let text = name.to_str().unwrap_or_default();
-        let ours = text.starts_with(names::RETRY_PREFIX) || names::push_time(text).is_some();
+        if known.contains(text) {
+            return;
+        }
+        let pushed = names::push_time(text);
+        // The name often tells, which saves a system call.
+        if self.is_cut_off(text, pushed.unwrap_or(Timestamp::MIN)) {
+            return;
+        }
+        let Some(metadata) = file_metadata(&spool.inbox.join(&name)) else { return };
+        let ours = text.starts_with(names::RETRY_PREFIX) || pushed.is_some();
         let must_settle = match spool.incomplete.wait(&name, &metadata) {
             Some(Wait::Until(due)) if due > Instant::now() => return self.rescan_at(due),
             Some(Wait::Changed) => metadata.len() > MAX_REREAD_BYTES,
@@ -112,10 +136,27 @@ impl ScanResult {
             _ => false,
         };
         if complete || self.has_settled(&name, changed_at(&metadata), earlier) {
-            self.complete.extend(match name.into_string() {
+            let file = match name.into_string() {
                 Ok(name) => Some(InboxFile::new(name, &metadata)),
                 Err(name) => spool.rename_escaped(&name),
-            });
+            };
+            let file = file.filter(|file| !self.is_cut_off(&file.name, file.arrived));
+            self.complete.extend(file);
+            if self.complete.len() > MAX_FILES + MAX_FILES / 4 {
+                self.keep_earliest();
+            }
+        }
+    }
+
+    fn is_cut_off(&self, name: &str, arrived: Timestamp) -> bool {
+        let order = |it: &InboxFile| names::arrival_order((name, arrived), (&it.name, it.arrived));
+        self.cutoff.as_ref().is_some_and(|cutoff| order(cutoff).is_ge())
+    }
+
+    fn keep_earliest(&mut self) {
+        if self.complete.len() > MAX_FILES {
+            self.complete.select_nth_unstable_by(MAX_FILES, InboxFile::arrival_order);
+            self.cutoff = self.complete.drain(MAX_FILES..).next();
         }
     }
 
@@ -131,7 +172,9 @@ impl ScanResult {
         let now = Instant::now();
         let unchanged = earlier.get(name).filter(|(then, _)| *then == changed);
         let since = unchanged.map_or(now, |(_, since)| *since);
-        self.recent_changes.insert(name.to_owned(), (changed, since));
+        if age.is_zero() || unchanged.is_some() {
+            self.recent_changes.insert(name.to_owned(), (changed, since));
+        }
         let settled = (now + (SETTLE_TIME - age)).min(since + SETTLE_TIME);
         if settled > now {
             self.rescan_at(settled);

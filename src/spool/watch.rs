@@ -1,19 +1,21 @@
 //! Announces the inbox's files as they become complete.
 //!
 //! Invariants:
-//! - Every complete file is announced, at the latest by the next scan. The first change is a scan.
+//! - Every complete file is announced unless it is known, at the latest by the next scan. The first
+//!   change is a scan.
+//! - If a scan finds too many files, it gives the earliest, and another scan comes next.
 //! - Work in progress lives in the `Watch`, not in a future, so cancelling a call loses nothing.
 
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
+use super::inotify::Inotify;
 use super::scan::{RecentChanges, ScanResult};
-use super::{InboxFile, IoContext, Spool, SpoolError, durable};
+use super::{InboxFile, IoContext, NameSet, Spool, SpoolError, durable};
 
 /// The longest wait of a file that inotify did not report, as on a network share.
 const SCAN_INTERVAL: Duration = Duration::from_secs(10);
@@ -30,13 +32,15 @@ const MAX_INLINE_FILES: usize = 64;
 pub enum Change {
     /// Files that became complete, in arrival order. A file may be announced more than once.
     Arrived(Vec<InboxFile>),
-    /// Every complete file in the inbox, in arrival order.
+    /// What a scan of the whole inbox found, in arrival order.
     Rescanned(Vec<InboxFile>),
 }
 
 pub struct Watch {
+    /// Files that need no announcing. Call [`Watch::rescan`] after replacing it.
+    pub known: Arc<NameSet>,
     spool: Arc<Spool>,
-    inotify: Option<RecommendedWatcher>,
+    inotify: Option<Inotify>,
     /// The inode of the inbox when inotify began to watch it.
     watched_inode: Option<u64>,
     recent_changes: RecentChanges,
@@ -61,6 +65,7 @@ impl Watch {
     pub fn start(spool: Arc<Spool>) -> Result<Self, SpoolError> {
         let now = Instant::now();
         let mut watch = Self {
+            known: Arc::default(),
             spool,
             inotify: None,
             watched_inode: None,
@@ -91,7 +96,7 @@ impl Watch {
         }
     }
 
-    /// Every complete file, in arrival order. At start-up, this waits up to five seconds for
+    /// Scans the inbox now. At start-up, this waits up to five seconds for
     /// files that the kit has only just written, so that nothing overtakes them.
     pub async fn rescan(&mut self) -> Result<Vec<InboxFile>, SpoolError> {
         if let Some(job) = &mut self.job {
@@ -133,18 +138,19 @@ impl Watch {
             self.scan_first = true;
             self.subscribe()?;
             let earlier = std::mem::take(&mut self.recent_changes);
-            self.spawn_job(true, move |spool| spool.scan(&earlier));
+            self.spawn_job(true, move |spool, known| spool.scan(known, &earlier));
         } else if self.scan_first || collected.names.is_empty() {
             let _ = timeout_at(self.next_scan, self.spool.events.wake.notified()).await;
         } else {
             let is_inline = collected.names.len() <= MAX_INLINE_FILES;
-            let check = move |spool: &Spool| {
-                ScanResult::default().with_files(spool, collected.names, &RecentChanges::new())
+            let check = move |spool: &Spool, known: &NameSet| {
+                let earlier = RecentChanges::new();
+                ScanResult::default().with_files(spool, collected.names, known, &earlier)
             };
             if is_inline {
-                return Ok(self.on_arrivals(check(&self.spool)));
+                return Ok(self.on_arrivals(check(&self.spool, &self.known)));
             }
-            self.spawn_job(false, |spool| Ok(check(spool)));
+            self.spawn_job(false, |spool, known| Ok(check(spool, known)));
         }
         Ok(None)
     }
@@ -152,23 +158,21 @@ impl Watch {
     fn spawn_job(
         &mut self,
         is_scan: bool,
-        work: impl FnOnce(&Spool) -> Result<ScanResult, SpoolError> + Send + 'static,
+        work: impl FnOnce(&Spool, &NameSet) -> Result<ScanResult, SpoolError> + Send + 'static,
     ) {
-        let spool = self.spool.clone();
-        let work = tokio::task::spawn_blocking(move || work(&spool));
+        let (spool, known) = (self.spool.clone(), self.known.clone());
+        let work = tokio::task::spawn_blocking(move || work(&spool, &known));
         self.job = Some(Job { work, is_scan, started: Instant::now() });
     }
 
     fn on_arrivals(&mut self, result: ScanResult) -> Option<Change> {
+        self.plan_next_scan(&result);
         self.recent_changes.extend(result.recent_changes);
-        if let Some(settled) = result.next_settled {
-            self.request_scan(settled);
-        }
         (!result.complete.is_empty()).then_some(Change::Arrived(result.complete))
     }
 
-    fn on_scan(&mut self, result: ScanResult, took: Duration) -> Option<Change> {
-        self.recent_changes = result.recent_changes;
+    fn on_scan(&mut self, mut result: ScanResult, took: Duration) -> Option<Change> {
+        self.recent_changes = std::mem::take(&mut result.recent_changes);
         if !std::mem::replace(&mut self.waited_for_kit, true) && result.kit_settled.is_some() {
             self.held_until = result.kit_settled;
             return None;
@@ -179,10 +183,16 @@ impl Watch {
             now + MIN_COOLDOWN.max(took * REQUESTED_PAUSE_FACTOR).min(SCAN_INTERVAL);
         self.next_scan =
             now + SCAN_INTERVAL.max(took * PERIODIC_PAUSE_FACTOR).min(30 * SCAN_INTERVAL);
-        if let Some(settled) = result.next_settled {
+        self.plan_next_scan(&result);
+        Some(Change::Rescanned(result.complete))
+    }
+
+    fn plan_next_scan(&mut self, result: &ScanResult) {
+        if result.cutoff.is_some() {
+            (self.scan_first, self.next_scan) = (true, Instant::now());
+        } else if let Some(settled) = result.next_settled {
             self.request_scan(settled);
         }
-        Some(Change::Rescanned(result.complete))
     }
 
     fn request_scan(&mut self, at: Instant) {
@@ -197,29 +207,19 @@ impl Watch {
             durable::create_folder(inbox)?;
         }
         let inode = inbox.metadata().context("watch", inbox)?.ino();
-        if self.watched_inode.replace(inode) == Some(inode) {
+        let has_ended = self.inotify.as_ref().is_some_and(Inotify::has_ended);
+        if self.watched_inode.replace(inode) == Some(inode) && !has_ended {
             return Ok(());
         }
-        let kinds = EventKindMask::CREATE
-            | EventKindMask::REMOVE
-            | EventKindMask::MODIFY_DATA
-            | EventKindMask::MODIFY_NAME
-            | EventKindMask::ACCESS_CLOSE;
-        let spool = self.spool.clone();
-        let settings = notify::Config::default().with_event_kinds(kinds);
-        self.inotify = RecommendedWatcher::new(
-            move |event| spool.events.on_inotify(event),
-            settings,
-        )
-        .and_then(|mut watcher| watcher.watch(inbox, RecursiveMode::NonRecursive).map(|()| watcher))
-        .inspect_err(|error| {
-            tracing::warn!(
-                "cannot watch {}: {error}. Pushes are not delayed, but dropped files wait for \
+        self.inotify = Inotify::start(self.spool.clone())
+            .inspect_err(|error| {
+                tracing::warn!(
+                    "cannot watch {}: {error}. Pushes are not delayed, but dropped files wait for \
                      a scan. Raise the fs.inotify limits and restart",
-                inbox.display()
-            );
-        })
-        .ok();
+                    inbox.display()
+                );
+            })
+            .ok();
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::catalog::{N, Table};
-use crate::db::dialect::{IDS_PER_SELECT, list, name};
+use crate::db::dialect::{list, name};
 use crate::db::{Connection, DbError, Engine, Row};
 
 /// Reads and locks the first `width` columns of the rows that exist.
@@ -38,12 +38,9 @@ pub async fn select_rows(
 ) -> Result<HashMap<i64, Row>, DbError> {
     let columns = list(table.columns[..width].iter().map(|column| name(&column.name)));
     let from = name(&table.name);
-    let mut rows = HashMap::with_capacity(ids.len());
-    for ids in ids.chunks(IDS_PER_SELECT) {
-        let sql = format!("SELECT {columns} FROM {from} WHERE id IN ({}){lock}", list(ids));
-        rows.extend(connection.query(&sql).await?.into_iter().map(|row| (row.integer(0), row)));
-    }
-    Ok(rows)
+    let select = |ids: String| format!("SELECT {columns} FROM {from} WHERE id IN ({ids}){lock}");
+    let rows = connection.query_by_ids(ids, select).await?;
+    Ok(rows.into_iter().map(|row| (row.integer(0), row)).collect())
 }
 
 /// The `n` of the row with this id, if there is such a row.

@@ -104,7 +104,7 @@ impl SentVersions {
                         is_upper_bound: false,
                     },
                     (None, Some(Listing { since, .. })) if shown.ut >= Some(since) => {
-                        let ut = Value::Text(since.clone());
+                        let ut = Value::Text(since.into());
                         SentUt { ut, utc_offset: None, is_upper_bound: true }
                     }
                     (None, _) => continue,

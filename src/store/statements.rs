@@ -7,8 +7,9 @@ use super::{Origin, WriteOptions, upsert};
 use crate::catalog::Table;
 use crate::db::{Connection, DbError};
 
-/// A whole batch of offers, which both servers take faster in one statement than in several.
-const MAX_STATEMENT_BYTES: usize = 2 << 20;
+/// Some 4,000 offers. Both servers take much smaller statements more slowly, and a larger one costs
+/// several times its size in buffers.
+const MAX_STATEMENT_BYTES: usize = 512 << 10;
 /// A few rows. A customer's trigger can make each row so slow that a full statement would always
 /// time out. So statements grow only as they prove quick.
 const FIRST_STATEMENT_BYTES: usize = 1024;
@@ -106,6 +107,6 @@ mod tests {
             pacing.resize(pacing.statement_bytes, took, Duration::from_secs(1));
             pacing.statement_bytes >> 10
         });
-        assert_eq!(sizes, [16, 256, 2048, 256]);
+        assert_eq!(sizes, [16, 256, 512, 64]);
     }
 }

@@ -2,12 +2,15 @@
 //!
 //! A folder that cannot be written does not stop the scores: its files stay in the inbox, known
 //! to the queue and recorded as applied, and are tried again.
+//!
+//! A move locks the inbox and dirties its blocks, which the next push must sync. So moves wait for
+//! a few seconds while pushes pour in.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::app::App;
 use crate::health::Part;
@@ -19,6 +22,11 @@ use crate::util::task::blocking;
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 /// However many files are stuck, trying them takes about a tenth of the time at most.
 const COOLDOWN_FACTOR: u32 = 10;
+/// This many pushes within `FLOOD_SAMPLE` are a thousand a second.
+const FLOOD_PUSHES: u64 = 50;
+const FLOOD_SAMPLE: Duration = Duration::from_millis(50);
+/// How long moves wait for a flood to end. Until then, the status counts their files as waiting.
+const MAX_DEFERRAL: Duration = Duration::from_secs(5);
 
 pub(super) enum Move {
     Parsed(AppliedBatch),
@@ -32,6 +40,29 @@ pub(super) struct Archiver {
     pub checkpoint: Arc<Checkpoint>,
 }
 
+/// Samples the receiver's count of pushes.
+struct PushRate<'a> {
+    app: &'a App,
+    count: u64,
+    counted_at: Instant,
+}
+
+impl<'a> PushRate<'a> {
+    fn new(app: &'a App) -> Self {
+        Self { app, count: app.metrics.pushes.get(), counted_at: Instant::now() }
+    }
+
+    /// Whether pushes have poured in since the last sample.
+    fn is_flood(&mut self) -> bool {
+        let samples = self.counted_at.elapsed().div_duration_f64(FLOOD_SAMPLE);
+        let pushes = self.app.metrics.pushes.get() - self.count;
+        if samples >= 1.0 {
+            *self = Self::new(self.app);
+        }
+        pushes as f64 >= FLOOD_PUSHES as f64 * samples.max(1.0)
+    }
+}
+
 impl Archiver {
     /// Runs until the worker has stopped and all that it handed over has been tried.
     pub async fn run(self, left_over: Vec<AppliedBatch>, mut moves: mpsc::Receiver<Move>) {
@@ -41,8 +72,9 @@ impl Archiver {
         if stuck.is_empty() {
             health.recover(Part::Archiving);
         }
+        let mut pushes = PushRate::new(&self.app);
         loop {
-            let attempts = tokio::select! {
+            let mut attempts = tokio::select! {
                 biased;
                 () = sleep_until(retry_at), if !stuck.is_empty() => std::mem::take(&mut stuck),
                 next_move = moves.recv() => match next_move {
@@ -50,6 +82,17 @@ impl Archiver {
                     None => return,
                 },
             };
+            let deadline = Instant::now() + MAX_DEFERRAL;
+            while stuck.is_empty() && pushes.is_flood() && Instant::now() < deadline {
+                let collect = async {
+                    while let Some(next_move) = moves.recv().await {
+                        attempts.push(next_move);
+                    }
+                };
+                if timeout(2 * FLOOD_SAMPLE, collect).await.is_ok() {
+                    break;
+                }
+            }
             let (archiver, started) = (self.clone(), Instant::now());
             let (failed, error) = blocking(move || archiver.archive_all(attempts)).await;
             // Only the oldest failure is reported, or each new file would be logged as a new problem.
@@ -105,6 +148,7 @@ impl Archiver {
         let moved = self.app.spool.archive(file, read)?;
         // Another user's file cannot be given its arrival time, so a replay goes by its own.
         if let Moved::To(path) = &moved
+            && !(file.is_push() && path.ends_with(&file.name))
             && let Ok(kept) = path.metadata().and_then(|metadata| metadata.modified())
         {
             self.checkpoint.record(batch, kept.try_into());

@@ -226,3 +226,28 @@ fn a_link_is_archived_as_its_content() {
     fs::remove_file(target).unwrap();
     assert_eq!(read_feed(&daemon.files("Parsed")[0]), sport(1).as_bytes());
 }
+
+on_every_engine!(a_queue_longer_than_its_part_in_memory_is_listed_whole_and_loads_in_order);
+fn a_queue_longer_than_its_part_in_memory_is_listed_whole_and_loads_in_order(engine: Engine) {
+    const FILES: i64 = 12_500;
+    let daemon = Daemon::running(engine);
+    daemon.pause();
+    daemon.kill();
+    // Each file ties with the one before it, so any that is loaded out of turn shows.
+    let name = |at: i64| format!("data/inbox/push-20240320T120000.{at:06}Z.xml");
+    for at in 1..=FILES {
+        daemon.write(&name(at), feed([at, at + 1].map(|id| record("sport", id).set("name", at))));
+    }
+    daemon.start();
+    wait_for_agreement(&daemon, FILES as usize);
+    daemon.restart();
+    fs::remove_file(daemon.path(&name(FILES - 5))).unwrap();
+    daemon.push(feed([record("sport", FILES + 1).set("name", FILES + 1)]));
+    daemon.resume();
+    daemon.drain();
+
+    let out_of_turn = daemon.db.column("SELECT id FROM sport WHERE name + 0 <> id");
+    assert_eq!(out_of_turn, [(FILES - 5).to_string()]);
+    assert_eq!((daemon.db.count("saved_xml"), daemon.files("Parsed").len()), (0, FILES as usize));
+    assert!(!daemon.log().contains("being rebuilt"), "{}", daemon.log());
+}

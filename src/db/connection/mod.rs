@@ -22,6 +22,7 @@ pub(super) use cluster::{Cluster, Server};
 pub(super) use link::Link;
 pub use link::Reply;
 
+use super::dialect::{IDS_PER_SELECT, list};
 use super::error::is_rolled_back_by_conflict;
 use super::target::Route;
 use super::{DbError, Engine, Row, Syntax};
@@ -32,6 +33,8 @@ const SQLITE_MAX_STATEMENT: usize = 1_000_000_000;
 const SQLITE_STEPS_PER_CHECK: i32 = 10_000;
 /// DDL fails at once when its table is in use. It is tried this many times, about a second apart.
 const DDL_ATTEMPTS: u32 = 20;
+/// Keeps a request near 200 KB at most.
+const SELECTS_PER_REQUEST: usize = 10;
 
 pub struct Connection {
     link: Link,
@@ -157,6 +160,21 @@ impl Connection {
 
     pub async fn query(&mut self, sql: &str) -> Result<Vec<Row>, DbError> {
         Ok(self.call(sql, self.timeout, usize::MAX).await?.rows)
+    }
+
+    /// Runs `select` with each list of `ids` that fits into an IN. Several go in one request, so
+    /// that the server does not wait while their rows are decoded.
+    pub async fn query_by_ids(
+        &mut self,
+        ids: &[i64],
+        select: impl Fn(String) -> String,
+    ) -> Result<Vec<Row>, DbError> {
+        let mut rows = Vec::with_capacity(ids.len());
+        for ids in ids.chunks(SELECTS_PER_REQUEST * IDS_PER_SELECT) {
+            let selects = Vec::from_iter(ids.chunks(IDS_PER_SELECT).map(list).map(&select));
+            rows.extend(self.query(&selects.join(";")).await?);
+        }
+        Ok(rows)
     }
 
     /// The first row, or a row of NULLs.

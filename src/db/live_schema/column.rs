@@ -107,7 +107,7 @@ impl LiveColumn {
                 _ => "",
             }),
         };
-        Value::Text(text.to_owned())
+        Value::Text(text.into())
     }
 }
 

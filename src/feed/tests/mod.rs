@@ -80,7 +80,7 @@ fn cell(record: &Record, column: &str) -> Option<Value> {
 }
 
 fn text(text: &str) -> Value {
-    Value::Text(text.to_owned())
+    Value::Text(text.into())
 }
 
 fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {

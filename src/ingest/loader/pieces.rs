@@ -19,7 +19,7 @@ use crate::util::task::joined;
 
 /// Bytes of memory for the records of one piece or one batch: some 10,000 offers. With more the
 /// server is no faster, and other writers wait longer for the writer lock.
-pub(super) const PIECE_WEIGHT: usize = 5 << 20;
+pub(super) const PIECE_WEIGHT: usize = 4 << 20;
 /// A fault holds several short texts.
 const FAULT_WEIGHT: usize = 1024;
 
@@ -52,8 +52,9 @@ impl<R: Read, F: FnMut()> Read for Reporting<R, F> {
 }
 
 pub(super) fn weight(record: &Record) -> usize {
-    let text = record.values.iter().flatten().filter_map(Value::as_text);
-    size_of::<Record>() + size_of_val(&record.values[..]) + text.map(str::len).sum::<usize>()
+    let text = record.values.iter().flatten().filter_map(Value::as_text).map(str::len);
+    let on_heap = text.filter(|bytes| *bytes > size_of::<Value>());
+    size_of::<Record>() + size_of_val(&record.values[..]) + on_heap.sum::<usize>()
 }
 
 impl Piece {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
 
+use super::reconcile::{Page, warn_of_missing};
 use super::{Entry, Queue, QueueError, batches};
 use crate::app::App;
 use crate::db::nodes::{self, Node};
@@ -16,7 +17,6 @@ use crate::ingest::recovery::{self, Checkpoint};
 use crate::spool::parsed_lock::ParsedLock;
 use crate::spool::{Change, InboxFile, Watch};
 use crate::util::task::blocking;
-use crate::util::text::printable;
 
 /// This many files arriving during one insert means about a thousand a second.
 const FLOOD_FILES: usize = 4;
@@ -43,6 +43,7 @@ impl Enqueuer<'_> {
                 biased;
                 () = self.stop.cancelled() => return Ok(()),
                 _ = heartbeat.tick() => self.heartbeat().await?,
+                () = self.queue.room.notified() => self.read_overflow().await?,
                 () = self.queue.rescan.notified() => self.rescan().await?,
                 change = self.watch.next() => match change {
                     Change::Arrived(files) => {
@@ -87,6 +88,7 @@ impl Enqueuer<'_> {
     }
 
     pub async fn rescan(&mut self) -> Result<(), QueueError> {
+        self.watch.known = Arc::clone(&self.queue.known);
         let files = self.connection.keep_alive_during(self.watch.rescan()).await?;
         self.sync_with(files).await
     }
@@ -108,16 +110,36 @@ impl Enqueuer<'_> {
         Ok(self.write(async |it| batches::forget(it, node, &archived).await).await?)
     }
 
+    async fn read_overflow(&mut self) -> Result<(), QueueError> {
+        let Some(after) = self.queue.next_page() else { return Ok(()) };
+        let node = &self.node.id;
+        let page = Page::read(&mut self.connection, &self.app.spool, node, after).await?;
+        let Page { mut found, mut missing, last_row } = page.ok_or(QueueError::OutOfSync)?;
+        // The files that are set aside are all in memory.
+        found.retain(|(_, is_set_aside)| !is_set_aside);
+        missing.retain(|row| !row.is_set_aside);
+        let rows: Vec<_> = missing.iter().map(|row| row.id).collect();
+        self.write(async |it| saved_xml::remove(it, node, &rows).await).await?;
+        missing.iter().for_each(|row| self.queue.forget(&row.file_name));
+        warn_of_missing(missing.first().map(|row| &*row.file_name), missing.len());
+        let entries: Vec<_> = found.into_iter().map(|(entry, _)| entry).collect();
+        let rows = entries.len() + missing.len();
+        self.queue.add_page(entries, rows, last_row);
+        Ok(())
+    }
+
     async fn sync_with(&mut self, scanned: Vec<InboxFile>) -> Result<(), QueueError> {
-        let present: HashSet<_> = scanned.iter().map(|file| file.name.as_str()).collect();
-        let (spool, node) = (&self.app.spool, &self.node.id);
-        // The scan may be older than the queue, so a file that it lacks is looked for again.
-        let gone = self.queue.remove_where(|file| {
-            !present.contains(file.name.as_str()) && spool.inbox_file(&file.name).is_none()
+        let (spool, mut names) = (Arc::clone(&self.app.spool), self.queue.names());
+        let checking = blocking(move || {
+            names.extract_if(.., |name| spool.inbox_file(name).is_none()).collect::<HashSet<_>>()
         });
-        for entry in &gone {
-            tracing::warn!(file = %printable(&entry.file.name), "a queued file is no longer in the inbox");
-        }
+        let missing = self.connection.keep_alive_during(checking).await;
+        let (spool, node) = (&self.app.spool, &self.node.id);
+        // Another file may have taken the name since.
+        let gone = self.queue.remove_where(|file| {
+            missing.contains(&file.name) && spool.inbox_file(&file.name).is_none()
+        });
+        warn_of_missing(gone.first().map(|entry| &*entry.file.name), gone.len());
         let rows: Vec<_> = gone.iter().map(|entry| entry.row).collect();
         self.write(async |it| saved_xml::remove(it, node, &rows).await).await?;
         self.enqueue(scanned).await?;
@@ -131,17 +153,12 @@ impl Enqueuer<'_> {
         }
     }
 
-    async fn enqueue(&mut self, mut files: Vec<InboxFile>) -> Result<(), QueueError> {
-        files.retain(|file| !self.queue.knows(&file.name));
-        // Each part is dropped once it is queued, so that a long backlog is not in memory twice.
-        files.reverse();
-        while !files.is_empty() {
-            let mut part =
-                files.split_off(files.len().saturating_sub(saved_xml::ROWS_PER_STATEMENT));
-            part.reverse();
+    async fn enqueue(&mut self, files: Vec<InboxFile>) -> Result<(), QueueError> {
+        for part in files.chunks(saved_xml::ROWS_PER_STATEMENT) {
             // In this order: a name is forgotten only after its file has gone.
             let is_new = |file: &&InboxFile| {
-                !self.queue.knows(&file.name) && self.app.spool.inbox_file(&file.name).is_some()
+                !self.queue.known.contains(&file.name)
+                    && self.app.spool.inbox_file(&file.name).is_some()
             };
             let mut seen = HashSet::new();
             let new: Vec<_> =
@@ -159,6 +176,8 @@ impl Enqueuer<'_> {
                 |file: &InboxFile| Some(Entry { row: *rows.get(&*file.name)?, file: file.clone() });
             let entries: Option<Vec<_>> = new.into_iter().map(entry).collect();
             self.queue.add(entries.ok_or(QueueError::OutOfSync)?);
+            // Listing a long backlog must not starve the worker.
+            self.read_overflow().await?;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //!   new one is built by [`reconcile`] from the folder and the tables alone.
 //! - Only the [`Enqueuer`] adds files, and it adds a file only once its row is committed.
 //! - A name stays known from then until its file has left the inbox, so it is never listed twice.
+//! - Only the head of a long queue is in memory. The rest is read from `saved_xml` as room frees up.
 //! - The enqueuer leaves alone the files that the worker has claimed.
 //! - A file that is set aside keeps its row and its name, but is no longer waiting.
 
@@ -11,17 +12,21 @@ pub mod batches;
 mod enqueuer;
 mod reconcile;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::ops::Bound;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::recovery::RecoveryError;
-use crate::db::DbError;
-use crate::spool::{InboxFile, SpoolError};
+use crate::db::{DbError, saved_xml};
+use crate::spool::{InboxFile, NameSet, SpoolError};
 pub use enqueuer::Enqueuer;
 pub use reconcile::{Applied, AppliedBatch, reconcile};
+
+/// Lasts the worker for a second or so, while the enqueuer is busy with a scan.
+const MAX_IN_MEMORY: usize = 10 * saved_xml::ROWS_PER_STATEMENT;
 
 #[derive(Debug, thiserror::Error)]
 pub enum QueueError {
@@ -44,8 +49,11 @@ pub struct Entry {
 
 pub struct Queue {
     pub node: String,
+    known: Arc<NameSet>,
     state: Mutex<State>,
     arrival: Notify,
+    /// There may be room in memory for more of the overflow.
+    room: Notify,
     rescan: Notify,
 }
 
@@ -54,7 +62,9 @@ struct State {
     /// By position in the queue. Ids cannot serve, since they start again when the table is emptied.
     waiting: BTreeMap<u64, Entry>,
     last_position: u64,
-    known: HashSet<String>,
+    /// How many waiting files are in `saved_xml` only. Their ids are higher than `last_row`.
+    overflow: usize,
+    last_row: i64,
     claimed: Vec<u64>,
     /// By id in `saved_xml`.
     set_aside: BTreeMap<i64, Entry>,
@@ -66,11 +76,13 @@ struct State {
 
 impl Queue {
     fn new(node: String) -> Self {
-        Self { node, state: Mutex::default(), arrival: Notify::new(), rescan: Notify::new() }
+        let (known, state, arrival, room, rescan) = Default::default();
+        Self { node, known, state, arrival, room, rescan }
     }
 
     pub fn waiting(&self) -> usize {
-        self.state.lock().waiting.len()
+        let state = self.state.lock();
+        state.waiting.len() + state.overflow
     }
 
     /// The lock that has long kept new files from being listed, if one has.
@@ -127,13 +139,16 @@ impl Queue {
         if let Some(row) = state.claimed_set_aside.take() {
             state.set_aside.remove(&row);
         }
+        self.announce_room(&state);
     }
 
     /// Moves the claimed files from those waiting to those set aside.
     pub fn set_claimed_aside(&self) {
-        let State { waiting, claimed, set_aside, .. } = &mut *self.state.lock();
+        let mut state = self.state.lock();
+        let State { waiting, claimed, set_aside, .. } = &mut *state;
         let entries = claimed.drain(..).filter_map(|position| waiting.remove(&position));
         set_aside.extend(entries.map(|entry| (entry.row, entry)));
+        self.announce_room(&state);
     }
 
     pub fn set_aside(&self) -> Vec<Entry> {
@@ -150,7 +165,7 @@ impl Queue {
 
     /// A finished file has left the inbox.
     pub fn forget(&self, name: &str) {
-        self.state.lock().known.remove(name);
+        self.known.remove(name);
     }
 
     /// Asks for a scan, because a file arrived under a name that was still known.
@@ -166,45 +181,80 @@ impl Queue {
     fn add(&self, entries: impl IntoIterator<Item = Entry>) {
         let mut state = self.state.lock();
         for entry in entries {
-            state.last_position += 1;
-            let position = state.last_position;
-            state.known.insert(entry.file.name.clone());
-            state.waiting.insert(position, entry);
+            self.known.insert(&entry.file.name);
+            if state.overflow > 0 || state.waiting.len() >= MAX_IN_MEMORY {
+                state.overflow += 1;
+            } else {
+                state.push(entry);
+            }
         }
         self.arrival.notify_one();
     }
 
     fn add_set_aside(&self, entry: Entry) {
-        let mut state = self.state.lock();
-        state.known.insert(entry.file.name.clone());
-        state.set_aside.insert(entry.row, entry);
+        self.known.insert(&entry.file.name);
+        self.state.lock().set_aside.insert(entry.row, entry);
     }
 
-    fn knows(&self, name: &str) -> bool {
-        self.state.lock().known.contains(name)
+    /// The id after which the overflow begins, if a page of it fits into memory.
+    fn next_page(&self) -> Option<i64> {
+        self.state.lock().next_page()
+    }
+
+    /// Takes in `entries`, which are what is left of the next `rows` rows of the overflow.
+    fn add_page(&self, entries: Vec<Entry>, rows: usize, last_row: i64) {
+        let mut state = self.state.lock();
+        entries.into_iter().for_each(|entry| state.push(entry));
+        (state.overflow, state.last_row) = (state.overflow.saturating_sub(rows), last_row);
+        self.arrival.notify_one();
+        self.announce_room(&state);
+    }
+
+    fn announce_room(&self, state: &State) {
+        if state.next_page().is_some() {
+            self.room.notify_one();
+        }
+    }
+
+    /// The names of the files in memory that have a row.
+    fn names(&self) -> Vec<String> {
+        let state = self.state.lock();
+        let entries = state.waiting.values().chain(state.set_aside.values());
+        entries.map(|entry| entry.file.name.clone()).collect()
     }
 
     /// The number of files that have a row, unless a transaction may be changing it.
     fn steady_count(&self) -> Option<usize> {
         let state = self.state.lock();
         let is_steady = state.claimed.is_empty() && state.claimed_set_aside.is_none();
-        is_steady.then_some(state.waiting.len() + state.set_aside.len())
+        is_steady.then_some(state.waiting.len() + state.overflow + state.set_aside.len())
     }
 
     /// Takes out the unclaimed files that `is_gone` picks.
     fn remove_where(&self, is_gone: impl Fn(&InboxFile) -> bool) -> Vec<Entry> {
-        let State { waiting, known, claimed, set_aside, claimed_set_aside, .. } =
-            &mut *self.state.lock();
+        let mut state = self.state.lock();
+        let State { waiting, claimed, set_aside, claimed_set_aside, .. } = &mut *state;
         let gone = waiting
             .extract_if(.., |position, entry| is_gone(&entry.file) && !claimed.contains(position));
         let mut gone: Vec<_> = gone.map(|(_, entry)| entry).collect();
         let aside = set_aside
             .extract_if(.., |row, entry| is_gone(&entry.file) && *claimed_set_aside != Some(*row));
         gone.extend(aside.map(|(_, entry)| entry));
-        for entry in &gone {
-            known.remove(&entry.file.name);
-        }
+        gone.iter().for_each(|entry| self.forget(&entry.file.name));
+        self.announce_room(&state);
         gone
+    }
+}
+
+impl State {
+    fn push(&mut self, entry: Entry) {
+        (self.last_position, self.last_row) = (self.last_position + 1, entry.row);
+        self.waiting.insert(self.last_position, entry);
+    }
+
+    fn next_page(&self) -> Option<i64> {
+        let has_room = self.waiting.len() + saved_xml::ROWS_PER_STATEMENT <= MAX_IN_MEMORY;
+        (self.overflow > 0 && has_room).then_some(self.last_row)
     }
 }
 
@@ -238,9 +288,9 @@ mod tests {
         queue.claim(vec![1]).unwrap();
         queue.finish_claimed();
         assert_eq!(waiting(&queue), ["2.xml"]);
-        assert!(queue.knows("1.xml"));
+        assert!(queue.known.contains("1.xml"));
         queue.forget("1.xml");
-        assert!(!queue.knows("1.xml"));
+        assert!(!queue.known.contains("1.xml"));
     }
 
     #[test]

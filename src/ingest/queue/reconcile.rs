@@ -1,13 +1,13 @@
 //! Builds the queue from what the folder and the tables hold, after a start or a lost connection.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Queue, QueueError, batches};
-use crate::db::{Connection, saved_xml};
+use crate::db::saved_xml::{self, BEFORE_FIRST, Listed, ROWS_PER_STATEMENT};
+use crate::db::{Connection, DbError};
 use crate::spool::{Fingerprint, InboxFile, Spool, SpoolError};
 use crate::util::task::blocking;
 use crate::util::text::printable;
@@ -22,6 +22,39 @@ pub struct AppliedBatch {
     pub files: Vec<(InboxFile, Fingerprint)>,
 }
 
+/// Some of a node's rows in `saved_xml`, compared with the inbox.
+pub(super) struct Page {
+    /// Each with whether it is set aside.
+    pub found: Vec<(Entry, bool)>,
+    pub missing: Vec<Listed>,
+    pub last_row: i64,
+}
+
+impl Page {
+    /// `None` if no row comes after the id `after`.
+    pub async fn read(
+        connection: &mut Connection,
+        spool: &Arc<Spool>,
+        node: &str,
+        after: i64,
+    ) -> Result<Option<Self>, DbError> {
+        let rows = saved_xml::page(connection, Some(node), after, ROWS_PER_STATEMENT).await?;
+        let spool = Arc::clone(spool);
+        let comparing = blocking(move || {
+            let last_row = rows.last()?.id;
+            let (mut found, mut missing) = (Vec::new(), Vec::new());
+            for row in rows {
+                match spool.inbox_file(&row.file_name) {
+                    Some(file) => found.push((Entry { row: row.id, file }, row.is_set_aside)),
+                    None => missing.push(row),
+                }
+            }
+            Some(Self { found, missing, last_row })
+        });
+        Ok(connection.keep_alive_during(comparing).await)
+    }
+}
+
 /// Drops the rows that have no file. Files that have no row are left to the enqueuer's first scan.
 pub async fn reconcile(
     connection: &mut Connection,
@@ -29,9 +62,6 @@ pub async fn reconcile(
     node: &str,
 ) -> Result<(Queue, Vec<AppliedBatch>), QueueError> {
     adopt_rows_of_kit(connection, spool, node).await?;
-    // Rows first. A commit whose reply was lost may land between the two reads: then its rows
-    // are seen, and the worker finds them gone. The other way round its files would look new.
-    let rows = saved_xml::of_node(connection, node).await?;
     let recorded = batches::of_node(connection, node).await?;
 
     if !recorded.is_empty() {
@@ -44,36 +74,55 @@ pub async fn reconcile(
         connection.keep_alive_during(blocking(sync)).await?;
     }
 
-    let (spool, queue) = (Arc::clone(spool), Queue::new(node.to_owned()));
-    let sorting = blocking(move || {
-        let applied: Vec<_> = recorded
-            .iter()
-            .map(|(number, files)| not_yet_archived(&spool, *number, files))
-            .collect();
-        let files = applied.iter().flat_map(|batch| &batch.files);
-        let done: HashSet<_> = files.map(|(file, _)| file.name.clone()).collect();
-        queue.state.lock().known = done;
-        let (mut orphans, mut gone) = (Vec::new(), Vec::new());
-        for row in rows {
-            match spool.inbox_file(&row.file_name) {
-                Some(file) if queue.knows(&file.name) => orphans.push(row.id),
-                Some(file) if row.is_set_aside => queue.add_set_aside(Entry { row: row.id, file }),
-                Some(file) => queue.add([Entry { row: row.id, file }]),
-                None => {
-                    orphans.push(row.id);
-                    gone.push(row.file_name);
-                }
+    let numbers: Vec<_> = recorded.iter().map(|(number, _)| *number).collect();
+    let own_spool = Arc::clone(spool);
+    let searching = blocking(move || {
+        let batches = recorded.iter();
+        Vec::from_iter(batches.map(|(number, files)| not_yet_archived(&own_spool, *number, files)))
+    });
+    let applied = connection.keep_alive_during(searching).await;
+    let queue = Queue::new(node.to_owned());
+    for (file, _) in applied.iter().flat_map(|batch| &batch.files) {
+        queue.known.insert(&file.name);
+    }
+    add_rows(connection, spool, &queue).await?;
+    // A commit whose reply was lost may have landed meanwhile, and its files would look new.
+    if !batches::of_node(connection, node).await?.iter().map(|(number, _)| number).eq(&numbers) {
+        return Err(QueueError::OutOfSync);
+    }
+    Ok((queue, applied))
+}
+
+async fn add_rows(
+    connection: &mut Connection,
+    spool: &Arc<Spool>,
+    queue: &Queue,
+) -> Result<(), DbError> {
+    let (mut after, mut first_missing, mut missing) = (BEFORE_FIRST, None, 0);
+    while let Some(page) = Page::read(connection, spool, &queue.node, after).await? {
+        let mut orphans: Vec<_> = page.missing.iter().map(|row| row.id).collect();
+        for (entry, is_set_aside) in page.found {
+            if queue.known.contains(&entry.file.name) {
+                orphans.push(entry.row);
+            } else if is_set_aside {
+                queue.add_set_aside(entry);
+            } else {
+                queue.add([entry]);
             }
         }
-        // One line, since an old dump can bring back thousands of rows.
-        if let Some(first) = gone.first() {
-            tracing::warn!(file = %printable(first), others = gone.len() - 1, "a queued file is no longer in the inbox");
-        }
-        (queue, applied, orphans)
-    });
-    let (queue, applied, orphans) = connection.keep_alive_during(sorting).await;
-    saved_xml::remove(connection, node, &orphans).await?;
-    Ok((queue, applied))
+        saved_xml::remove(connection, &queue.node, &orphans).await?;
+        (after, missing) = (page.last_row, missing + page.missing.len());
+        first_missing = first_missing.or(page.missing.into_iter().next());
+    }
+    warn_of_missing(first_missing.as_ref().map(|row| &*row.file_name), missing);
+    Ok(())
+}
+
+/// One line, since an old dump or an `rm` can leave thousands of rows without a file.
+pub(super) fn warn_of_missing(first: Option<&str>, count: usize) {
+    if let Some(first) = first {
+        tracing::warn!(file = %printable(first), others = count - 1, "a queued file is no longer in the inbox");
+    }
 }
 
 /// Rows whose files are elsewhere stay, as the only list of what the kit had not loaded.
@@ -82,11 +131,18 @@ async fn adopt_rows_of_kit(
     spool: &Arc<Spool>,
     node: &str,
 ) -> Result<(), QueueError> {
-    let (rows, spool) = (saved_xml::of_kit(connection).await?, Arc::clone(spool));
-    let is_here = move |id: &i64| spool.inbox_file(&format!("{id}.xml")).is_some();
-    let (here, elsewhere): (Vec<_>, Vec<_>) =
-        blocking(|| rows.into_iter().partition(is_here)).await;
-    saved_xml::claim(connection, node, &here).await?;
+    let (mut after, mut elsewhere) = (BEFORE_FIRST, Vec::new());
+    while let rows @ [.., last] =
+        &saved_xml::page(connection, None, after, ROWS_PER_STATEMENT).await?[..]
+    {
+        let (ids, spool) = (Vec::from_iter(rows.iter().map(|row| row.id)), Arc::clone(spool));
+        let is_here = move |id: &i64| spool.inbox_file(&format!("{id}.xml")).is_some();
+        let (here, others): (Vec<_>, Vec<_>) =
+            blocking(|| ids.into_iter().partition(is_here)).await;
+        saved_xml::claim(connection, node, &here).await?;
+        elsewhere.extend(others);
+        after = last.id;
+    }
     if let Some(first) = elsewhere.first()
         && saved_xml::remove_half_handed_back(connection).await? == 0
     {

@@ -154,3 +154,21 @@ async fn a_deleted_inbox_is_made_and_watched_again() {
     site.drop_file("a.xml", "x");
     assert_eq!(names_of(&announced(&mut watch, SOON).await), ["a.xml"]);
 }
+
+#[tokio::test]
+async fn a_long_backlog_is_announced_in_bounded_parts_that_no_push_overtakes() {
+    let site = Site::new();
+    let mut expected: Vec<_> = (0..3 * scan::MAX_FILES)
+        .map(|at| format!("push-20240320T120000.{at:06}Z.xml"))
+        .inspect(|name| fs::write(site.spool.inbox_path(name), "x").unwrap())
+        .collect();
+    let (mut watch, mut seen) = (Watch::start(site.spool.clone()).unwrap(), Vec::new());
+    for _ in 0..3 {
+        let files = announced(&mut watch, SOON).await;
+        assert_eq!(files.len(), scan::MAX_FILES);
+        seen.extend(files.into_iter().map(|file| file.name).filter(|it| watch.known.insert(it)));
+        expected.push(site.push(b"x").await.name);
+    }
+    seen.extend(announced(&mut watch, SOON).await.into_iter().map(|file| file.name));
+    assert_eq!(seen, expected);
+}

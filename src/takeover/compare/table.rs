@@ -189,5 +189,7 @@ impl TableReport {
 }
 
 fn shorten_value(value: &Value) -> Value {
-    value.as_text().map_or_else(|| value.clone(), |it| Value::Text(shortened(it, SHOWN_CHARACTERS)))
+    value
+        .as_text()
+        .map_or_else(|| value.clone(), |it| Value::Text(shortened(it, SHOWN_CHARACTERS).into()))
 }
