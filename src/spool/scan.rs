@@ -99,6 +99,11 @@ impl ScanResult {
             self.check_file(spool, name, known, earlier);
         }
         self.keep_earliest();
+        let mut files = std::mem::take(&mut self.complete);
+        files.retain(|it| {
+            !it.is_push() || self.if_complete(spool, it.name.as_ref(), earlier).is_some()
+        });
+        self.complete = files;
         self.complete.sort_unstable_by(InboxFile::arrival_order);
         self.complete.dedup();
         self
@@ -112,40 +117,53 @@ impl ScanResult {
         earlier: &RecentChanges,
     ) {
         let text = name.to_str().unwrap_or_default();
-        if known.contains(text) {
-            return;
-        }
         let pushed = names::push_time(text);
-        // The name often tells, which saves a system call.
-        if self.is_cut_off(text, pushed.unwrap_or(Timestamp::MIN)) {
+        if self.is_cut_off(text, pushed.unwrap_or(Timestamp::MIN)) || known.contains(text) {
             return;
         }
-        let Some(metadata) = file_metadata(&spool.inbox.join(&name)) else { return };
-        let ours = text.starts_with(names::RETRY_PREFIX) || pushed.is_some();
-        let must_settle = match spool.incomplete.wait(&name, &metadata) {
-            Some(Wait::Until(due)) if due > Instant::now() => return self.rescan_at(due),
+        // A push's name gives its place, so only those that are kept need a look at the end.
+        let file = match pushed {
+            Some(arrived) => Some(InboxFile { name: text.to_owned(), arrived }),
+            None => {
+                self.if_complete(spool, &name, earlier).and_then(|metadata| match name.to_str() {
+                    Some(text) => Some(InboxFile::new(text.to_owned(), &metadata)),
+                    None => spool.rename_escaped(&name),
+                })
+            }
+        };
+        let file = file.filter(|file| !self.is_cut_off(&file.name, file.arrived));
+        self.complete.extend(file);
+        if self.complete.len() > MAX_FILES + MAX_FILES / 4 {
+            self.keep_earliest();
+        }
+    }
+
+    fn if_complete(
+        &mut self,
+        spool: &Spool,
+        name: &OsStr,
+        earlier: &RecentChanges,
+    ) -> Option<Metadata> {
+        let metadata = file_metadata(&spool.inbox.join(name))?;
+        let text = name.to_str().unwrap_or_default();
+        let ours = text.starts_with(names::RETRY_PREFIX) || names::push_time(text).is_some();
+        let must_settle = match spool.incomplete.wait(name, &metadata) {
+            Some(Wait::Until(due)) if due > Instant::now() => {
+                self.rescan_at(due);
+                return None;
+            }
             Some(Wait::Changed) => metadata.len() > MAX_REREAD_BYTES,
             Some(Wait::Until(_)) | None => false,
         };
-        let complete = match (spool.events.write_state(&name), metadata.len()) {
-            (state, _) if is_open(state, &metadata) => return,
+        let complete = match (spool.events.write_state(name), metadata.len()) {
+            (state, _) if is_open(state, &metadata) => return None,
             _ if must_settle => false,
             // An empty file is often created and closed first, and filled a moment later.
             (Some(WriteState::Finished), 1..) => true,
             (None, _) => ours,
             _ => false,
         };
-        if complete || self.has_settled(&name, changed_at(&metadata), earlier) {
-            let file = match name.into_string() {
-                Ok(name) => Some(InboxFile::new(name, &metadata)),
-                Err(name) => spool.rename_escaped(&name),
-            };
-            let file = file.filter(|file| !self.is_cut_off(&file.name, file.arrived));
-            self.complete.extend(file);
-            if self.complete.len() > MAX_FILES + MAX_FILES / 4 {
-                self.keep_earliest();
-            }
-        }
+        (complete || self.has_settled(name, changed_at(&metadata), earlier)).then_some(metadata)
     }
 
     fn is_cut_off(&self, name: &str, arrived: Timestamp) -> bool {

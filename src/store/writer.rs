@@ -100,6 +100,8 @@ impl<B: Backup> Writer<'_, B> {
         let Self { connection, rules, options, backup, .. } = self;
         let zone = rules.zone();
         let mut fold = Fold::new(table, &zone);
+        fold.writes.reserve_exact(ids.len());
+        fold.written.reserve_exact(ids.len());
         for (id, versions) in ids.iter().zip(rows) {
             let row = stored.get(id);
             if row.is_some() || !options.existing_only {

@@ -17,8 +17,8 @@ use crate::health::Heartbeat;
 use crate::spool::Fingerprint;
 use crate::util::task::joined;
 
-/// Bytes of memory for the records of one piece or one batch: some 10,000 offers. With more the
-/// server is no faster, and other writers wait longer for the writer lock.
+/// Bytes of memory for the records of one piece or one batch: some 9,000 offers. With more the
+/// server is hardly faster, and other writers wait longer for the writer lock.
 pub(super) const PIECE_WEIGHT: usize = 4 << 20;
 /// A fault holds several short texts.
 const FAULT_WEIGHT: usize = 1024;

@@ -17,11 +17,15 @@ const STATISTICS: &str = "
 pub fn with_every_feature(daemon: Daemon) -> Daemon {
     daemon.write("statistics.sql", STATISTICS);
     daemon.db.execute("CREATE TABLE looks (events INT, results INT); CREATE TABLE told (id INT)");
+    with_backup_and_log(daemon)
+        .with("[statistics]\ntrack = ['result']\nmin_interval = '300ms'\nmax_staleness = '2s'")
+}
+
+/// The settings on which all nodes must agree.
+pub fn with_backup_and_log(daemon: Daemon) -> Daemon {
     let schema = format!("{}_backup", daemon.db.name);
     daemon.with(&format!(
-        "[backup]\nschema = {schema:?}\nhistory = ['event', 'result', 'incident']
-         [statistics]\ntrack = ['result']\nmin_interval = '300ms'\nmax_staleness = '2s'
-         [changes]"
+        "[backup]\nschema = {schema:?}\nhistory = ['event', 'result', 'incident']\n[changes]"
     ))
 }
 

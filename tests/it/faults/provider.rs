@@ -12,10 +12,14 @@ use crate::support::*;
 const INCIDENTS: i64 = 7;
 /// So many pushes in a row carry the same version, and only their order of arrival decides.
 const TIED: i64 = 100;
+/// With this many pushes more than are due, the senders have slowed to half their pace.
+const SLOWDOWN_PUSHES: f64 = 50.0;
 
 #[derive(Default)]
 pub struct Provider {
     last_key: AtomicI64,
+    /// How many pushes should have been sent by the end of the present round.
+    pub due: AtomicI64,
     stopped: AtomicBool,
     pub tally: Mutex<Tally>,
 }
@@ -60,7 +64,9 @@ impl Provider {
         while !self.stopped.load(SeqCst) {
             let key = unanswered.take().unwrap_or_else(|| self.last_key.fetch_add(1, SeqCst) + 1);
             unanswered = (!self.try_once(daemon, key)).then_some(key);
-            std::thread::sleep(pause);
+            // On a busy machine a round takes longer. At full pace, its backlog would lengthen it more.
+            let ahead = (key - self.due.load(SeqCst)).max(0);
+            std::thread::sleep(pause.mul_f64(1.0 + ahead as f64 / SLOWDOWN_PUSHES));
         }
         if let Some(key) = unanswered {
             self.try_once(daemon, key);

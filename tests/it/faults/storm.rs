@@ -1,5 +1,6 @@
 //! The seeded fault test: every kind of fault in turn, under traffic, with every feature on.
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use super::disk::Disk;
@@ -18,7 +19,11 @@ fn no_fault_loses_repeats_or_splits_a_push(engine: Engine) {
         (number("FEEDKEEPER_TEST_SEED", 1), number("FEEDKEEPER_TEST_PUSHES", 1500));
     let site = build(engine, pushes);
     // A node that only serves readers. On SQLite it would keep the disk from being cut off.
-    let second = site.network.as_ref().map(|_| Daemon::on(site.daemon.db.clone()).started());
+    let second = site.network.as_ref().map(|_| {
+        let second = oracle::with_backup_and_log(Daemon::on(site.daemon.db.clone())).started();
+        second.wait_for("the second node", || second.log().contains("connected"));
+        second
+    });
     let subscriber = Subscriber::follow(&Vec::from_iter([&site.daemon].into_iter().chain(&second)));
     let kinds = possible_faults(&site);
     let faults = number("FEEDKEEPER_TEST_FAULTS", 0).max(kinds.len() as u64);
@@ -37,12 +42,12 @@ fn no_fault_loses_repeats_or_splits_a_push(engine: Engine) {
             }
             // The first time round, each fault must heal with no restart to help it.
             let with_kill = round > kinds.len() as u64 && chance.u8(..3) == 0;
-            let fault = deck.pop().unwrap();
+            let (fault, due) = (deck.pop().unwrap(), (pushes * round).div_ceil(faults) as usize);
+            site.provider.due.store(due as i64, SeqCst);
             println!("{:.0?}: fault {round}, {fault:?}, kill: {with_kill}", started.elapsed());
             std::thread::sleep(Duration::from_millis(chance.u64(..200)));
             site.suffer(fault, with_kill, &mut chance);
             site.wait_for_traffic();
-            let due = (pushes * round).div_ceil(faults) as usize;
             site.daemon.wait_for("the round's pushes", || site.provider.acknowledged() >= due);
         }
     });
