@@ -6,7 +6,7 @@ use crate::workload::{self, Row, Workload};
 use crate::{median, reference, running, show};
 
 /// The methods take turns, and the median of each is shown.
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 
 #[derive(Clone, Copy)]
 enum Method {

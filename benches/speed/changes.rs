@@ -14,7 +14,7 @@ use crate::workload::{self, Workload};
 use crate::{median, show};
 
 const ON: &str = "[changes]";
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 const SUBSCRIBERS: usize = 1000;
 /// The ids of the goals that show that a reader is connected, and that end it.
 const WARM_UP: u32 = 1_000_000;

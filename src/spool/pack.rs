@@ -14,8 +14,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use flate2::read::GzDecoder;
+use flate2::{Compression, GzBuilder};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use rustix::fs::{Advice, fadvise};
@@ -35,6 +35,8 @@ use crate::feed::{GZIP_MAGIC, ReadError, Unpacked};
 const DRAFT_PREFIX: &str = ".feedkeeper-pack-";
 /// Where 0.1.0 kept unfinished copies. One that a crash left would keep a day's folder for ever.
 const OLD_DRAFTS: &str = ".feedkeeper-compressing";
+/// The gzip comment of a pack that retention has made from the start, and so may delete.
+const MARK: &str = "packed by feedkeeper";
 const TAR_BLOCK: u64 = 512;
 
 /// A pack that has been compared with the files in its day's folder.
@@ -115,7 +117,11 @@ impl Spool {
             }
             draft.as_file().set_permissions(Permissions::from_mode(0o600 | (mode & 0o044)))?;
 
-            let mut out = BufWriter::new(GzEncoder::new(draft.as_file(), Compression::default()));
+            let mut gzip = GzBuilder::new();
+            if earlier.is_none_or(|earlier| has_mark(FileRange::whole(&earlier.file))) {
+                gzip = gzip.comment(MARK);
+            }
+            let mut out = BufWriter::new(gzip.write(draft.as_file(), Compression::default()));
             if let Some(earlier) = earlier {
                 let mut bytes = uncompressed(Paced(FileRange::whole(&earlier.file), pace))?;
                 io::copy(
@@ -136,6 +142,12 @@ impl Spool {
         };
         write().context("write", &self.pack_of(date))?;
         Ok(draft)
+    }
+
+    /// Whether retention made the day's pack. Any other is the operator's own copy.
+    pub fn has_own_pack(&self, date: Date) -> bool {
+        let path = self.pack_of(date);
+        path.symlink_metadata().is_ok_and(|it| it.is_file()) && File::open(path).is_ok_and(has_mark)
     }
 
     /// Deletes the drafts that a daemon left when it ended.
@@ -194,6 +206,10 @@ impl Packing {
         }
         Err(SpoolError::PackDiffers { path: self.path.clone() })
     }
+}
+
+fn has_mark(pack: impl Read) -> bool {
+    GzDecoder::new(pack).header().and_then(|header| header.comment()) == Some(MARK.as_bytes())
 }
 
 fn fingerprint(path: &Path) -> Result<Option<Fingerprint>, SpoolError> {

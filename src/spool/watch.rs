@@ -39,6 +39,8 @@ pub enum Change {
 pub struct Watch {
     /// Files that need no announcing. Call [`Watch::rescan`] after replacing it.
     pub known: Arc<NameSet>,
+    /// Set when someone else may have removed files. The caller resets it.
+    pub saw_removal: bool,
     spool: Arc<Spool>,
     inotify: Option<Inotify>,
     /// The inode of the inbox when inotify began to watch it.
@@ -66,6 +68,7 @@ impl Watch {
         let now = Instant::now();
         let mut watch = Self {
             known: Arc::default(),
+            saw_removal: false,
             spool,
             inotify: None,
             watched_inode: None,
@@ -131,6 +134,7 @@ impl Watch {
         let collected = self.spool.events.collect();
         self.scan_first |= collected.overflowed;
         if collected.wants_scan || collected.overflowed {
+            self.saw_removal = true;
             self.request_scan(Instant::now());
         }
         if self.next_scan <= Instant::now() {

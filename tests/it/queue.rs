@@ -242,6 +242,7 @@ fn a_queue_longer_than_its_part_in_memory_is_listed_whole_and_loads_in_order(eng
     wait_for_agreement(&daemon, FILES as usize);
     daemon.restart();
     fs::remove_file(daemon.path(&name(FILES - 5))).unwrap();
+    wait_for_agreement(&daemon, FILES as usize - 1);
     daemon.push(feed([record("sport", FILES + 1).set("name", FILES + 1)]));
     daemon.resume();
     daemon.drain();

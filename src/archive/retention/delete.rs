@@ -112,6 +112,11 @@ impl Deletion {
         let (Day::On(date), Some(path), Some(pack)) = (day, app.spool.pack_path(day), pack) else {
             return Ok(());
         };
+        if !app.spool.has_own_pack(date) {
+            tracing::info!(pack = ?path, "retention keeps a pack that it did not make. Remove it by hand");
+            summary.kept_pack = Some(pack);
+            return Ok(());
+        }
         ensure_no_replay_needs(app, date, connection).await?;
         let (own_path, own_check) = (path.clone(), check.clone());
         let read =

@@ -1,10 +1,16 @@
 //! Packs one day. Only the rename and the deletions hold the lock on `Parsed/`, in slices.
 
+use std::io;
+
 use jiff::civil::Date;
 
 use super::failed;
 use super::slice::{Pacer, SLICE_FILES};
+use crate::app::App;
 use crate::spool::{Day, Spool, SpoolError};
+
+/// Room for the pushes that come while a draft is given up.
+const SPARE_BYTES: u64 = 32 << 20;
 
 /// Whether the day has a folder to pack. A link shows that the day belongs on another disk.
 pub fn is_due(spool: &Spool, day: Day) -> bool {
@@ -13,9 +19,21 @@ pub fn is_due(spool: &Spool, day: Day) -> bool {
 }
 
 /// Returns how many files have left the day's folder.
-pub fn pack(spool: &Spool, date: Date, pacer: &Pacer) -> Result<usize, SpoolError> {
-    let folder = spool.day_folder(Day::On(date));
-    let mut packing = spool.prepare_pack(date, &|| pacer.pace())?;
+pub fn pack(app: &App, date: Date, pacer: &Pacer) -> Result<usize, SpoolError> {
+    let (spool, folder) = (&app.spool, app.spool.day_folder(Day::On(date)));
+    // A draft must not be why pushes are refused. If they are refused already, packing is the cure.
+    let takes_pushes = room_for_pushes(app)? > 0;
+    let pace = || {
+        if takes_pushes && room_for_pushes(app).map_err(io::Error::other)? < SPARE_BYTES {
+            return Err(io::Error::new(
+                io::ErrorKind::StorageFull,
+                "the disk is close to push.min_free",
+            ));
+        }
+        pacer.pace()
+    };
+    pace().map_err(failed("pack", &folder))?;
+    let mut packing = spool.prepare_pack(date, &pace)?;
     let next_slice = || pacer.next_slice().map_err(failed("pack", &folder));
     let parsed_lock = next_slice()?;
     if let Some(first) = packing.unreadable.first() {
@@ -34,4 +52,10 @@ pub fn pack(spool: &Spool, date: Date, pacer: &Pacer) -> Result<usize, SpoolErro
     }
     spool.remove_day_folder(Day::On(date));
     Ok(packing.packed.len())
+}
+
+/// In bytes.
+fn room_for_pushes(app: &App) -> Result<u64, SpoolError> {
+    let disk = app.spool.disk()?;
+    Ok(disk.free.saturating_sub(app.config.push.min_free_of(disk.total)))
 }

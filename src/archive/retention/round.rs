@@ -55,7 +55,7 @@ impl<'a> Round<'a> {
         for (&day, summary) in &mut self.index.days {
             let Day::On(date) = day else { continue };
             if date < before && is_due(&self.app.spool, day) {
-                let packing = run_paced(self.app, move |app, pacer| pack(&app.spool, date, pacer));
+                let packing = run_paced(self.app, move |app, pacer| pack(app, date, pacer));
                 // One day that cannot be packed does not hold up the others.
                 outcome = outcome.and(packing.await.map(|files| self.packed += files));
                 summary.invalidate();

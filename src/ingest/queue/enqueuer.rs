@@ -111,21 +111,26 @@ impl Enqueuer<'_> {
     }
 
     async fn read_overflow(&mut self) -> Result<(), QueueError> {
-        let Some(after) = self.queue.next_page() else { return Ok(()) };
+        if let Some(after) = self.queue.next_page() {
+            let (entries, last_row) = self.page_after(after).await?.ok_or(QueueError::OutOfSync)?;
+            self.queue.add_page(entries, last_row);
+        }
+        Ok(())
+    }
+
+    /// The files in a page of the overflow, and the page's last id. Rows without a file are removed.
+    async fn page_after(&mut self, after: i64) -> Result<Option<(Vec<Entry>, i64)>, QueueError> {
         let node = &self.node.id;
         let page = Page::read(&mut self.connection, &self.app.spool, node, after).await?;
-        let Page { mut found, mut missing, last_row } = page.ok_or(QueueError::OutOfSync)?;
+        let Some(Page { found, mut missing, last_row }) = page else { return Ok(None) };
         // The files that are set aside are all in memory.
-        found.retain(|(_, is_set_aside)| !is_set_aside);
         missing.retain(|row| !row.is_set_aside);
+        let found = found.into_iter().filter(|(_, is_set_aside)| !is_set_aside);
         let rows: Vec<_> = missing.iter().map(|row| row.id).collect();
         self.write(async |it| saved_xml::remove(it, node, &rows).await).await?;
-        missing.iter().for_each(|row| self.queue.forget(&row.file_name));
+        self.queue.remove_from_overflow(&missing);
         warn_of_missing(missing.first().map(|row| &*row.file_name), missing.len());
-        let entries: Vec<_> = found.into_iter().map(|(entry, _)| entry).collect();
-        let rows = entries.len() + missing.len();
-        self.queue.add_page(entries, rows, last_row);
-        Ok(())
+        Ok(Some((found.map(|(entry, _)| entry).collect(), last_row)))
     }
 
     async fn sync_with(&mut self, scanned: Vec<InboxFile>) -> Result<(), QueueError> {
@@ -142,6 +147,11 @@ impl Enqueuer<'_> {
         warn_of_missing(gone.first().map(|entry| &*entry.file.name), gone.len());
         let rows: Vec<_> = gone.iter().map(|entry| entry.row).collect();
         self.write(async |it| saved_xml::remove(it, node, &rows).await).await?;
+        let saw_removal = std::mem::take(&mut self.watch.saw_removal);
+        let mut position = self.queue.overflow_start().filter(|_| saw_removal);
+        while let Some(after) = position {
+            position = self.page_after(after).await?.map(|(_, last_row)| last_row);
+        }
         self.enqueue(scanned).await?;
 
         let before = self.queue.steady_count();

@@ -201,11 +201,24 @@ impl Queue {
         self.state.lock().next_page()
     }
 
-    /// Takes in `entries`, which are what is left of the next `rows` rows of the overflow.
-    fn add_page(&self, entries: Vec<Entry>, rows: usize, last_row: i64) {
+    /// The id after which the overflow begins, if there is one.
+    fn overflow_start(&self) -> Option<i64> {
+        let state = self.state.lock();
+        (state.overflow > 0).then_some(state.last_row)
+    }
+
+    fn remove_from_overflow(&self, rows: &[saved_xml::Listed]) {
+        rows.iter().for_each(|row| self.forget(&row.file_name));
         let mut state = self.state.lock();
+        state.overflow = state.overflow.saturating_sub(rows.len());
+    }
+
+    /// Takes the overflow up to `last_row` into memory.
+    fn add_page(&self, entries: Vec<Entry>, last_row: i64) {
+        let mut state = self.state.lock();
+        state.overflow = state.overflow.saturating_sub(entries.len());
         entries.into_iter().for_each(|entry| state.push(entry));
-        (state.overflow, state.last_row) = (state.overflow.saturating_sub(rows), last_row);
+        state.last_row = last_row;
         self.arrival.notify_one();
         self.announce_room(&state);
     }

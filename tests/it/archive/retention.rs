@@ -170,23 +170,26 @@ fn a_pack_is_deleted_only_if_all_that_is_in_it_may_be() {
     let plain = on_day(20, sport(2));
     let drift = on_day(21, feed([record("sport", 3).set("colour", "red")]));
     let bad_member = on_day(22, "<spocosy>".into());
-    let (cut, with_notes) = (on_day(23, sport(4)), on_day(24, sport(5)));
-    daemon.write("data/Parsed/2024-03-24/notes.txt", "mine");
-    let by_hand = ["--remove-files", "-czf", "2024-03-24.tar.gz", "2024-03-24"];
-    tar(&daemon.path("data/Parsed"), &by_hand);
+    let (cut, by_hand) = (on_day(23, sport(4)), on_day(24, sport(5)));
+    tar(
+        &daemon.path("data/Parsed"),
+        &["--remove-files", "-czf", "2024-03-24.tar.gz", "2024-03-24"],
+    );
+    // Adding a late file does not make the pack retention's own.
+    archive(&daemon, "2024-03-24T13:00:00Z", sport(6));
     tidy(&daemon);
     let whole = fs::read(&cut).unwrap();
     fs::write(&cut, &whole[..whole.len() - 4]).unwrap();
 
     daemon.configure("retention.max_age = '30d'");
     tidy(&daemon);
-    let left = || [&plain, &drift, &bad_member, &cut, &with_notes].map(|pack| pack.exists());
+    let left = || [&plain, &drift, &bad_member, &cut, &by_hand].map(|pack| pack.exists());
     assert_eq!(left(), [false, true, true, true, true]);
     let member = "2024-03-21.tar.gz: 2024-03-21/push-20240321T120000.000000Z.xml";
-    assert_mentions(&daemon.log(), &["deleted=2", member, "cut short", "notes.txt"]);
+    assert_mentions(&daemon.log(), &["deleted=2", member, "cut short", "did not make"]);
 
     let accepted = daemon.cli(&["schema", "accept", "sport.colour"]).succeeds();
-    assert_mentions(&accepted.stdout, &["Read 6 files", "2024-03-23.tar.gz"]);
+    assert_mentions(&accepted.stdout, &["Read 7 files", "2024-03-23.tar.gz"]);
     tidy(&daemon);
     assert_eq!(left(), [false, false, true, true, true]);
 }
