@@ -37,6 +37,7 @@ mod statistics;
 mod takeover;
 
 mod status;
+mod verify;
 mod worker;
 
 mod check;

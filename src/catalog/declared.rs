@@ -44,7 +44,8 @@ impl DeclaredType {
             Self::Text => (Kind::Text, Limit::Characters(TEXT_CHARACTERS)),
             Self::LongText => (Kind::Text, Limit::None),
         };
-        Column { name: name.to_owned(), kind, limit, fallback: Value::Null, required: false }
+        let (name, fallback) = (name.to_owned(), Value::Null);
+        Column { name, kind, limit, fallback, required: false, is_inexact: false }
     }
 }
 

@@ -9,7 +9,7 @@ mod value;
 
 use std::collections::HashMap;
 
-pub use column::{Column, Kind, Limit};
+pub use column::{Column, FLOAT_PRECISION, Kind, Limit, without_zero_fraction};
 pub use declared::DeclaredType;
 pub use value::Value;
 

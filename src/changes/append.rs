@@ -28,7 +28,7 @@ struct LoggedTable {
 /// A record that changed its row, with what the row held afterwards.
 pub struct Change<'a> {
     /// The record's position among those that were written together.
-    pub arrival: usize,
+    pub index: usize,
     /// The position of the record's file in its batch.
     pub file: usize,
     pub(super) record: &'a Record,
@@ -78,7 +78,7 @@ impl LoggedTables {
         records: impl Iterator<Item = &'a (usize, &'r Record)>,
         changes: &mut Vec<Change<'r>>,
     ) {
-        changes.extend(records.map(|&(arrival, record)| {
+        changes.extend(records.map(|&(index, record)| {
             let links = self.links(record.table);
             let previous_parents = links.parents(|at| row[at]);
             for ((cell, sent), column) in row.iter_mut().zip(&record.values).zip(&table.columns) {
@@ -86,7 +86,7 @@ impl LoggedTables {
             }
             let stored = |at: usize| row[at].unwrap_or(&table.columns[at].fallback);
             Change {
-                arrival,
+                index,
                 file: 0,
                 record,
                 n: stored(N).as_integer(),

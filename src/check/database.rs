@@ -1,7 +1,9 @@
 //! Checks the database server, and runs the checks that need a connection.
 
 use std::path::Path;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use rustix::fs::Access;
 
 use super::results::{CheckResults, Status};
@@ -14,6 +16,7 @@ use crate::config::Config;
 use crate::db::{Connection, Database, DbError, Engine};
 
 const TOPIC: &str = "database";
+const MAX_CLOCK_DIFFERENCE: Duration = Duration::from_secs(1);
 const MIN_MYSQL_VERSION: [u32; 2] = [8, 0];
 const MIN_MARIADB_VERSION: [u32; 2] = [10, 6];
 
@@ -110,6 +113,9 @@ async fn server(
             "the server is read-only. Make it writable, or point database.url at the primary";
         results.add(TOPIC, Status::Failure, problem);
     }
+    if let Some(warning) = clock_difference(connection).await? {
+        results.add(TOPIC, Status::Warning, warning);
+    }
     if facts.logs_statements {
         let problem = "binlog_format is STATEMENT, under which InnoDB refuses our writes. \
                        Set it to ROW or MIXED on the server";
@@ -126,6 +132,21 @@ async fn server(
         results.add(TOPIC, Status::Failure, problem);
     }
     Ok(facts)
+}
+
+/// Arrivals on different nodes are compared by the nodes' clocks.
+async fn clock_difference(connection: &mut Connection) -> Result<Option<String>, DbError> {
+    let (before, sql) = (Timestamp::now(), format!("SELECT {}", connection.engine().now()));
+    let theirs = connection.query_row(&sql).await?.time(0).unwrap_or(before);
+    // The time that the query took is no difference.
+    let difference = theirs.duration_since(theirs.max(before).min(Timestamp::now())).unsigned_abs();
+    Ok((difference > MAX_CLOCK_DIFFERENCE).then(|| {
+        format!(
+            "this host's clock is {:.1} s from the database's, so corrections on different nodes \
+             may be applied in the wrong order. Synchronize both with NTP",
+            difference.as_secs_f64()
+        )
+    }))
 }
 
 fn too_old(version: &str, is_mariadb: bool) -> Option<String> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::output::{self, say};
+use super::replay::show_failed;
 use super::{CliError, signals};
 use crate::app::App;
 use crate::config::Config;
@@ -55,9 +56,7 @@ pub fn report(verb: &str, tally: &Tally, as_json: bool) -> Result<ExitCode, CliE
         output::json(tally)?;
         return Ok(status);
     }
-    for failed in &tally.failed {
-        writeln!(io::stderr(), "{} failed:\n{}", printable(&failed.path), failed.fault.reason())?;
-    }
+    show_failed(&tally.failed)?;
     report_left_out(&tally.left_out)?;
     let (files, records) = (counted(tally.files, "file"), counted(tally.records, "record"));
     say!("{verb} {files}: {records}, {} changed.", counted(tally.changed, "row"))?;

@@ -26,6 +26,7 @@ mod signals;
 mod simulate;
 mod status;
 mod undo;
+mod verify;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -69,6 +70,8 @@ enum Command {
     Import(import::Args),
     /// Load Parsed/ again, whole or for a time range
     Replay(replay::Args),
+    /// Compare the feed tables with Parsed/, and name the rows that are wrong
+    Verify(verify::Args),
     /// Send Parsed/ to another receiver, as the provider would
     Forward(forward::Args),
     /// Print a file's records as JSON lines, or its fault
@@ -131,6 +134,7 @@ fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
         Command::Errors(args) => in_runtime(errors::run(args, installed()?)),
         Command::Import(args) => in_runtime(import::run(args, config()?)),
         Command::Replay(args) => in_runtime(replay::run(args, installed()?)),
+        Command::Verify(args) => in_runtime(verify::run(args, installed()?)),
         Command::Forward(args) => in_runtime(forward::run(args, installed()?)),
         Command::Inspect(args) => inspect::run(args, &config()?),
         Command::Schema(args) => in_runtime(schema::run(args, config()?)),

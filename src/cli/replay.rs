@@ -10,17 +10,18 @@ use super::backup::by_table;
 use super::output::{self, say};
 use super::{CliError, signals};
 use crate::app::App;
-use crate::archive::replay::forecast;
-use crate::archive::replay::{Forecast, Overwrite, Replay, ReplayError, Rows, is_complete};
+use crate::archive::replay::{Goal, Kind, Replay, ReplayError, Rows, Survey, is_complete};
 use crate::config::Config;
-use crate::ingest::import::Tally;
+use crate::ingest::import::{FailedFile, Tally};
 use crate::spool::period::{Moment, Period};
 use crate::util::text::printable;
 use crate::util::wording::counted;
 
+pub(super) const TIME_HELP: &str = "TIME is when a file arrived: 2026-03-20T17:00:00Z, or in \
+    feed.time_zone \"2026-03-20 17:00\", 2026-03-20 or 17:00 (today). It is included.";
+
 #[derive(clap::Args)]
-#[command(after_help = "TIME is when a file arrived: 2026-03-20T17:00:00Z, or in feed.time_zone \
-    \"2026-03-20 17:00\", 2026-03-20 or 17:00 (today). Both ends are included.")]
+#[command(after_help = TIME_HELP)]
 pub struct Args {
     /// Start with the files that arrived at this time
     #[arg(long, value_name = "TIME")]
@@ -61,10 +62,10 @@ struct Outcome {
     /// With `--overwrite`, the rows that differ but were left to a live write.
     #[serde(skip_serializing_if = "Option::is_none")]
     left: Option<u64>,
+    /// With `--overwrite`, the first few rows whose `n` or `ut` an edit has raised.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    raised: Vec<String>,
 }
-
-const OVERWRITE_WARNING: &str = "Imports and other nodes' files are not in this archive. If one of \
-    them corrected a row without a new version, --overwrite undoes that correction.";
 
 impl From<ReplayError> for CliError {
     fn from(error: ReplayError) -> Self {
@@ -88,74 +89,94 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     let app = App::open(config)?;
     let replay = Replay {
         period,
-        tables: args.tables.iter().map(|name| name.trim().to_owned()).collect(),
+        tables: trimmed(&args.tables),
         existing_only: args.existing_only,
         progress: output::bytes_bar(0),
         // An overwrite asks a question, which a signal must end. Any of its steps can be cut short.
         stop: if args.overwrite { Default::default() } else { signals::stop_token()? },
     };
-    let mut left = None;
-    let (tally, tables) = if args.overwrite {
-        overwrite(&args, &replay, &app, &mut left).await?
+    let (tally, tables, left, raised) = Default::default();
+    let mut outcome = Outcome { dry_run: args.dry_run, period, tally, tables, left, raised };
+    if args.overwrite {
+        overwrite(&args, &replay, &app, &mut outcome).await?;
     } else if args.dry_run {
-        let Forecast { tally, tables } = forecast(&replay, &app).await?;
-        (tally, Some(tables))
+        let mut survey = Survey::run(&replay, &app, Goal::Replay).await?;
+        outcome.tables = Some(survey.forecast().await?);
+        outcome.tally = survey.tally;
     } else {
-        (replay.run(&app).await?, None)
-    };
+        outcome.tally = replay.run(&app).await?;
+    }
     replay.progress.finish_and_clear();
 
-    let outcome = Outcome { dry_run: args.dry_run, period, tally, tables, left };
     if args.json {
         output::json(&outcome)?
     } else {
         outcome.show(&app.config)?
     }
-    Ok(output::exit_status(is_complete(&outcome.tally, &app.config)))
+    Ok(output::exit_status(is_complete(&outcome.tally, &app.config) && outcome.raised.is_empty()))
+}
+
+pub(super) fn trimmed(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| name.trim().to_owned()).collect()
 }
 
 async fn overwrite(
     args: &Args,
     replay: &Replay,
     app: &App,
-    left: &mut Option<u64>,
-) -> Result<(Tally, Option<BTreeMap<String, Rows>>), CliError> {
-    writeln!(io::stderr(), "{OVERWRITE_WARNING}")?;
-    let mut overwrite = Overwrite::prepare(replay, app).await?;
+    outcome: &mut Outcome,
+) -> Result<(), CliError> {
+    let mut survey = Survey::run(replay, app, Goal::Overwrite).await?;
     replay.progress.finish_and_clear();
-    let (mut tally, tables) = if args.dry_run || overwrite.rows().is_empty() {
-        let Forecast { tally, tables } = overwrite.forecast();
-        (tally, args.dry_run.then_some(tables))
-    } else {
-        let doubt = match overwrite.failed_files() {
+    let tables = survey.forecast().await?;
+    outcome.left = Some(0);
+    if args.dry_run {
+        outcome.tables = Some(tables);
+    } else if survey.tally.changed > 0 {
+        let doubt = match survey.tally.failed.len() {
             0 => String::new(),
             failed => {
                 format!("{} could not be read; --dry-run names them. ", counted(failed, "file"))
             }
         };
-        let rows = by_table(overwrite.rows());
+        let rows = tables.iter().map(|(table, rows)| (table.as_str(), rows.updated));
+        let rows = by_table(rows.filter(|(_, rows)| *rows > 0));
         output::confirm(&format!("{doubt}Overwrite {rows} with the archive's values?"), args.yes)?;
-        (overwrite.run().await?, None)
-    };
-    tally.interrupted |= overwrite.has_overflowed();
-    *left = Some(overwrite.left);
-    Ok((tally, tables))
+        outcome.left = Some(survey.overwrite(app).await?);
+    }
+    let differences = &mut survey.comparison.differences;
+    for (at, kind, _) in differences.counts().await?.into_iter().filter(|it| it.1 == Kind::Raised) {
+        let (table, page) =
+            (&survey.catalog.table(at).name, differences.page((at, kind), None).await?);
+        outcome.raised.extend(page.iter().map(|found| format!("{table} {}", found.record.id)));
+    }
+    outcome.tally = survey.tally;
+    Ok(())
+}
+
+pub(super) fn show_failed(failed: &[FailedFile]) -> io::Result<()> {
+    failed.iter().try_for_each(|FailedFile { path, fault }| {
+        writeln!(io::stderr(), "{} failed:\n{}", printable(path), fault.reason())
+    })
+}
+
+pub(super) fn show_skipped(count: u64, first: &[FailedFile]) -> io::Result<()> {
+    if count > 0 {
+        say!("Left out {}, beginning with:", counted(count, "bad record"))?;
+    }
+    first.iter().try_for_each(|FailedFile { path, fault }| say!("  {}: {fault}", printable(path)))
 }
 
 impl Outcome {
     fn show(&self, config: &Config) -> io::Result<()> {
         let tally = &self.tally;
-        for failed in &tally.failed {
-            let (path, reason) = (printable(&failed.path), failed.fault.reason());
-            writeln!(io::stderr(), "{path} failed:\n{reason}")?;
-        }
+        show_failed(&tally.failed)?;
         if tally.files == 0 && tally.failed.is_empty() && !tally.interrupted {
             let when = if self.period == Period::default() { "" } else { " from that time" };
             return say!("Nothing to replay: {} has no file{when}.", config.parsed_dir().display());
         }
         let (files, records) = (counted(tally.files, "file"), counted(tally.records, "record"));
-        let (rows, bad) =
-            (counted(tally.changed, "row"), counted(tally.skipped_records, "bad record"));
+        let rows = counted(tally.changed, "row");
         if let Some(tables) = &self.tables {
             show_tables(tables)?;
             say!("Would replay {files}: {records}, {rows} to change. Nothing was written.")?;
@@ -164,14 +185,16 @@ impl Outcome {
         }
         if let Some(left @ 1..) = self.left {
             let left = counted(left, "row");
-            say!("Left {left} to the live feed. If any is still wrong later, run this again.")?;
+            say!("Left {left} that the live feed has written meanwhile.")?;
         }
-        if tally.skipped_records > 0 {
-            say!("Left out {bad}, beginning with:")?;
-            for skipped in &tally.skipped {
-                say!("  {}: {}", printable(&skipped.path), skipped.fault)?;
-            }
+        if !self.raised.is_empty() {
+            say!(
+                "Left the rows whose n or ut was raised by an edit: {}. `feedkeeper verify` says \
+                 how to mend each.",
+                printable(&self.raised.join(", "))
+            )?;
         }
+        show_skipped(tally.skipped_records, &tally.skipped)?;
         if !tally.failed.is_empty() {
             say!("{} failed.", counted(tally.failed.len(), "file"))?;
         }

@@ -12,6 +12,7 @@ pub mod nodes;
 pub mod overdue_run;
 mod row;
 pub mod saved_xml;
+pub mod scratch;
 pub mod script;
 pub mod setup;
 mod shared;

@@ -1,11 +1,15 @@
-//! `saved_xml`: one row for each waiting file. The kit's table gains two nullable columns.
+//! `saved_xml`: one row for each waiting file. The kit's table gains three nullable columns.
 //!
 //! `node` holds the id of the node that has the file, with `:aside` added while it is set aside.
+//! `arrival` is in microseconds since 1970, and is set only if the file's name has none.
+
+use jiff::Timestamp;
 
 use super::dialect::{MYSQL_TABLE_OPTIONS, list};
 use super::{Connection, DbError, Engine, live_schema, migrations};
 
-const OUR_COLUMNS: [(&str, &str); 2] = [("file_name", "VARCHAR(255)"), ("node", "VARCHAR(64)")];
+const OUR_COLUMNS: [(&str, &str); 3] =
+    [("file_name", "VARCHAR(255)"), ("node", "VARCHAR(64)"), ("arrival", "BIGINT")];
 
 /// Keeps every statement on this table far below the smallest packet limit.
 pub const ROWS_PER_STATEMENT: usize = 999;
@@ -16,6 +20,7 @@ pub struct Listed {
     pub id: i64,
     pub file_name: String,
     pub is_set_aside: bool,
+    pub arrival: Option<Timestamp>,
 }
 
 pub fn create(engine: Engine) -> Vec<String> {
@@ -30,6 +35,7 @@ pub fn create(engine: Engine) -> Vec<String> {
 
 fn definition(engine: Engine, (name, sql_type): (&str, &str)) -> String {
     let exact = engine.either(" CHARACTER SET utf8mb4 COLLATE utf8mb4_bin", "");
+    let exact = if sql_type.starts_with("VARCHAR") { exact } else { "" };
     format!("{name} {sql_type}{exact} NULL")
 }
 
@@ -60,7 +66,7 @@ pub async fn page(
     limit: usize,
 ) -> Result<Vec<Listed>, DbError> {
     let sql = format!(
-        "SELECT id, file_name, node <> {} FROM saved_xml WHERE {} AND id > {after} \
+        "SELECT id, file_name, node <> {}, arrival FROM saved_xml WHERE {} AND id > {after} \
          ORDER BY id LIMIT {limit}",
         connection.text(node.unwrap_or_default()),
         node.map_or("node IS NULL".into(), |node| belongs_to(connection, node))
@@ -82,22 +88,48 @@ pub async fn claim(connection: &mut Connection, node: &str, ids: &[i64]) -> Resu
     Ok(())
 }
 
-/// Adds a row for each name, with ids that rise in the order given.
+pub async fn set_arrivals(
+    connection: &mut Connection,
+    rows: &[(i64, Timestamp)],
+) -> Result<(), DbError> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let cases = rows.iter().map(|(id, at)| format!(" WHEN {id} THEN {}", at.as_microsecond()));
+    let sql = format!(
+        "UPDATE saved_xml SET arrival = CASE id{} END, ut = ut WHERE id IN ({})",
+        cases.collect::<String>(),
+        list(rows.iter().map(|(id, _)| id))
+    );
+    connection.transact(&sql).await.map(drop)
+}
+
+/// The lowest and the highest id among the kit's rows, or zeros.
+pub async fn ids_of_kit(connection: &mut Connection) -> Result<(i64, i64), DbError> {
+    let row =
+        connection.query_row("SELECT MIN(id), MAX(id) FROM saved_xml WHERE node IS NULL").await?;
+    Ok((row.integer(0), row.integer(1)))
+}
+
+/// Adds a row for each name and arrival, with ids that rise in the order given.
 pub async fn add(
     connection: &mut Connection,
     node: &str,
-    names: &[&str],
+    files: &[(&str, Option<Timestamp>)],
 ) -> Result<Vec<Listed>, DbError> {
     let (engine, node) = (connection.engine(), connection.text(node));
-    let rows =
-        list(names.iter().map(|name| format!("(CURRENT_TIMESTAMP,{},{node})", engine.text(name))));
+    let rows = list(files.iter().map(|(name, arrival)| {
+        let arrival = arrival.map_or("NULL".into(), |at| at.as_microsecond().to_string());
+        format!("(CURRENT_TIMESTAMP,{},{node},{arrival})", engine.text(name))
+    }));
     let read_back = engine.either(
         format!(
             "; SELECT id, file_name FROM saved_xml WHERE id >= LAST_INSERT_ID() AND node = {node}"
         ),
         " RETURNING id, file_name".into(),
     );
-    let sql = format!("INSERT INTO saved_xml (ut, file_name, node) VALUES {rows}{read_back}");
+    let sql =
+        format!("INSERT INTO saved_xml (ut, file_name, node, arrival) VALUES {rows}{read_back}");
     Ok(listed(connection.transact(&sql).await?))
 }
 
@@ -110,13 +142,17 @@ pub async fn remove(connection: &mut Connection, node: &str, ids: &[i64]) -> Res
 }
 
 /// Removes the kit's rows for files that have turned up under their names, and are listed anew.
-pub async fn remove_of_kit(connection: &mut Connection, names: &[&str]) -> Result<(), DbError> {
+pub async fn remove_of_kit(
+    connection: &mut Connection,
+    names: &[&str],
+) -> Result<Vec<Listed>, DbError> {
     let ids = list(names.iter().filter_map(|name| name.strip_suffix(".xml")?.parse::<i64>().ok()));
-    if !ids.is_empty() {
-        let sql = format!("DELETE FROM saved_xml WHERE node IS NULL AND id IN ({ids})");
-        connection.transact(&sql).await?;
+    if ids.is_empty() {
+        return Ok(Vec::new());
     }
-    Ok(())
+    let rows = format!("FROM saved_xml WHERE node IS NULL AND id IN ({ids})");
+    let sql = format!("SELECT id, CONCAT(id, '.xml'), 0, arrival {rows}; DELETE {rows}");
+    Ok(listed(connection.transact(&sql).await?))
 }
 
 /// Within a transaction that holds the writer lock, takes rows out of the node's backlog.
@@ -132,6 +168,20 @@ pub async fn set_aside(
         list(ids)
     );
     connection.execute(&sql).await.map(drop)
+}
+
+/// On any node.
+pub async fn names_set_aside(connection: &mut Connection) -> Result<Vec<String>, DbError> {
+    let rows =
+        connection.query("SELECT file_name FROM saved_xml WHERE node LIKE '%:aside'").await?;
+    Ok(rows.iter().map(|row| row.text(0).to_owned()).collect())
+}
+
+/// The name of the oldest push that waits on any node, unless it is set aside.
+pub async fn oldest_push(connection: &mut Connection) -> Result<String, DbError> {
+    let sql = "SELECT MIN(file_name) FROM saved_xml \
+               WHERE file_name LIKE 'push-%Z.xml%' AND node NOT LIKE '%:aside'";
+    Ok(connection.query_row(sql).await?.text(0).to_owned())
 }
 
 pub async fn count_of_node(connection: &mut Connection, node: &str) -> Result<u64, DbError> {
@@ -157,6 +207,7 @@ fn listed(rows: Vec<super::Row>) -> Vec<Listed> {
         id: row.integer(0),
         file_name: row.text(1).to_owned(),
         is_set_aside: row.integer(2) != 0,
+        arrival: row.value(3).as_integer().and_then(|it| Timestamp::from_microsecond(it).ok()),
     });
     rows.collect()
 }

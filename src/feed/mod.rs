@@ -42,7 +42,7 @@ pub use gzip::skip_padding;
 pub use limits::MAX_FAULTS;
 pub use metadata::{DriftKind, FileMetadata};
 pub use reader::{Item, Reader};
-pub use record::{BadRecord, Record};
+pub use record::{Arrival, BadRecord, Record};
 pub use unpack::{Unpacked, check_size, peek_for_tar};
 pub use wrapping::{UNPACK_ADVICE, is_zlib};
 

@@ -150,6 +150,7 @@ impl Interpreter {
         }
         Some(match record::read_known(element, table, &self.zone, &mut self.collector) {
             Ok((id, values)) => Item::Record(Record {
+                arrival: super::Arrival::default(),
                 table: table_id,
                 id,
                 line: element.line,

@@ -20,6 +20,19 @@ pub struct Record {
     /// Seconds from UTC. Set only if `ut` came with an offset and falls in the hour that repeats
     /// when daylight saving time ends.
     pub utc_offset: Option<i32>,
+    /// Its file's. The parser leaves this to whoever opened the file.
+    pub arrival: Arrival,
+}
+
+/// A file's place among all files, which it keeps for life.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Arrival {
+    /// Since 1970.
+    pub microsecond: i64,
+    /// The file holds the records that were skipped in the file of this arrival.
+    pub is_skipped: bool,
+    /// The file is being loaded for the first time, and in its turn.
+    pub is_new: bool,
 }
 
 /// A record with a wrong value or no id. The rest of its file can still be read.

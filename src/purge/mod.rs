@@ -23,6 +23,7 @@ use serde::Serialize;
 
 use crate::config::Config;
 
+pub use odds::PurgedOdds;
 pub use preview::{Preview, preview};
 pub use summary::{Summary, summaries};
 pub use task::run;

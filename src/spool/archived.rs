@@ -12,9 +12,11 @@ use super::error::ignore_not_found;
 use super::inbox::{changed_at, for_each_feed_name, modified_at};
 use super::members::{Packed, member_label};
 use super::pace::Pace;
-use super::{Day, DayListing, Fingerprint, IoContext, Spool, SpoolError, durable, names};
+use super::parsed::name_of;
+use super::{Day, DayListing, Fingerprint, IoContext, Spool, SpoolError, arrival, durable, names};
+use crate::feed::Arrival;
 
-const PACK_EXTENSION: &str = ".tar.gz";
+pub(super) const PACK_EXTENSION: &str = ".tar.gz";
 
 #[derive(Debug, Clone)]
 pub struct ArchivedFile {
@@ -22,12 +24,27 @@ pub struct ArchivedFile {
     pub path: PathBuf,
     /// Has no `.gz`. In a [`DayListing`] it is unique, and packing the file does not change it.
     pub name: String,
+    /// When it last came to the inbox. Days and periods go by this.
     pub arrived: Timestamp,
+    /// Differs from `arrived` for a file that was retried. A listing sets it.
+    pub arrival: Arrival,
     pub size: u64,
     pub packed: Option<Packed>,
 }
 
 impl ArchivedFile {
+    pub fn new(path: PathBuf, name: String, arrived: Timestamp, size: u64) -> Self {
+        Self { path, name, arrived, arrival: Arrival::default(), size, packed: None }
+    }
+
+    /// A file anywhere on disk. If it cannot be read, its load names the cause.
+    pub fn at(path: PathBuf) -> Self {
+        let (name, metadata) = (name_of(&path), path.metadata().ok());
+        let arrived = names::named_time(&name).or(metadata.as_ref().map(modified_at));
+        let (name, size) = (names::without_gz(&name).to_owned(), metadata.map_or(0, |it| it.len()));
+        Self::new(path, name, arrived.unwrap_or_default(), size)
+    }
+
     /// How messages name the file.
     pub fn label(&self) -> String {
         match &self.packed {
@@ -44,7 +61,6 @@ impl ArchivedFile {
 impl Spool {
     /// The groups in `Parsed/`, oldest first.
     pub fn archived_days(&self) -> Result<Vec<Day>, SpoolError> {
-        let date_of = |text: &str| text.parse::<Date>().ok().filter(|it| it.to_string() == text);
         let mut days = BTreeSet::new();
         for entry in fs::read_dir(&self.parsed).context("list", &self.parsed)? {
             let name = entry.context("list", &self.parsed)?.file_name();
@@ -52,10 +68,10 @@ impl Spool {
             if names::is_feed(&name) {
                 days.insert(Day::Undated);
             } else if let Some(stem) = text.strip_suffix(PACK_EXTENSION) {
-                days.extend(date_of(stem).map(Day::On));
+                days.extend(names::date(stem).map(Day::On));
             } else {
                 days.extend(
-                    date_of(&text).filter(|_| !self.parsed.join(&name).is_file()).map(Day::On),
+                    names::date(&text).filter(|_| !self.parsed.join(&name).is_file()).map(Day::On),
                 );
             }
         }
@@ -81,6 +97,7 @@ impl Spool {
         let loose = self.in_folder(day, |name, pushed| has_pack || is_wanted(name, pushed))?;
         let pack = self.pack_path(day).filter(|path| path.symlink_metadata().is_ok());
         let mut listing = DayListing::of(loose, pack.as_deref(), pace);
+        arrival::set_for_archived(day, listing.files.iter_mut());
         listing.files.retain(|file| is_wanted(&file.name, Some(file.arrived)));
         Ok(listing)
     }
@@ -89,6 +106,7 @@ impl Spool {
     pub fn loose_files(&self, day: Day) -> Result<Vec<ArchivedFile>, SpoolError> {
         let mut files = self.in_folder(day, |_, _| true)?;
         files.sort_by(ArchivedFile::arrival_order);
+        arrival::set_for_archived(day, files.iter_mut());
         Ok(files)
     }
 
@@ -104,7 +122,7 @@ impl Spool {
         ignore_not_found(for_each_feed_name(&folder, |name| listed.push(name)))?;
         for name in listed {
             let (path, name) = (folder.join(&name), names::escaped(&name));
-            let (name, pushed) = (names::without_gz(&name), names::push_time(&name));
+            let (name, pushed) = (names::without_gz(&name), names::named_time(&name));
             if !is_wanted(name, pushed) {
                 continue;
             }
@@ -112,7 +130,7 @@ impl Spool {
             if let Some(metadata) = metadata.filter(fs::Metadata::is_file) {
                 let (name, size) = (name.to_owned(), metadata.len());
                 let arrived = pushed.unwrap_or_else(|| modified_at(&metadata));
-                let file = ArchivedFile { path, name, arrived, size, packed: None };
+                let file = ArchivedFile::new(path, name, arrived, size);
                 found.push((changed_at(&metadata), file));
             }
         }

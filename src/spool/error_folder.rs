@@ -12,12 +12,13 @@ use sha2::{Digest, Sha256};
 use super::clock::is_ahead;
 use super::error::ignore_not_found;
 use super::inbox::{changed_at, file_metadata, for_each_feed_name, modified_at};
+use super::names::SKIPPED;
 use super::parsed::name_of;
 use super::{
     Fingerprint, InboxFile, IoContext, Moved, Spool, SpoolError, SpoolLock, durable, names,
 };
+use crate::feed::Arrival;
 
-const SKIPPED: &str = ".skipped";
 /// How many files [`Spool::recent_errors`] returns. That allows for many that were only edited.
 const RECENT_FILES: usize = 200;
 
@@ -49,9 +50,10 @@ impl Spool {
         if let Some(change) = self.change_since_read(file, read)? {
             return Ok(change);
         }
-        let name = names::candidates(&file.name, || names::format_time(file.arrived))
-            .find(|name| self.error.join(name).symlink_metadata().is_err())
-            .unwrap_or_default();
+        let name =
+            names::candidates(&file.name_with_arrival(), || names::format_time(file.arrived))
+                .find(|name| self.error.join(name).symlink_metadata().is_err())
+                .unwrap_or_default();
         // A reason whose file is not there was left by a crash, and may be replaced.
         let path = self.error.join(&name);
         write_reason(&path, reason)?;
@@ -62,11 +64,12 @@ impl Spool {
         moved
     }
 
-    /// Saves the records that were skipped in `origin_name`. Saving the same bytes again adds
-    /// nothing.
+    /// Saves the records that were skipped in `origin_name`, under its arrival. Saving the same
+    /// bytes again adds nothing.
     pub fn save_skipped(
         &self,
         origin_name: &str,
+        arrival: Arrival,
         feed: &[u8],
         reason: &str,
     ) -> Result<PathBuf, SpoolError> {
@@ -74,13 +77,14 @@ impl Spool {
         let origin = name_of(origin_name.as_ref());
         let stem = names::split(&origin).0.trim_end_matches(SKIPPED).trim_start_matches('.');
         let stem = if stem.is_empty() { "records" } else { stem };
+        let name = names::with_arrival(&format!("{stem}{SKIPPED}.xml"), arrival.microsecond);
         let digest =
             || Sha256::digest(feed)[..4].iter().map(|byte| format!("{byte:02x}")).collect();
         let holds_feed = |path: &Path| {
             file_metadata(path).is_some_and(|found| found.len() == feed.len() as u64)
                 && fs::read(path).is_ok_and(|bytes| bytes == feed)
         };
-        let path = names::candidates(&format!("{stem}{SKIPPED}.xml"), digest)
+        let path = names::candidates(&name, digest)
             .map(|name| self.error.join(name))
             .find(|path| path.symlink_metadata().is_err() || holds_feed(path))
             .unwrap_or_default();
@@ -129,7 +133,7 @@ impl Spool {
     }
 
     /// Fails with [`SpoolError::NoSuchFile`] for any name that [`Spool::errors`] does not list,
-    /// except that a file is still found by the name that it had before `gunzip`.
+    /// except that a file is still found by the name that it had in the inbox, or before `gunzip`.
     pub fn error_file(&self, name: &str) -> Result<ErrorFile, SpoolError> {
         let mut found =
             names::is_plain_feed(name).then(|| describe(self.error.join(name))).flatten();
@@ -140,8 +144,11 @@ impl Spool {
                 find_reason(&unpacked).is_some_and(|it| it.0 == reason_path(&packed));
             found = was_unpacked.then(|| describe(unpacked)).flatten();
         }
-        if found.is_none() && name.contains('%') {
-            found = self.errors()?.into_iter().find(|file| file.name == name);
+        // A name with an arrival is exact, so a long `retry --all` does not list the folder again.
+        if found.is_none() && (name.contains('%') || names::arrival(name).is_none()) {
+            let is_meant =
+                |it: &ErrorFile| it.name == name || names::without_arrival(&it.name) == name;
+            found = self.errors()?.into_iter().find(is_meant);
         }
         found
             .ok_or_else(|| SpoolError::NoSuchFile { name: name.into(), folder: self.error.clone() })
@@ -192,12 +199,12 @@ impl Spool {
     }
 }
 
-/// About when a file came, or `None` if the entry is no file. A push's name saves a system call.
+/// About when a file came, or `None` if the entry is no file. A time in its name saves a system call.
 fn rough_time(entry: &DirEntry, name: &OsStr) -> Option<Timestamp> {
     if !entry.file_type().is_ok_and(|it| it.is_file()) {
         return file_metadata(&entry.path()).as_ref().map(changed_at);
     }
-    let pushed = name.to_str().and_then(names::push_time);
+    let pushed = name.to_str().and_then(names::named_time);
     pushed.or_else(|| entry.metadata().ok().as_ref().map(changed_at))
 }
 

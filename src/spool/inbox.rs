@@ -9,6 +9,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::arrival::MICROSECOND;
 use super::{IoContext, Spool, SpoolError, clock, names};
 
 /// Push names keep increasing for this long after the clock is set back, in case that was an error.
@@ -17,7 +18,7 @@ pub(super) const FOLLOW_CLOCK_AFTER: Duration = Duration::from_mins(10);
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InboxFile {
     pub name: String,
-    /// For a push the time in its name; for any other file, when it last changed or moved.
+    /// The time in its name, or when the queue took it, or else when it last changed or moved.
     pub arrived: Timestamp,
 }
 
@@ -36,19 +37,19 @@ impl InboxFile {
         names::arrival_order((&self.name, self.arrived), (&other.name, other.arrived))
     }
 
-    /// When a retried push first arrived. For any other file, the time of the retry.
-    pub fn first_arrival(&self) -> Timestamp {
-        names::retried_push_time(&self.name).unwrap_or(self.arrived)
+    /// Whether the file's arrival is to be fixed when it is taken, since its name has none.
+    pub fn needs_arrival(&self) -> bool {
+        names::arrival(&self.name).is_none()
     }
 
     /// A file that arrived once and is now elsewhere. `None` unless it has a feed file's name.
     pub fn named(name: &OsStr, modified: Timestamp) -> Option<Self> {
         let name = names::is_feed(name).then(|| names::escaped(name))?;
-        Some(Self { arrived: names::push_time(&name).unwrap_or(modified), name })
+        Some(Self { arrived: names::named_time(&name).unwrap_or(modified), name })
     }
 
     pub(super) fn new(name: String, metadata: &Metadata) -> Self {
-        let arrived = names::push_time(&name).unwrap_or_else(|| changed_at(metadata));
+        let arrived = names::named_time(&name).unwrap_or_else(|| changed_at(metadata));
         Self { name, arrived }
     }
 }
@@ -109,6 +110,20 @@ impl Spool {
         self.for_each_waiting(|file| files.push(file))?;
         files.sort_unstable_by(InboxFile::arrival_order);
         Ok(files)
+    }
+
+    /// The moment before the oldest of the waiting files that count, or before now.
+    pub fn before_waiting(
+        &self,
+        counts: impl Fn(&InboxFile) -> bool,
+    ) -> Result<Timestamp, SpoolError> {
+        let mut oldest = Timestamp::now();
+        self.for_each_waiting(|file| {
+            if counts(&file) {
+                oldest = oldest.min(file.arrived);
+            }
+        })?;
+        Ok(oldest.saturating_sub(MICROSECOND).unwrap_or(oldest))
     }
 
     /// Visits every waiting file in any order, without keeping them all in memory.

@@ -79,7 +79,10 @@ impl Archive {
             if let Some(InboxFile { name, arrived }) = feed_file {
                 let packed = Some(Packed { member, archive: Arc::clone(&file), offset });
                 let name = names::without_gz(&name).to_owned();
-                let found = ArchivedFile { path: path.to_owned(), name, arrived, size, packed };
+                let found = ArchivedFile {
+                    packed,
+                    ..ArchivedFile::new(path.to_owned(), name, arrived, size)
+                };
                 visit(&found, content);
                 files.push(found);
             } else {

@@ -8,6 +8,7 @@
 //! Calls block, unless they are `async`.
 
 mod archived;
+pub mod arrival;
 pub mod clock;
 mod day_listing;
 mod durable;

@@ -5,8 +5,12 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
 
 const PUSH_PREFIX: &str = "push-";
+const ARRIVED_PREFIX: &str = "arrived-";
+pub(super) const SKIPPED: &str = ".skipped";
 pub(super) const RETRY_PREFIX: &str = "retry-";
 pub(super) const REASON_SUFFIX: &str = ".reason.txt";
 /// File systems allow 255 bytes, and a name must leave room for that of its reason.
@@ -55,7 +59,8 @@ pub(super) fn escaped(name: &OsStr) -> String {
 
 /// Fixed in width, so that the order of the text is the order of time.
 pub(super) fn format_time(time: Timestamp) -> String {
-    format!("{}.{:06}Z", time.strftime("%Y%m%dT%H%M%S"), time.subsec_microsecond())
+    let time = Offset::UTC.to_datetime(time);
+    format!("{}.{:06}Z", time.strftime("%Y%m%dT%H%M%S"), time.subsec_nanosecond() / 1000)
 }
 
 pub(super) fn push_name(arrived: Timestamp, gzip: bool) -> String {
@@ -67,10 +72,55 @@ pub(super) fn push_time(name: &str) -> Option<Timestamp> {
     split(name).0.strip_prefix(PUSH_PREFIX)?.parse().ok()
 }
 
-/// When the push arrived that is retried under this name, whatever has been added to its end.
-pub(super) fn retried_push_time(name: &str) -> Option<Timestamp> {
-    let rest = name.strip_prefix(RETRY_PREFIX)?.strip_prefix(PUSH_PREFIX)?;
-    rest.split_inclusive('Z').next()?.parse().ok()
+/// When a file came to the inbox, if its name says so. That of a retry does not.
+pub(super) fn named_time(name: &str) -> Option<Timestamp> {
+    push_time(name).or_else(|| Some(time_after(ARRIVED_PREFIX, name)?.0))
+}
+
+/// The arrival in a name that we gave. A push that someone has renamed has none.
+pub(super) fn arrival(name: &str) -> Option<Timestamp> {
+    let own = name.trim_start_matches(RETRY_PREFIX);
+    if let Some((time, _)) = time_after(ARRIVED_PREFIX, own) {
+        return Some(time);
+    }
+    let (time, rest) = time_after(PUSH_PREFIX, split(own).0)?;
+    let is_namesake =
+        || rest.strip_prefix('-').is_some_and(|it| it.starts_with(&format_time(time)));
+    (rest.is_empty() || own != name || rest.starts_with(SKIPPED) || is_namesake()).then_some(time)
+}
+
+/// The time that follows `prefix`, and the rest of the name.
+fn time_after<'a>(prefix: &str, name: &'a str) -> Option<(Timestamp, &'a str)> {
+    let rest = name.strip_prefix(prefix)?;
+    let (time, rest) = rest.split_at(rest.find('Z')? + 1);
+    Some((time.parse().ok()?, rest))
+}
+
+/// `name` with this arrival, in microseconds since 1970.
+pub(super) fn with_arrival(name: &str, microsecond: i64) -> String {
+    let time = Timestamp::from_microsecond(microsecond).unwrap_or_default();
+    if arrival(name) == Some(time) {
+        return name.to_owned();
+    }
+    let own = without_arrival(name);
+    let (retry, own) = own.split_at(own.len() - own.trim_start_matches(RETRY_PREFIX).len());
+    format!("{retry}{ARRIVED_PREFIX}{}-{own}", format_time(time))
+}
+
+/// The name that a dropped file had in the inbox.
+pub(super) fn without_arrival(name: &str) -> String {
+    let (retry, own) = name.split_at(name.len() - name.trim_start_matches(RETRY_PREFIX).len());
+    let rest = time_after(ARRIVED_PREFIX, own).and_then(|(_, rest)| rest.strip_prefix('-'));
+    format!("{retry}{}", rest.unwrap_or(own))
+}
+
+pub(super) fn is_skipped(name: &str) -> bool {
+    name.contains(SKIPPED)
+}
+
+/// The date that a day's folder is named after.
+pub(super) fn date(name: &str) -> Option<Date> {
+    name.parse::<Date>().ok().filter(|date| date.to_string() == name)
 }
 
 /// The id in a name that the provider's kit gave.

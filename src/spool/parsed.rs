@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::Offset;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 use super::error::ignore_not_found;
@@ -36,15 +35,15 @@ impl Spool {
         if let Some(change) = self.change_since_read(file, read)? {
             return Ok(change);
         }
-        let folder = self.day_folder(Day::On(Offset::UTC.to_datetime(file.arrived).date()));
-        let candidates = || names::candidates(&file.name, || names::format_time(file.arrived));
+        let (folder, name) = (self.day_folder(Day::of(file.arrived)), file.name_with_arrival());
+        let candidates = || names::candidates(&name, || names::format_time(file.arrived));
         // The folder is there for all but a day's first file, so it is not looked for beforehand.
         let moved = self.move_out(file, read, &folder, candidates()).or_else(|_| {
             durable::create_folder(&folder)?;
             self.move_out(file, read, &folder, candidates())
         })?;
         if let Moved::To(path) = &moved
-            && names::push_time(&name_of(path)).is_none()
+            && names::named_time(&name_of(path)).is_none()
         {
             record_arrival(path, file.arrived);
         }

@@ -98,7 +98,7 @@ impl Period {
     }
 }
 
-fn bounds_of(day: Day) -> (Timestamp, Timestamp) {
+pub(super) fn bounds_of(day: Day) -> (Timestamp, Timestamp) {
     match day {
         Day::Undated => (Timestamp::MIN, Timestamp::MAX),
         Day::On(date) => {

@@ -15,6 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tempfile::NamedTempFile;
 
+use super::arrival::MICROSECOND;
 use super::durable::{self, UPLOAD_PREFIX};
 use super::error::ignore_not_found;
 use super::{InboxFile, IoContext, Spool, SpoolError, names};
@@ -126,6 +127,16 @@ fn next_push_time(spool: &Spool, newest: &mut Timestamp) -> Timestamp {
 }
 
 impl Spool {
+    /// Fixes the arrival of a file that is being queued behind one that came at `previous`. That is
+    /// now, unless a later push already waits, which the file must not overtake.
+    pub fn take(&self, file: &mut InboxFile, previous: Timestamp) {
+        let mut newest = self.uploads.newest.lock();
+        file.arrived = match file.arrived.max(previous + MICROSECOND) {
+            earliest if earliest < *newest => earliest,
+            _ => next_push_time(self, &mut newest).max(previous + MICROSECOND),
+        };
+    }
+
     /// Removes unfinished uploads, and makes new names sort after the waiting ones.
     pub(super) fn recover_uploads(&self) -> Result<(), SpoolError> {
         let horizon = Timestamp::now() + MAX_CLOCK_ERROR;

@@ -1,17 +1,12 @@
-//! The version rule, as a pure function from a stored row and its records to the writes needed.
+//! A pure function from a stored row and its records to the writes that the version rule needs.
 //!
-//! - A record is written unless the stored `(n, ut)` is greater. A missing part sorts lowest.
 //! - Records are folded over the stored row in arrival order. Merging them first would carry an
 //!   outdated record's attributes past the rule.
 //! - An absent attribute leaves the stored value, and an identical record writes nothing.
 
-use std::cmp::Ordering;
-
-use jiff::tz::TimeZone;
-
 use super::frozen::Refusal;
 use super::sent_versions::SentUt;
-use super::version::Version;
+use super::{Outcome, Position, Rule, Version};
 use crate::catalog::{N, Table, UT, Value};
 use crate::db::Row;
 use crate::feed::Record;
@@ -19,12 +14,21 @@ use crate::feed::Record;
 /// A row's values by column. `None` is a value that is not known, or not to be written.
 pub(super) type Cells<'a> = Vec<Option<&'a Value>>;
 
-pub(super) struct Stored {
+pub struct Stored {
     /// At least `n` and `ut`, and all values if a record ties with it.
     pub row: Row,
-    pub sent_ut: Option<SentUt>,
-    /// Whether the records win if they have its version.
-    pub loses_tie: bool,
+    pub(super) sent_ut: Option<SentUt>,
+    /// The record that last carried its version. Needed only for a tie.
+    pub carried: Option<Position>,
+}
+
+/// A row in which a record won.
+pub(super) struct Won<'a> {
+    pub id: i64,
+    pub version: Version<'a>,
+    pub position: Position,
+    /// Its records were identical to it, and so nothing is written.
+    pub is_repeat: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -32,21 +36,18 @@ pub(super) struct RowWrite<'a> {
     pub id: i64,
     pub exists: bool,
     pub cells: Cells<'a>,
-    /// The position, among all records given, of the last one that went into this write.
-    pub arrival: usize,
+    /// The index, among all records given, of the first one that went into this write.
+    pub index: usize,
 }
 
 /// What the records of one table come to.
 pub(super) struct Fold<'a> {
     table: &'a Table,
-    zone: &'a TimeZone,
+    rule: &'a Rule,
     pub writes: Vec<RowWrite<'a>>,
-    /// Each written row's id, with the version that it is left in.
-    pub written: Vec<(i64, Version<'a>)>,
-    /// The records that changed their row, each by its position among all records given.
+    /// The records that changed their row, each by its index among all records given.
     pub applied: Vec<usize>,
-    /// The rows in which a record won, even if it changed nothing.
-    pub won: Vec<i64>,
+    pub won: Vec<Won<'a>>,
     /// The records that are older than their row.
     pub outdated: Vec<&'a Record>,
     pub refusals: Vec<Refusal<'a>>,
@@ -54,7 +55,7 @@ pub(super) struct Fold<'a> {
 
 impl Stored {
     pub fn new(row: Row) -> Self {
-        Self { row, sent_ut: None, loses_tie: false }
+        Self { row, sent_ut: None, carried: None }
     }
 
     pub fn version(&self) -> Version<'_> {
@@ -79,9 +80,9 @@ impl Stored {
 }
 
 impl<'a> Fold<'a> {
-    pub fn new(table: &'a Table, zone: &'a TimeZone) -> Self {
-        let (writes, written, applied, won, outdated, refusals) = Default::default();
-        Self { table, zone, writes, written, applied, won, outdated, refusals }
+    pub fn new(table: &'a Table, rule: &'a Rule) -> Self {
+        let (writes, applied, won, outdated, refusals) = Default::default();
+        Self { table, rule, writes, applied, won, outdated, refusals }
     }
 
     /// Folds one row's `records` over `stored`. Its versions become one write, unless the table
@@ -91,26 +92,26 @@ impl<'a> Fold<'a> {
         let merges = !(table.needs_every_version || table.rules_out_upserts);
         let mut row = stored.map(|stored| stored.cells(table.columns.len()));
         let mut current = stored.map(Stored::version).unwrap_or_default();
-        let mut has_won = false;
-        for &(arrival, record) in records {
+        let (mut carried, mut has_won) = (stored.and_then(|it| it.carried), false);
+        for &(index, record) in records {
             let (mut cells, sent) = (cells_of(table, record), Version::of(record));
+            let outcome = row.as_ref().map(|_| self.rule.compare(record, current, carried));
+            carried = Some(match outcome.unwrap_or(Outcome::Newer) {
+                Outcome::Older => {
+                    self.outdated.push(record);
+                    self.refusals.extend(Refusal::of(id, sent, current));
+                    continue;
+                }
+                Outcome::LosesTie => continue,
+                Outcome::WinsTie(position) => position,
+                Outcome::Newer => Position::of(record),
+            });
+            has_won = true;
             if let Some(row) = &row {
                 let is_same =
                     || cells.iter().zip(row).all(|(new, old)| new.is_none() || new == old);
-                match sent.compare(current, self.zone) {
-                    Ordering::Less => {
-                        self.outdated.push(record);
-                        self.refusals.extend(Refusal::of(id, sent, current));
-                        continue;
-                    }
-                    Ordering::Equal if !has_won && !stored.is_some_and(|it| it.loses_tie) => {
-                        continue;
-                    }
-                    Ordering::Equal if is_same() => {
-                        has_won = true;
-                        continue;
-                    }
-                    _ => {}
+                if outcome != Some(Outcome::Newer) && is_same() {
+                    continue;
                 }
                 // Left out of an update, the kit's `ut` would jump to the current time.
                 cells[UT] = cells[UT].or(row[UT]);
@@ -118,16 +119,17 @@ impl<'a> Fold<'a> {
             let exists = row.is_some();
             let row = row.get_or_insert_with(|| vec![None; cells.len()]);
             overlay(row, &cells);
-            self.applied.push(arrival);
-            has_won = true;
+            self.applied.push(index);
             current = Version { utc_offset: sent.utc_offset, ..Version::new(row[N], row[UT]) };
             match self.writes[earlier_rows..].last_mut().filter(|_| merges) {
                 Some(merged) => overlay(&mut merged.cells, &cells),
-                None => self.writes.push(RowWrite { id, exists, cells, arrival }),
+                None => self.writes.push(RowWrite { id, exists, cells, index }),
             }
         }
-        self.won.extend(has_won.then_some(id));
-        self.written.extend((self.writes.len() > earlier_rows).then_some((id, current)));
+        if let Some(position) = carried.filter(|_| has_won) {
+            let is_repeat = self.writes.len() == earlier_rows;
+            self.won.push(Won { id, version: current, position, is_repeat });
+        }
     }
 }
 
@@ -145,8 +147,11 @@ fn overlay<'a>(under: &mut Cells<'a>, over: &Cells<'a>) {
 
 #[cfg(test)]
 mod tests {
+    use jiff::tz::TimeZone;
+
     use super::*;
     use crate::catalog::DeclaredType;
+    use crate::feed::Arrival;
 
     /// A row as `n, ut, a, b`, where `-` is absent.
     fn values(text: &str) -> Vec<Option<Value>> {
@@ -164,19 +169,20 @@ mod tests {
     fn writes(stored: Option<&str>, sent: &[&str], loses_tie: bool, merge: bool) -> Vec<String> {
         let table = Table::new("t", ["a", "b"].map(|name| DeclaredType::Text.column(name)));
         let table = Table { needs_every_version: !merge, ..table };
-        let record = |text: &&str| Record {
+        let record = |(ordinal, text): (u64, &&str)| Record {
             table: 0,
             id: 1,
             line: 1,
-            ordinal: 0,
+            ordinal,
+            arrival: Arrival { microsecond: 1, ..Arrival::default() },
             values: values(text),
             utc_offset: None,
         };
-        let records: Vec<_> = sent.iter().map(record).collect();
+        let records: Vec<_> = (0..).zip(sent).map(record).collect();
         let row = |text| Row(values(text).into_iter().map(Option::unwrap_or_default).collect());
-        let stored = stored.map(|text| Stored { loses_tie, ..Stored::new(row(text)) });
-        let zone = TimeZone::UTC;
-        let mut fold = Fold::new(&table, &zone);
+        let stored = stored.map(|text| Stored::new(row(text)));
+        let rule = Rule::new(&TimeZone::UTC, if loses_tie { 0 } else { 2 }, false);
+        let mut fold = Fold::new(&table, &rule);
         fold.add_row(stored.as_ref(), &records.iter().enumerate().collect::<Vec<_>>());
         let writes = fold.writes;
         let shown = |cell: Option<&Value>| cell.map_or("-".into(), Value::to_string);
@@ -204,14 +210,14 @@ mod tests {
     }
 
     #[test]
-    fn a_tie_goes_to_the_later_arrival_but_not_to_a_replay() {
+    fn a_tie_goes_to_the_later_arrival() {
         assert_eq!(writes(Some("1 t1 x y"), &["1 t1 X -"], true, true), ["1 t1 X -"]);
         assert!(writes(Some("1 t1 x y"), &["1 t1 x -"], true, true).is_empty());
         assert!(writes(Some("1 t1 x y"), &["1 t1 X -"], false, true).is_empty());
     }
 
     #[test]
-    fn a_replay_settles_its_own_ties_as_the_live_feed_did() {
+    fn the_later_record_of_a_file_wins() {
         assert_eq!(writes(None, &["1 t1 x y", "1 t1 X -"], false, true), ["1 t1 X y"]);
     }
 }

@@ -2,25 +2,26 @@
 //!
 //! Stored versions are read and locked again for every write, because customers purge and edit rows.
 
+pub mod arrivals;
 pub mod changed_ids;
-pub mod corrections;
 mod fold;
 pub mod frozen;
 mod read;
+mod rule;
 mod rules;
 mod sent_versions;
 mod statements;
-pub mod ties;
+pub mod sweep;
 mod upsert;
 mod version;
 mod writer;
 
 use std::ops::AddAssign;
 
-pub use fold::cells_of;
+pub use fold::{Stored, cells_of};
 pub use read::{read_rows, select_rows, stored_n};
+pub use rule::{Outcome, Position, Rule};
 pub use rules::WriteRules;
-pub use ties::Origin;
 pub use version::Version;
 pub use writer::Writer;
 
@@ -29,17 +30,17 @@ pub use crate::db::dialect::IDS_PER_SELECT;
 use crate::db::{Connection, DbError, Engine};
 use crate::feed::Record;
 
-/// Keeps a statement on one of our own tables near 200 KB.
-const ROWS_PER_INSERT: usize = 2500;
-
 /// How the records of one transaction are written.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct WriteOptions {
-    pub origin: Origin,
-    /// Record the rows in `feedkeeper_arrivals`, whatever the origin.
-    pub lists_arrivals: bool,
+    /// The provider sent the records to this node, and they were not loaded before.
+    pub is_from_inbox: bool,
+    /// See [`Rule::overwrites`].
+    pub overwrites: bool,
     /// Fail at once on a row or a table that someone else has locked.
     pub skips_lock_waits: bool,
+    /// Do not even try an insert into a table in which one lately waited for a lock in vain.
+    pub trusts_known_locks: bool,
     /// Leave out records whose row is not stored.
     pub existing_only: bool,
 }
@@ -58,12 +59,14 @@ pub trait Backup {
     async fn mark_as_feed(&self, connection: &mut Connection, is_feed: bool)
     -> Result<(), DbError>;
 
-    /// Keeps the records that were older than their rows, if the table has history.
+    /// Keeps the records that were older than their rows, if the table has history that lacks them.
+    /// Unless they are from the inbox, those from before its beginning or a pruning are left out.
     async fn record_late(
         &self,
         connection: &mut Connection,
         table: &Table,
         outdated: &[&Record],
+        is_from_inbox: bool,
     ) -> Result<(), DbError>;
 }
 

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use jiff::tz::TimeZone;
 
-use super::sent_versions::SentVersions;
+use super::arrivals::{self, Arrivals};
 use super::statements::Pacing;
-use super::{Written, changed_ids};
+use super::{Rule, Written, changed_ids};
 use crate::catalog::{Catalog, Table};
 use crate::changes::{self, LoggedTables};
 use crate::config::Config;
@@ -23,7 +23,7 @@ pub struct WriteRules {
     pub(super) pacing: HashMap<String, Pacing>,
     /// By table, the definition that was last found to agree with the catalog.
     definitions: HashMap<String, String>,
-    pub(super) sent_versions: SentVersions,
+    pub(super) arrivals: Arrivals,
     /// The feed's. `None` is UTC.
     zone: Option<TimeZone>,
 }
@@ -36,7 +36,7 @@ impl WriteRules {
         config: &Config,
         catalog: &Catalog,
     ) -> Result<(), DbError> {
-        self.sent_versions = SentVersions::reconcile(connection, catalog).await?;
+        self.arrivals = Arrivals::reconcile(connection, catalog).await?;
         self.zone = Some(config.feed.time_zone.clone());
         self.definitions.clear();
         self.learn_tracked(connection, config).await?;
@@ -45,8 +45,9 @@ impl WriteRules {
         Ok(())
     }
 
-    pub(super) fn zone(&self) -> TimeZone {
-        self.zone.clone().unwrap_or(TimeZone::UTC)
+    pub(super) fn rule(&self, overwrites: bool) -> Rule {
+        let zone = self.zone.clone().unwrap_or(TimeZone::UTC);
+        Rule::new(&zone, self.arrivals.assumed.unwrap_or_default(), overwrites)
     }
 
     /// Tracks what this process's settings name and what any daemon's do, since a script would
@@ -75,6 +76,17 @@ impl WriteRules {
             changes::reset(connection, table).await?;
         }
         self.note_for_statistics(connection, table, ids).await
+    }
+
+    /// Like [`Self::note_changed`], for rows that come from the backup or from history.
+    pub async fn note_restored(
+        &self,
+        connection: &mut Connection,
+        table: &Table,
+        ids: &[i64],
+    ) -> Result<Written, DbError> {
+        arrivals::add_missing(connection, table, ids).await?;
+        self.note_changed(connection, table, ids).await
     }
 
     pub(super) async fn note_for_statistics(

@@ -1,4 +1,4 @@
-//! `feedkeeper_versions`: a row's version as the provider sent it, where the row cannot tell.
+//! A row's version as the provider sent it, where the row cannot tell.
 //!
 //! - ON UPDATE CURRENT_TIMESTAMP, or a trigger, moves `ut` whenever the site updates a row. For
 //!   such a table every write is listed.
@@ -9,9 +9,7 @@
 use std::collections::HashMap;
 
 use super::version::Version;
-use super::{IDS_PER_SELECT, ROWS_PER_INSERT};
 use crate::catalog::{Catalog, Value};
-use crate::db::dialect::list;
 use crate::db::{Connection, DbError};
 
 /// The tables in which every write is listed.
@@ -60,7 +58,7 @@ impl SentVersions {
         Self::listed(connection).await
     }
 
-    pub(super) async fn listed(connection: &mut Connection) -> Result<Self, DbError> {
+    pub async fn listed(connection: &mut Connection) -> Result<Self, DbError> {
         let sql = "SELECT table_name, generation, since FROM feedkeeper_version_tables";
         let tables = connection.query(sql).await?.into_iter().map(|row| {
             let listing = Listing { generation: row.integer(1), since: row.text(2).to_owned() };
@@ -74,75 +72,34 @@ impl SentVersions {
         version.utc_offset.is_some() || self.0.contains_key(table)
     }
 
-    /// Takes ids with the versions that their rows show, and gives those that are known better.
-    pub async fn read(
+    /// What stands in for the `ut` of a row that shows the version `shown`. `entry` is its
+    /// generation, `n`, `ut` and offset.
+    pub fn sent_ut(
         &self,
-        connection: &mut Connection,
         table: &str,
-        rows: &[(i64, Version<'_>)],
-    ) -> Result<Vec<(i64, SentUt)>, DbError> {
-        let (listing, mut known) = (self.0.get(table), Vec::new());
-        for rows in rows.chunks(IDS_PER_SELECT) {
-            let sql = format!(
-                "SELECT record_id, n, ut, utc_offset FROM feedkeeper_versions \
-                 WHERE table_name = {} AND generation = {} AND record_id IN ({})",
-                connection.text(table),
-                self.generation(table),
-                list(rows.iter().map(|(id, _)| id))
-            );
-            let entries = connection.query(&sql).await?;
-            let entries: HashMap<_, _> = entries.iter().map(|it| (it.integer(0), it)).collect();
-            for (id, shown) in rows {
-                let entry = entries.get(id).filter(|entry| {
-                    entry.value(1).as_integer() == shown.n
-                        && (listing.is_some() || entry.value(2).as_text() == shown.ut)
-                });
-                let sent = match (entry, listing) {
-                    (Some(entry), _) => SentUt {
-                        ut: entry.value(2).clone(),
-                        utc_offset: entry.value(3).as_integer().and_then(|it| it.try_into().ok()),
-                        is_upper_bound: false,
-                    },
-                    (None, Some(Listing { since, .. })) if shown.ut >= Some(since) => {
-                        let ut = Value::Text(since.into());
-                        SentUt { ut, utc_offset: None, is_upper_bound: true }
-                    }
-                    (None, _) => continue,
-                };
-                known.push((*id, sent));
+        shown: Version,
+        entry: Option<&[Value; 4]>,
+    ) -> Option<SentUt> {
+        let listing = self.0.get(table);
+        let entry = entry.filter(|[generation, n, ut, _]| {
+            generation.as_integer() == Some(self.generation(table))
+                && n.as_integer() == shown.n
+                && (listing.is_some() || ut.as_text() == shown.ut)
+        });
+        match (entry, listing) {
+            (Some([.., ut, offset]), _) => {
+                let utc_offset = offset.as_integer().and_then(|it| it.try_into().ok());
+                Some(SentUt { ut: ut.clone(), utc_offset, is_upper_bound: false })
             }
+            (None, Some(Listing { since, .. })) if shown.ut >= Some(since) => {
+                let ut = Value::Text(since.into());
+                Some(SentUt { ut, utc_offset: None, is_upper_bound: true })
+            }
+            (None, _) => None,
         }
-        Ok(known)
     }
 
-    /// Within the transaction that wrote the rows.
-    pub async fn store(
-        &self,
-        connection: &mut Connection,
-        table: &str,
-        written: &[(i64, Version<'_>)],
-    ) -> Result<(), DbError> {
-        let (engine, generation) = (connection.engine(), self.generation(table));
-        let (name, columns) = (engine.text(table), ["generation", "n", "ut", "utc_offset"]);
-        let covered: Vec<_> = written.iter().filter(|it| self.covers(table, it.1)).collect();
-        for rows in covered.chunks(ROWS_PER_INSERT) {
-            let rows = list(rows.iter().map(|(id, version)| {
-                let [n, offset] = [version.n, version.utc_offset.map(i64::from)]
-                    .map(|number| number.map_or(Value::Null, Value::Integer));
-                let ut = version.ut.map_or("NULL".into(), |ut| engine.text(ut));
-                format!("({name},{id},{generation},{n},{ut},{offset})")
-            }));
-            let sql = format!(
-                "INSERT INTO feedkeeper_versions (table_name, record_id, {}) VALUES {rows}{}",
-                list(columns),
-                engine.or_update("table_name, record_id", columns.into_iter())
-            );
-            connection.execute(&sql).await?;
-        }
-        Ok(())
-    }
-
-    fn generation(&self, table: &str) -> i64 {
+    pub fn generation(&self, table: &str) -> i64 {
         self.0.get(table).map_or(0, |listing| listing.generation)
     }
 }

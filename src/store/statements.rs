@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::fold::RowWrite;
-use super::{Origin, WriteOptions, upsert};
+use super::{WriteOptions, upsert};
 use crate::catalog::Table;
 use crate::db::{Connection, DbError};
 
@@ -48,7 +48,8 @@ impl Pacing {
             return self.execute_all(connection, table, writes).await;
         }
         // Only the retries of files that are set aside find out whether the lock is still there.
-        if let (Origin::Live(_), Some((at, message))) = (options.origin, &self.blocked_insert)
+        if let Some((at, message)) = &self.blocked_insert
+            && options.trusts_known_locks
             && at.elapsed() < INSERTS_BLOCKED_FOR
         {
             return Err(DbError::Conflict(message.clone()));

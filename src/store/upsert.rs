@@ -28,7 +28,7 @@ pub(super) fn runs<'a>(engine: Engine, table: &'a Table, writes: &'a [RowWrite])
     if table.rules_out_upserts {
         // As they came, since a unique value that one row gives up may be taken by the next.
         let mut writes: Vec<_> = writes.iter().collect();
-        writes.sort_by_key(|write| write.arrival);
+        writes.sort_by_key(|write| write.index);
         return vec![run(writes, String::new(), String::new())];
     }
     // A statement sets the same columns in all its rows. A row whose next version sets other

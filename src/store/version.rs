@@ -47,8 +47,8 @@ impl<'a> Version<'a> {
                 (Some(own), Some(theirs)) if in_one_repeated_hour(ut, other, zone) => {
                     theirs.cmp(&own).then(ut.cmp(other))
                 }
-                // An earlier time of day may be from the second pass.
-                _ if ut < other && in_one_repeated_hour(ut, other, zone) => Ordering::Equal,
+                // Either may be from the second pass.
+                _ if ut != other && in_one_repeated_hour(ut, other, zone) => Ordering::Equal,
                 _ => ut.cmp(other),
             },
             (ut, other) => ut.cmp(&other),
@@ -77,11 +77,11 @@ mod tests {
     }
 
     #[test]
-    fn an_earlier_time_in_a_repeated_hour_ties_unless_both_have_an_offset() {
+    fn times_in_a_repeated_hour_tie_unless_both_have_an_offset() {
         let zone = TimeZone::get("Europe/Copenhagen").unwrap();
         let (early, late) = ("2026-10-25 02:10:00", "2026-10-25 02:50:00");
         assert_eq!(at(early, None).compare(at(late, None), &zone), Equal);
-        assert_eq!(at(late, None).compare(at(early, None), &zone), Greater);
+        assert_eq!(at(late, None).compare(at(early, None), &zone), Equal);
         assert_eq!(at(early, Some(1)).compare(at(late, Some(2)), &zone), Greater);
         assert_eq!(at(late, Some(2)).compare(at(late, Some(1)), &zone), Less);
         assert_eq!(at(early, Some(2)).compare(at(late, Some(2)), &zone), Less);

@@ -1,10 +1,9 @@
 //! The steps of a write: read the stored versions, fold the records over them, write what changed.
 
-use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
 
 use super::fold::{Fold, Stored};
-use super::{Backup, Version, WriteOptions, WriteRules, Written, frozen, read_rows, ties};
+use super::{Backup, Outcome, Rule, Version, WriteOptions, WriteRules, Written, frozen, read_rows};
 use crate::catalog::{Catalog, Table, TableId, UT};
 use crate::changes::Change;
 use crate::db::{Connection, DbError};
@@ -29,8 +28,8 @@ impl<B: Backup> Writer<'_, B> {
         records: &[&'r Record],
     ) -> Result<(Written, Vec<Change<'r>>), DbError> {
         let mut by_table = BTreeMap::<_, Vec<_>>::new();
-        for (arrival, record) in records.iter().enumerate() {
-            by_table.entry(record.table).or_default().push((arrival, *record));
+        for (index, record) in records.iter().enumerate() {
+            by_table.entry(record.table).or_default().push((index, *record));
         }
         let (mut written, mut changes) = (Written::default(), Vec::new());
         self.backup.mark_as_feed(self.connection, true).await?;
@@ -39,7 +38,7 @@ impl<B: Backup> Writer<'_, B> {
             written += self.write_table(table, &records, &mut changes).await?;
         }
         self.backup.mark_as_feed(self.connection, false).await?;
-        changes.sort_unstable_by_key(|change| change.arrival);
+        changes.sort_unstable_by_key(|change| change.index);
         Ok((written, changes))
     }
 
@@ -82,7 +81,7 @@ impl<B: Backup> Writer<'_, B> {
         }
     }
 
-    /// `records` are sorted by id, and each has its position in the order of arrival.
+    /// `records` are sorted by id, and each has its index among all records.
     async fn write_table<'r>(
         &mut self,
         table: TableId,
@@ -94,14 +93,13 @@ impl<B: Backup> Writer<'_, B> {
         let ids: Vec<_> = rows.iter().map(|versions| versions[0].1.id).collect();
         let width = logged_width.unwrap_or(UT + 1);
         let (mut stored, mut changed) = self.read_versions(table, width, &ids).await?;
-        self.read_sent_versions(table, records, &mut stored).await?;
-        self.read_tied_rows(table, records, &mut stored).await?;
+        let rule = self.rules.rule(self.options.overwrites);
+        self.read_tied_rows(table, records, &rule, &mut stored).await?;
 
         let Self { connection, rules, options, backup, .. } = self;
-        let zone = rules.zone();
-        let mut fold = Fold::new(table, &zone);
+        let mut fold = Fold::new(table, &rule);
         fold.writes.reserve_exact(ids.len());
-        fold.written.reserve_exact(ids.len());
+        fold.won.reserve_exact(ids.len());
         for (id, versions) in ids.iter().zip(rows) {
             let row = stored.get(id);
             if row.is_some() || !options.existing_only {
@@ -120,15 +118,14 @@ impl<B: Backup> Writer<'_, B> {
         }
         let pacing = rules.pacing.entry(table.name.clone()).or_default();
         pacing.execute(connection, table, &fold.writes, *options).await?;
-        rules.sent_versions.store(connection, &table.name, &fold.written).await?;
-        if options.lists_arrivals || !options.origin.wins_every_tie() {
-            ties::record(connection, options.origin, &table.name, &fold.won).await?;
+        for sql in rules.arrivals.upserts(connection.engine(), table, &fold.won) {
+            connection.execute(&sql).await?;
         }
-        if options.origin.is_from_inbox() {
+        if options.is_from_inbox {
             frozen::count(connection, &table.name, &fold.refusals).await?;
-            backup.record_late(connection, table, &fold.outdated).await?;
         }
-        changed.extend(fold.written.iter().map(|(id, _)| id));
+        backup.record_late(connection, table, &fold.outdated, options.is_from_inbox).await?;
+        changed.extend(fold.writes.iter().map(|write| write.id));
         changed.sort_unstable();
         changed.dedup();
         rules.note_for_statistics(connection, table, &changed).await
@@ -153,55 +150,46 @@ impl<B: Backup> Writer<'_, B> {
         Ok((rows.into_iter().map(|(id, row)| (id, Stored::new(row))).collect(), restored))
     }
 
-    /// Adds the provider's `ut` to the rows where a record does not win by its `n` alone.
-    async fn read_sent_versions(
-        &mut self,
-        table: &Table,
-        records: &[(usize, &Record)],
-        stored: &mut HashMap<i64, Stored>,
-    ) -> Result<(), DbError> {
-        let versions = &self.rules.sent_versions;
-        let ids = ids_where(records, stored, |sent, row| {
-            sent.n <= row.n && versions.covers(&table.name, sent)
-        });
-        let rows: Vec<_> = ids.into_iter().map(|id| (id, stored[&id].version())).collect();
-        for (id, sent) in versions.read(self.connection, &table.name, &rows).await? {
-            stored.entry(id).and_modify(|row| row.sent_ut = Some(sent));
-        }
-        Ok(())
-    }
-
-    /// Reads all values of the rows that lose a tie, so that an identical record writes nothing.
+    /// Reads the entries of the rows where `n` and the row's own `ut` do not decide. Then reads all
+    /// values of those that lose a tie, so that an identical record writes nothing.
     async fn read_tied_rows(
         &mut self,
         table: &Table,
         records: &[(usize, &Record)],
+        rule: &Rule,
         stored: &mut HashMap<i64, Stored>,
     ) -> Result<(), DbError> {
-        let (zone, origin) = (self.rules.zone(), self.options.origin);
-        let tied =
-            ids_where(records, stored, |sent, row| sent.compare(row, &zone) == Ordering::Equal);
-        let mut won = ties::won_by(self.connection, origin, &table.name, &tied).await?;
-        // A dump may be of any age, so it loses where the provider's `ut` is not known.
-        let is_latest = origin.is_from_inbox() || origin == ties::Origin::Overwrite;
-        won.retain(|id| is_latest || !stored[id].version().is_upper_bound);
+        let arrivals = &self.rules.arrivals;
+        let outcome =
+            |record: &Record, row: &Stored| rule.compare(record, row.version(), row.carried);
+        let undecided = ids_where(records, stored, |record, row| {
+            let sent = Version::of(record);
+            sent.n <= row.version().n
+                && (arrivals.sent_versions.covers(&table.name, sent)
+                    || !matches!(outcome(record, row), Outcome::Older | Outcome::Newer))
+        });
+        if undecided.is_empty() {
+            return Ok(());
+        }
+        arrivals.add_to(self.connection, table, &undecided, stored).await?;
+        let won =
+            ids_where(records, stored, |it, row| matches!(outcome(it, row), Outcome::WinsTie(_)));
         for (id, row) in read_rows(self.connection, table, table.columns.len(), &won, false).await?
         {
-            stored.entry(id).and_modify(|stored| (stored.row, stored.loses_tie) = (row, true));
+            stored.entry(id).and_modify(|stored| stored.row = row);
         }
         Ok(())
     }
 }
 
-/// The ids of the stored rows for which `test(record's version, row's version)` holds.
+/// The ids of the stored rows for which `test` holds with any of their records.
 fn ids_where(
     records: &[(usize, &Record)],
     stored: &HashMap<i64, Stored>,
-    test: impl Fn(Version, Version) -> bool,
+    test: impl Fn(&Record, &Stored) -> bool,
 ) -> Vec<i64> {
-    let chosen = records.iter().map(|(_, record)| record).filter(|record| {
-        stored.get(&record.id).is_some_and(|row| test(Version::of(record), row.version()))
-    });
+    let records = records.iter().map(|(_, record)| record);
+    let chosen = records.filter(|it| stored.get(&it.id).is_some_and(|row| test(it, row)));
     let mut ids: Vec<_> = chosen.map(|record| record.id).collect();
     ids.dedup();
     ids

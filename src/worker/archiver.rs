@@ -146,9 +146,10 @@ impl Archiver {
         read: &Fingerprint,
     ) -> Result<Moved, SpoolError> {
         let moved = self.app.spool.archive(file, read)?;
-        // Another user's file cannot be given its arrival time, so a replay goes by its own.
+        // Another user's file cannot be given the time of its retry, so a replay goes by its own.
         if let Moved::To(path) = &moved
             && !(file.is_push() && path.ends_with(&file.name))
+            && (file.is_retry() || !file.needs_arrival())
             && let Ok(kept) = path.metadata().and_then(|metadata| metadata.modified())
         {
             self.checkpoint.record(batch, kept.try_into());

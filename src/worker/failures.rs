@@ -7,7 +7,7 @@ use crate::db::DbError;
 use crate::health::Part;
 use crate::ingest::loader::{Job, LoadError};
 use crate::ingest::queue::Entry;
-use crate::store::{Origin, WriteOptions};
+use crate::store::WriteOptions;
 
 /// Applies after a lock has outlasted the usual wait. It is longer than the pause between retries,
 /// so that no other file waits for the same lock.
@@ -28,7 +28,7 @@ impl Worker<'_> {
             // Now, because the next file may end the connection too.
             return Ok(self.commit_set_aside().await?);
         }
-        let (started, options) = (Instant::now(), self.options_for(&entries, false));
+        let (started, options) = (Instant::now(), self.options_for(false));
         match self.attempt(&job, &entries, options).await {
             Ok(()) => Ok(()),
             Err(WorkError::Write(error)) if error.ends_connection() => {
@@ -109,17 +109,12 @@ impl Worker<'_> {
         Ok(self.loader.wait_for_resume(self.stop).await?)
     }
 
-    pub(super) fn options_for(&self, entries: &[Entry], is_set_aside: bool) -> WriteOptions {
-        let origin = match entries {
-            [entry] if entry.file.is_retry() => Origin::Retry(entry.file.first_arrival()),
-            [entry] if is_set_aside => Origin::SetAside(entry.row),
-            _ => Origin::Live(entries.iter().map(|entry| entry.row).max().unwrap_or_default()),
-        };
+    pub(super) fn options_for(&self, is_set_aside: bool) -> WriteOptions {
         WriteOptions {
-            origin,
-            lists_arrivals: !self.unmarked.is_empty(),
+            is_from_inbox: true,
             skips_lock_waits: is_set_aside || Instant::now() < self.skips_lock_waits_until,
-            existing_only: false,
+            trusts_known_locks: !is_set_aside,
+            ..WriteOptions::default()
         }
     }
 

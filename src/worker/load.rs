@@ -122,8 +122,7 @@ impl Worker<'_> {
         upkeep::mark_set_aside(connection, node, &self.unmarked).await?;
         let rows: Vec<_> = entries.iter().map(|entry| entry.row).collect();
         let files = entries.iter().zip(&staged.fingerprints);
-        let files: Vec<_> =
-            files.map(|(it, print)| Applied(it.file.name.clone(), print.clone())).collect();
+        let files: Vec<_> = files.map(|(it, read)| Applied::new(&it.file, read)).collect();
         let files = serde_json::json!(files).to_string();
         let was_in_sync = batches::record(connection, node, &rows, checkpoint, &files).await?;
         if was_in_sync { Ok(()) } else { Err(QueueError::OutOfSync.into()) }

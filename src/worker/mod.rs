@@ -22,12 +22,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::db::DbError;
+use crate::feed::Arrival;
 use crate::health::Part;
 use crate::ingest::loader::{Jobs, Loader, Source};
 use crate::ingest::queue::Queue;
 use crate::ingest::recovery::Checkpoint;
 use crate::spool::InboxFile;
 use crate::statistics;
+use crate::store::sweep::Sweep;
 
 struct Worker<'a> {
     app: &'a App,
@@ -44,13 +46,19 @@ struct Worker<'a> {
     skips_lock_waits_until: Instant,
     reported_at: Instant,
     review_at: Instant,
+    sweep: Sweep,
     archiver: mpsc::Sender<Move>,
     stop: &'a CancellationToken,
 }
 
 fn source(app: &App, position: u64, file: &InboxFile) -> Source {
-    let (name, path) = (file.name.clone(), app.spool.inbox_path(&file.name));
-    Source { position, name, path, extracted: None, must_stream: file.is_retry() }
+    Source::file(position, &app.spool.inbox_path(&file.name), file.arrival())
+}
+
+/// A file that was set aside has lost its turn.
+fn source_set_aside(app: &App, file: &InboxFile) -> Source {
+    let arrival = Arrival { is_new: false, ..file.arrival() };
+    Source::file(0, &app.spool.inbox_path(&file.name), arrival)
 }
 
 impl Worker<'_> {

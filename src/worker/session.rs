@@ -19,6 +19,7 @@ use crate::ingest::loader::{Jobs, Loader, MAX_OPENED, Purpose};
 use crate::ingest::queue::{self, AppliedBatch, Enqueuer, Queue, QueueError};
 use crate::ingest::recovery::{self, Checkpoint};
 use crate::spool::Watch;
+use crate::store::sweep::Sweep;
 use crate::{changes, statistics};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -189,6 +190,7 @@ impl Supervisor<'_> {
             skips_lock_waits_until: Instant::now(),
             reported_at: Instant::now(),
             review_at: Instant::now(),
+            sweep: Sweep::default(),
             archiver,
             stop,
         };

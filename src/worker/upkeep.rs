@@ -2,12 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::{WorkError, Worker, source};
+use super::{WorkError, Worker, source_set_aside};
 use crate::db::{Connection, DbError, saved_xml};
 use crate::health::Part;
 use crate::ingest::loader::{Job, LoadError};
 use crate::store::frozen::{self, FrozenRow};
-use crate::store::ties;
 
 /// While files are being set aside one after the other.
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
@@ -24,9 +23,10 @@ impl Worker<'_> {
             self.set_aside.sync_with(&self.queue.set_aside(), &self.app.health);
             return Ok(());
         };
-        let (job, started) = (Job::Streamed(source(self.app, 0, &entry.file)), Instant::now());
+        let (job, started) =
+            (Job::Streamed(source_set_aside(self.app, &entry.file)), Instant::now());
         let entries = std::slice::from_ref(&entry);
-        let outcome = self.attempt(&job, entries, self.options_for(entries, true)).await;
+        let outcome = self.attempt(&job, entries, self.options_for(true)).await;
         self.queue.unclaim();
         if let Err(WorkError::Write(error)) = &outcome
             && !matches!(error, LoadError::CatalogChanged)
@@ -60,9 +60,11 @@ impl Worker<'_> {
                 let reported = self.report_frozen_rows().await;
                 self.review_at = Instant::now() + REVIEW_INTERVAL;
                 reported?;
-                if ties::purge(&mut self.loader.connection).await? {
-                    self.review_at = Instant::now() + REVIEW_INTERVAL / 100;
-                }
+            }
+            if self.queue.waiting() == 0 {
+                self.sweep
+                    .step_if_due(&mut self.loader.connection, &self.loader.context.catalog)
+                    .await?;
             }
             Ok::<_, DbError>(())
         };
@@ -75,7 +77,8 @@ impl Worker<'_> {
     }
 
     pub(super) fn next_upkeep_in(&self) -> Duration {
-        self.next_report_in().min(self.review_at.saturating_duration_since(Instant::now()))
+        let next = self.review_at.min(self.sweep.due());
+        self.next_report_in().min(next.saturating_duration_since(Instant::now()))
     }
 
     fn next_report_in(&self) -> Duration {
@@ -88,8 +91,8 @@ impl Worker<'_> {
     async fn report_set_aside(&mut self) -> Result<(), DbError> {
         for row in self.set_aside.to_search() {
             let Some(entry) = self.queue.set_aside_entry(row) else { continue };
-            let options = self.options_for(std::slice::from_ref(&entry), true);
-            let source = source(self.app, 0, &entry.file);
+            let options = self.options_for(true);
+            let source = source_set_aside(self.app, &entry.file);
             let record =
                 self.loader.failing_record(&source, options).await.unwrap_or_else(|error| {
                     tracing::debug!("the failing record was not found: {error}");
@@ -130,7 +133,7 @@ impl Worker<'_> {
     }
 }
 
-/// Within a transaction that holds the writer lock. No later file may commit before this has.
+/// Within a transaction that holds the writer lock.
 pub(super) async fn mark_set_aside(
     connection: &mut Connection,
     node: &str,
@@ -138,7 +141,6 @@ pub(super) async fn mark_set_aside(
 ) -> Result<(), DbError> {
     for rows in rows.chunks(saved_xml::ROWS_PER_STATEMENT) {
         saved_xml::set_aside(connection, node, rows).await?;
-        ties::open(connection).await?;
     }
     Ok(())
 }

@@ -46,12 +46,12 @@ impl<'a> Days<'a> {
         Ok(days)
     }
 
-    /// The next day, with its files of the period. A damaged pack and a stop go into the tally.
+    /// The next day's files of the period. A damaged pack and a stop go into the tally.
     pub async fn next(
         &mut self,
         connection: &mut Connection,
         tally: &mut Tally,
-    ) -> Result<Option<(Day, DayListing)>, ReplayError> {
+    ) -> Result<Option<DayListing>, ReplayError> {
         let Some(((day, expected), ahead)) = self.left.pop_front().zip(self.ahead.take()) else {
             return Ok(None);
         };
@@ -73,7 +73,7 @@ impl<'a> Days<'a> {
         listing.files.retain(|file| period.holds(day, file.arrived));
         progress.inc_length(listing.files.iter().map(|file| file.size).sum());
         progress.dec_length(expected);
-        Ok(Some((day, listing)))
+        Ok(Some(listing))
     }
 
     fn list_ahead(&mut self) {

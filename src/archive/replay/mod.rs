@@ -1,21 +1,21 @@
 //! Loads `Parsed/` again, in arrival order.
 //!
-//! - A replayed record loses a tie, so a replay beside the live feed never undoes a correction.
+//! - A file has its first arrival, so a replay beside the live feed never undoes a correction.
 //! - Bad records, drift and subscription gaps were recorded on arrival, and are not counted again.
 //! - Retention is locked out before the first listing, so every listed file can be read.
 //! - Two days are listed at a time: an archive can hold more names than memory.
 
+mod comparison;
 mod days;
-mod forecast;
+mod differences;
 mod overwrite;
-mod reader;
-mod sql;
+mod survey;
 
 use indicatif::ProgressBar;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Table};
 use crate::config::{Config, OnBadRecord};
 use crate::db::DbError;
 use crate::ingest::import::{Import, Tally};
@@ -27,9 +27,9 @@ use crate::spool::period::Period;
 use crate::util::text::printable;
 use days::Days;
 
-pub use forecast::{Forecast, forecast};
-pub use overwrite::Overwrite;
-pub use reader::Rows;
+pub use comparison::Goal;
+pub use differences::{Difference, Kind};
+pub use survey::{Rows, Survey};
 
 pub struct Replay {
     pub period: Period,
@@ -74,7 +74,7 @@ impl Replay {
             Import::start(app, purpose, self.progress.clone(), self.stop.clone()).await?;
         self.check_tables(&import.loader.context.catalog)?;
 
-        while let Some((_, listing)) =
+        while let Some(listing) =
             days.next(&mut import.loader.connection, &mut import.tally).await?
         {
             import.load(listing.files, false).await?;
@@ -85,6 +85,10 @@ impl Replay {
             recovery::replayed(app, self.period.from, self.period.to);
         }
         Ok(import.tally)
+    }
+
+    pub fn includes(&self, table: &Table) -> bool {
+        self.tables.is_empty() || table.is_among(&self.tables)
     }
 
     fn check_tables(&self, catalog: &Catalog) -> Result<(), ReplayError> {

@@ -144,12 +144,8 @@ mod tests {
 
     #[test]
     fn kept_files_are_passed_over_only_while_the_list_starts_with_them() {
-        let file = |name: char| ArchivedFile {
-            path: name.to_string().into(),
-            name: name.into(),
-            arrived: Timestamp::UNIX_EPOCH,
-            size: 1,
-            packed: None,
+        let file = |name: char| {
+            ArchivedFile::new(name.to_string().into(), name.into(), Timestamp::UNIX_EPOCH, 1)
         };
         let mut kept = KeptFiles::default();
         "ab".chars().for_each(|name| kept.add(&file(name)));

@@ -5,6 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
 use super::compare::RANGE_ROWS;
 use super::types::SqlType;
 use super::{BackedUpTable, IdRange};
@@ -75,6 +78,31 @@ fn in_order(backed_up: &BackedUpTable, rows: Vec<Row>) -> Vec<Row> {
     ordered
 }
 
+/// Those of `records` that history should have: they arrived after it began, and were not pruned.
+pub async fn covered<'r>(
+    connection: &mut Connection,
+    backed_up: &BackedUpTable,
+    records: &[&'r Record],
+    feed_zone: &TimeZone,
+) -> Result<Vec<&'r Record>, DbError> {
+    let sql = format!(
+        "SELECT history_since, pruned_before, \
+         (SELECT history_at FROM {} ORDER BY history_id LIMIT 1) \
+         FROM feedkeeper_backup_tables WHERE table_name = {}",
+        backed_up.history_name(),
+        connection.text(&backed_up.table.name)
+    );
+    let row = connection.query_row(&sql).await?;
+    let time = |at, zone: &TimeZone| zone.to_timestamp(row.text(at).parse().ok()?).ok();
+    let began = row.time(0).or(time(2, &TimeZone::UTC)).unwrap_or(Timestamp::MAX);
+    let (since, pruned) = (time(1, feed_zone).map_or(began, |it| it.max(began)), row.text(1));
+    let is_covered = |record: &&Record| {
+        record.arrival.microsecond >= since.as_microsecond()
+            && Version::of(record).ut > Some(pruned)
+    };
+    Ok(records.iter().copied().filter(is_covered).collect())
+}
+
 /// Within a feed transaction, adds the `outdated` records that history lacks. An absent
 /// attribute has the value of the version before.
 pub async fn record_late(
@@ -109,8 +137,11 @@ pub async fn record_late(
         let mut sql = String::new();
         for (version, record) in records {
             let (cells, known) = (cells_of(table, record), known.entry(*version).or_default());
-            let has_values = |row: &Vec<_>| {
-                (UT + 1..cells.len()).all(|at| cells[at].is_none() || cells[at] == row[at])
+            let has_values = |row: &Vec<Option<&Value>>| {
+                (UT + 1..cells.len()).all(|at| match (cells[at], row[at]) {
+                    (Some(sent), Some(kept)) => table.columns[at].reads_back(sent, kept),
+                    (sent, _) => sent.is_none(),
+                })
             };
             if !known.iter().any(has_values) {
                 sql += &insert_late(backed_up, table, &cells, *version);

@@ -227,10 +227,12 @@ async fn start_generation(
         // lost.
         let generation =
             now.max(backed_up.state.generation.max(backed_up.newest_trigger()).saturating_add(1));
+        let begins_history = backed_up.keeps_history && !backed_up.has_history();
+        let since = if begins_history { engine.now() } else { "history_since" };
         format!(
             "{} INTO feedkeeper_backup_tables (table_name) VALUES ({}); \
              UPDATE feedkeeper_backup_tables SET stamp = {generation}, design = '{}', \
-             phase = 'building', copied_to = NULL, rows_copied = 0 {}",
+             phase = 'building', copied_to = NULL, rows_copied = 0, history_since = {since} {}",
             engine.insert_ignore(),
             engine.text(&backed_up.table.name),
             backed_up.fingerprint(),

@@ -67,7 +67,8 @@ impl LiveColumn {
         let fallback = if self.nullable { Value::Null } else { self.default_or_zero(kind, &limit) };
         let required =
             !self.nullable && self.default.is_none() && !self.extra.contains("auto_incr");
-        Column { name: self.name.clone(), kind, limit, fallback, required }
+        let is_inexact = matches!(&*self.base_type(), "float" | "char");
+        Column { name: self.name.clone(), kind, limit, fallback, required, is_inexact }
     }
 
     /// Whether `value` is what the column holds when the feed has sent nothing for it.

@@ -52,15 +52,19 @@ impl Import {
                 return Ok(None);
             }
         }
-        self.loader.save_skipped(source, &skipped).await?;
-        self.tally.skipped_records += skipped.count();
         let (content, _) = source.open()?;
         let digest =
             self.loader.connection.keep_alive_during(blocking(move || digest(content))).await;
         let digest = digest.map_err(|error| LoadError::unreadable(&source.path, error))?;
         let origin = std::path::absolute(&source.path)
             .map_or_else(|_| source.label(), |path| Source { path, ..source.clone() }.label());
-        Ok(Some(Dump { source: source.clone(), origin, digest, fingerprint }))
+        let mut source = source.clone();
+        if let Some(first) = sql::arrival(&mut self.loader.connection, &digest).await? {
+            source.arrival.microsecond = first;
+        }
+        self.loader.save_skipped(&source, &skipped).await?;
+        self.tally.skipped_records += skipped.count();
+        Ok(Some(Dump { source, origin, digest, fingerprint }))
     }
 
     async fn commit_remaining(&mut self, dump: &Dump) -> Result<(), LoadError> {
@@ -166,7 +170,7 @@ impl Import {
             if piece.is_last {
                 return Ok(sql::finish(connection, &dump.digest, path).await?);
             }
-            Ok(sql::advance(connection, &dump.digest, path, piece.end).await?)
+            Ok(sql::advance(connection, &dump.digest, path, dump.source.arrival, piece.end).await?)
         };
         let written = written.await;
         loader.recover(written).await.map(|()| staged)

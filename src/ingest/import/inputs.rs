@@ -5,12 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::feed::peek_for_tar;
-use crate::spool::{SpoolError, list_recursively};
+use crate::spool::{ArchivedFile, SpoolError, list_recursively};
 
 const ARCHIVE_ENDINGS: [&str; 3] = [".tar.gz", ".tgz", ".tar"];
 
+#[derive(Clone)]
 pub enum Input {
-    Files(Vec<PathBuf>),
+    Files(Vec<ArchivedFile>),
     Archive(PathBuf),
 }
 
@@ -54,6 +55,7 @@ impl Inputs {
 
     /// Neighbours are joined, so that they can share transactions.
     fn add_feed_files(&mut self, files: Vec<PathBuf>) {
+        let files: Vec<_> = files.into_iter().map(ArchivedFile::at).collect();
         match self.found.last_mut() {
             _ if files.is_empty() => {}
             Some(Input::Files(earlier)) => earlier.extend(files),

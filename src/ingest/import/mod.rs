@@ -5,9 +5,10 @@ mod groups;
 mod inputs;
 pub mod sql;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use indicatif::ProgressBar;
+use jiff::Timestamp;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +17,7 @@ use crate::app::App;
 use crate::db::{Connection, DbError};
 use crate::feed::Fault;
 use crate::spool::parsed_lock::ParsedLock;
-use crate::spool::{Archive, ArchivedFile, member_label, until_stopped};
+use crate::spool::{Archive, ArchivedFile, arrival, member_label, until_stopped};
 use crate::util::task::blocking;
 
 pub use groups::Groups;
@@ -73,29 +74,38 @@ impl Import {
     pub async fn load_inputs(&mut self, inputs: Inputs, chunked: bool) -> Result<(), LoadError> {
         self.tally.left_out = inputs.left_out;
         for input in &inputs.found {
-            if let Input::Files(paths) = input {
-                self.add_to_progress(sources_of(paths).iter().map(Source::size).sum(), chunked);
+            if let Input::Files(files) = input {
+                self.add_to_progress(files, chunked);
             }
         }
-        for input in &inputs.found {
-            match input {
-                Input::Archive(path) => self.load_archive(path, chunked).await?,
-                Input::Files(paths) => self.load_sources(&sources_of(paths), chunked).await?,
-            }
+        let mut next_arrival = Timestamp::now();
+        for input in inputs.found {
+            let mut files = match input {
+                Input::Files(files) => files,
+                Input::Archive(path) => self.list_members(&path, chunked).await?,
+            };
+            arrival::set_for_imported(&mut files, &mut next_arrival);
+            self.load(files, chunked).await?;
         }
         Ok(())
     }
 
-    /// A damaged archive loads nothing. A damaged member is added to the tally, and the rest load.
-    async fn load_archive(&mut self, path: &Path, chunked: bool) -> Result<(), LoadError> {
-        let archive = match list_archive(path, &self.stop, &mut self.loader.connection).await {
-            _ if self.is_interrupted() => return Ok(()),
-            Ok(archive) => archive,
-            Err(error) => return self.tally.record_failure(&path.display().to_string(), error),
-        };
-        self.tally.left_out.extend(archive.others.iter().map(|member| member_label(path, member)));
-        self.add_to_progress(archive.files.iter().map(|file| file.size).sum(), chunked);
-        self.load(archive.files, chunked).await
+    /// A damaged archive is added to the tally, and has no files.
+    async fn list_members(
+        &mut self,
+        path: &Path,
+        chunked: bool,
+    ) -> Result<Vec<ArchivedFile>, LoadError> {
+        match list_archive(path, &self.stop, &mut self.loader.connection).await {
+            _ if self.is_interrupted() => {}
+            Ok(Archive { files, others, .. }) => {
+                self.tally.left_out.extend(others.iter().map(|member| member_label(path, member)));
+                self.add_to_progress(&files, chunked);
+                return Ok(files);
+            }
+            Err(error) => self.tally.record_failure(&path.display().to_string(), error)?,
+        }
+        Ok(Vec::new())
     }
 
     /// A damaged file is added to the tally, and the other files still load.
@@ -109,7 +119,8 @@ impl Import {
     }
 
     /// Adds to the progress bar. A chunked import reads each file twice.
-    fn add_to_progress(&self, bytes: u64, chunked: bool) {
+    fn add_to_progress(&self, files: &[ArchivedFile], chunked: bool) {
+        let bytes: u64 = files.iter().map(|file| file.size).sum();
         self.progress.inc_length(if chunked { 2 * bytes } else { bytes });
     }
 
@@ -190,10 +201,6 @@ impl Tally {
 /// The sources as a queue for [`Jobs`]: it returns up to `limit` files after a position.
 pub fn queue_of(sources: &[Source]) -> impl Fn(u64, usize) -> Vec<Source> {
     move |after, limit| sources.iter().skip(after as usize).take(limit).cloned().collect()
-}
-
-pub fn sources_of(paths: &[PathBuf]) -> Vec<Source> {
-    (1..).zip(paths).map(|(position, path)| Source::file(position, path)).collect()
 }
 
 /// Fails when told to stop.

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::db::{Connection, DbError};
+use crate::feed::Arrival;
 
 /// An interrupted import holds the statistics script back this long: time enough to resume it,
 /// while one that was abandoned cannot starve the script.
@@ -24,19 +25,28 @@ pub async fn records_done(connection: &mut Connection, digest: &str) -> Result<u
     Ok(connection.query_row(&sql).await?.count(0))
 }
 
+/// The arrival that an unfinished import began with, in microseconds since 1970.
+pub async fn arrival(connection: &mut Connection, digest: &str) -> Result<Option<i64>, DbError> {
+    let digest = connection.text(digest);
+    let sql = format!("SELECT arrival FROM feedkeeper_imports WHERE digest = {digest}");
+    Ok(connection.query_row(&sql).await?.value(0).as_integer())
+}
+
 /// Records progress. Call it in the transaction that wrote the piece.
 pub async fn advance(
     connection: &mut Connection,
     digest: &str,
     path: &str,
+    arrival: Arrival,
     records_done: u64,
 ) -> Result<(), DbError> {
     finish(connection, digest, path).await?;
     let (digest, path, now) =
         (connection.text(digest), connection.text(path), connection.engine().now());
     let sql = format!(
-        "INSERT INTO feedkeeper_imports (digest, path, records_done, updated_at) \
-         VALUES ({digest},{path},{records_done},{now})"
+        "INSERT INTO feedkeeper_imports (digest, path, records_done, updated_at, arrival) \
+         VALUES ({digest},{path},{records_done},{now},{})",
+        arrival.microsecond
     );
     connection.execute(&sql).await.map(drop)
 }

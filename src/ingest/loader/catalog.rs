@@ -37,7 +37,7 @@ impl Loader {
     }
 
     pub(super) async fn use_layout(&mut self, layout: BackupLayout) -> Result<bool, DbError> {
-        self.backup = ActiveBackup::of(&layout);
+        self.backup = ActiveBackup::of(&layout, &self.app.config.feed.time_zone);
         let catalog = self.with_unavailable(layout.catalog);
         self.ensure_tables_exist(&catalog).await?;
         self.rules.learn(&mut self.connection, &self.app.config, &catalog).await?;

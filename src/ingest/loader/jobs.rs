@@ -11,7 +11,7 @@ use super::source::Extracted;
 use super::{LoadError, ParseContext};
 use crate::catalog::Catalog;
 use crate::db::{DbError, saved_xml};
-use crate::feed::{self, FileMetadata, Item, Reader, Record};
+use crate::feed::{self, Arrival, FileMetadata, Item, Reader, Record};
 use crate::spool::Fingerprint;
 use crate::util::task::{blocking, joined};
 
@@ -29,6 +29,7 @@ pub struct Source {
     /// The file, or the archive that it was extracted from.
     pub path: PathBuf,
     pub extracted: Option<Extracted>,
+    pub arrival: Arrival,
     pub must_stream: bool,
 }
 
@@ -165,7 +166,7 @@ fn read_whole(source: Source, context: &ParseContext, room: &mut usize) -> Optio
     while let Some(item) = next_item(&mut reader).ok()? {
         let Item::Record(record) = item else { return None };
         *room = room.checked_sub(weight(&record))?;
-        records.push(record);
+        records.push(Record { arrival: source.arrival, ..record });
     }
     let metadata = reader.take_metadata();
     // Drift holds sample values, and a file may have nothing else.
@@ -194,7 +195,7 @@ mod tests {
             let sources = (1..).zip(contents).map(|(position, content)| {
                 let path = folder.path().join(format!("{position}.xml"));
                 std::fs::write(&path, content).unwrap();
-                Source::file(position, &path)
+                Source::file(position, &path, Arrival::default())
             });
             let options = feed::Options { time_zone: jiff::tz::TimeZone::UTC, max_size: None };
             let context = ParseContext { catalog: Catalog::built_in(), options, progress: None };

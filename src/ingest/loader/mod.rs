@@ -26,6 +26,7 @@ pub use purpose::Purpose;
 pub use skipped::Skipped;
 use tokio_util::sync::CancellationToken;
 
+use super::recovery;
 use crate::app::App;
 use crate::backup::ActiveBackup;
 use crate::catalog::{Catalog, Table};
@@ -33,7 +34,7 @@ use crate::config::OnBadRecord;
 use crate::db::writer_lock::{self, LockState};
 use crate::db::{self, Connection, DbError, live_schema};
 use crate::spool::Fingerprint;
-use crate::store::{self, WriteOptions, WriteRules, Written, ties};
+use crate::store::{self, WriteOptions, WriteRules, Written};
 use crate::{backup, feed};
 
 /// Limits how often failing files cause the schema to be read again.
@@ -97,10 +98,8 @@ impl Loader {
         let (existing, built_in) =
             (live_schema::table_names(&mut connection).await?, Catalog::built_in());
         let unavailable = built_in.tables().iter().filter(|table| !existing.contains(&table.name));
-        let existing_only =
-            matches!(purpose, Purpose::Replay { existing_only: true, .. } | Purpose::Overwrite);
-        let usual_options =
-            WriteOptions { origin: purpose.origin(), existing_only, ..WriteOptions::default() };
+        let usual_options = purpose.write_options();
+        recovery::fix_assumed_arrival(app, &mut connection).await?;
         let lock = writer_lock::peek(&mut connection).await?;
         let layout = match &purpose {
             Purpose::Daemon { starting_node: Some(node) } => {
@@ -114,7 +113,7 @@ impl Loader {
             connection,
             context: ParseContext { catalog: Catalog::built_in(), options, progress },
             rules: WriteRules::default(),
-            backup: ActiveBackup::default(),
+            backup: ActiveBackup::of(&layout, &app.config.feed.time_zone),
             obeys_pause: purpose.obeys_pause(lock.paused),
             purpose,
             usual_options,
@@ -194,8 +193,7 @@ impl Loader {
         job: &Job,
         options: WriteOptions,
     ) -> Result<Staged, LoadError> {
-        let lists_arrivals = options.lists_arrivals || self.options.lists_arrivals;
-        self.options = WriteOptions { lists_arrivals, ..options };
+        self.options = options;
         let staged = self.with_lock_waits(async |loader| match job {
             Job::Batch { files, .. } => loader.write_batch(files).await,
             Job::Streamed(source) => loader.write_streamed(source).await,
@@ -235,10 +233,8 @@ impl Loader {
         {
             Err(LoadError::CatalogChanged)
         } else {
-            ties::is_open(&mut self.connection).await.map_err(LoadError::from).map(|is_open| {
-                self.options = WriteOptions { lists_arrivals: is_open, ..self.usual_options };
-                lock
-            })
+            self.options = self.usual_options;
+            Ok(lock)
         };
         self.recover(permitted).await
     }

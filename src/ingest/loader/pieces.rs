@@ -12,7 +12,7 @@ use super::panics::next_item;
 use super::{LoadError, ParseContext, Source};
 use crate::catalog::{Catalog, Value};
 use crate::db::Connection;
-use crate::feed::{BadRecord, Fault, FileMetadata, Item, ReadError, Reader, Record};
+use crate::feed::{Arrival, BadRecord, Fault, FileMetadata, Item, ReadError, Reader, Record};
 use crate::health::Heartbeat;
 use crate::spool::Fingerprint;
 use crate::util::task::joined;
@@ -77,6 +77,7 @@ impl Pieces {
         heartbeat: Heartbeat,
     ) -> Result<(Self, Fingerprint), LoadError> {
         let ((content, fingerprint), path) = (source.open()?, source.path.clone());
+        let arrival = source.arrival;
         let source: Box<dyn Read + Send> = match &context.progress {
             Some(progress) => Box::new(progress.wrap_read(content)),
             None => content,
@@ -94,7 +95,7 @@ impl Pieces {
             // The slot is reserved first, so that at most one piece waits in memory.
             while let Ok(slot) = tokio::runtime::Handle::current().block_on(sender.reserve()) {
                 heartbeat.beat();
-                let piece = read_piece(&mut reader);
+                let piece = read_piece(&mut reader, arrival);
                 heartbeat.idle();
                 let is_last = piece.as_ref().map_or(true, |piece| piece.is_last);
                 slot.send(piece);
@@ -129,7 +130,7 @@ impl Pieces {
     }
 }
 
-fn read_piece(reader: &mut Reader) -> Result<Piece, ReadError> {
+fn read_piece(reader: &mut Reader, arrival: Arrival) -> Result<Piece, ReadError> {
     let (mut piece, mut used) = (Piece::default(), 0);
     while used < PIECE_WEIGHT && !piece.is_last {
         let item = next_item(reader).map_err(|error| match error {
@@ -139,7 +140,7 @@ fn read_piece(reader: &mut Reader) -> Result<Piece, ReadError> {
         match item? {
             Some(Item::Record(record)) => {
                 (used, piece.end) = (used + weight(&record), record.ordinal + 1);
-                piece.records.push(record);
+                piece.records.push(Record { arrival, ..record });
             }
             Some(Item::Bad(bad)) => {
                 let weight = |it: &Fault| FAULT_WEIGHT + it.value.as_ref().map_or(0, String::len);

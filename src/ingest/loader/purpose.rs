@@ -1,7 +1,7 @@
 //! Who a loader works for, and the rules that follow from that.
 
 use crate::config::{Config, OnBadRecord};
-use crate::store::Origin;
+use crate::store::WriteOptions;
 
 #[derive(Debug, Clone)]
 pub enum Purpose {
@@ -50,12 +50,17 @@ impl Purpose {
         matches!(self, Self::Daemon { .. }).then(|| config.push.max_size.as_u64())
     }
 
-    /// The daemon names the origin of each batch itself.
-    pub(super) fn origin(&self) -> Origin {
-        match self {
-            Self::Overwrite => Origin::Overwrite,
-            _ if self.is_first_load() => Origin::Import,
-            _ => Origin::replay(),
+    pub(super) fn write_options(&self) -> WriteOptions {
+        WriteOptions {
+            is_from_inbox: matches!(self, Self::Daemon { .. }),
+            existing_only: matches!(
+                self,
+                Self::Replay { existing_only: true, .. } | Self::Overwrite
+            ),
+            overwrites: matches!(self, Self::Overwrite),
+            // It writes rows that are in use, and the feed would wait with it.
+            skips_lock_waits: matches!(self, Self::Overwrite),
+            trusts_known_locks: false,
         }
     }
 

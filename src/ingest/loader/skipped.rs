@@ -75,7 +75,7 @@ impl Skipped {
             let feed = feed.map_err(|error| LoadError::from_reading(path, error))?;
             // Not `source.name`: that of an archive's member must not become a path.
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            Ok::<_, LoadError>(spool.save_skipped(&name, &feed, &reason)?)
+            Ok::<_, LoadError>(spool.save_skipped(&name, source.arrival, &feed, &reason)?)
         });
         let file = printable(&saved.await?.to_string_lossy());
         let first = self.0.values().next().map(Fault::to_string).unwrap_or_default();

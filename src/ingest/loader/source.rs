@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::{LoadError, Source};
+use crate::feed::Arrival;
 use crate::spool::{ArchivedFile, FileRange, Fingerprint, member_label};
 use crate::util::text::shortened;
 
@@ -19,19 +20,26 @@ pub struct Extracted {
 }
 
 impl Source {
-    pub fn file(position: u64, path: &Path) -> Self {
+    pub fn file(position: u64, path: &Path, arrival: Arrival) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Self { position, name, path: path.to_owned(), extracted: None, must_stream: false }
+        Self { position, name, path: path.to_owned(), extracted: None, arrival, must_stream: false }
     }
 
     /// `bytes` is what was extracted, if the file is packed.
     pub fn archived(position: u64, file: ArchivedFile, bytes: Option<FileRange>) -> Self {
         let Some((packed, bytes)) = file.packed.zip(bytes) else {
-            return Self::file(position, &file.path);
+            return Self::file(position, &file.path, file.arrival);
         };
         let name = shortened(packed.member.rsplit('/').next().unwrap_or_default(), NAME_CHARACTERS);
         let extracted = Some(Extracted { member: packed.member, bytes });
-        Self { position, name, path: file.path, extracted, must_stream: false }
+        Self {
+            position,
+            name,
+            path: file.path,
+            extracted,
+            arrival: file.arrival,
+            must_stream: false,
+        }
     }
 
     pub fn open(&self) -> Result<(Box<dyn Read + Send>, Fingerprint), LoadError> {

@@ -29,7 +29,7 @@ impl Loader {
         }
         let (written, mut changes) = self.writer().write(&records).await?;
         for change in &mut changes {
-            change.file = file_ends.partition_point(|end| *end <= change.arrival);
+            change.file = file_ends.partition_point(|end| *end <= change.index);
         }
         let names: Vec<_> = metadata.iter().map(|(name, _)| *name).collect();
         let mut log = Appender::default();
@@ -90,7 +90,7 @@ impl Loader {
         staged: &mut Staged,
     ) -> Result<(), LoadError> {
         let mut log = Appender::default();
-        self.add_piece(name, piece, staged, &mut log).await?;
+        self.with_lock_waits(async |it| it.add_piece(name, piece, staged, &mut log).await).await?;
         Ok(log.finish(&mut self.connection).await?)
     }
 

@@ -125,7 +125,7 @@ impl Enqueuer<'_> {
         let Some(Page { found, mut missing, last_row }) = page else { return Ok(None) };
         // The files that are set aside are all in memory.
         missing.retain(|row| !row.is_set_aside);
-        let found = found.into_iter().filter(|(_, is_set_aside)| !is_set_aside);
+        let found = found.into_iter().filter(|(_, row)| !row.is_set_aside);
         let rows: Vec<_> = missing.iter().map(|row| row.id).collect();
         self.write(async |it| saved_xml::remove(it, node, &rows).await).await?;
         self.queue.remove_from_overflow(&missing);
@@ -171,23 +171,34 @@ impl Enqueuer<'_> {
                     && self.app.spool.inbox_file(&file.name).is_some()
             };
             let mut seen = HashSet::new();
-            let new: Vec<_> =
-                part.iter().filter(is_new).filter(|it| seen.insert(&it.name)).collect();
+            let new = part.iter().filter(is_new).filter(|it| seen.insert(&it.name));
+            let mut new: Vec<_> = new.cloned().collect();
             if new.is_empty() {
                 continue;
             }
+            self.fix_arrivals(&mut new).await?;
             let node = &self.node.id;
-            let names: Vec<_> = new.iter().map(|file| file.name.as_str()).collect();
-            let rows = self.write(async |it| saved_xml::add(it, node, &names).await).await?;
-            self.write(async |it| saved_xml::remove_of_kit(it, &names).await).await?;
+            let listed = new.iter().map(|it| (&*it.name, it.needs_arrival().then_some(it.arrived)));
+            let listed: Vec<_> = listed.collect();
+            let rows = self.write(async |it| saved_xml::add(it, node, &listed).await).await?;
             let rows: HashMap<_, _> =
                 rows.iter().map(|row| (row.file_name.as_str(), row.id)).collect();
-            let entry =
-                |file: &InboxFile| Some(Entry { row: *rows.get(&*file.name)?, file: file.clone() });
+            let entry = |file: InboxFile| Some(Entry { row: *rows.get(&*file.name)?, file });
             let entries: Option<Vec<_>> = new.into_iter().map(entry).collect();
             self.queue.add(entries.ok_or(QueueError::OutOfSync)?);
             // Listing a long backlog must not starve the worker.
             self.read_overflow().await?;
+        }
+        Ok(())
+    }
+
+    /// A file that the kit had listed keeps its place at the takeover, however late it turns up.
+    async fn fix_arrivals(&mut self, files: &mut [InboxFile]) -> Result<(), DbError> {
+        let names: Vec<_> = files.iter().map(|file| file.name.as_str()).collect();
+        let of_kit = self.write(async |it| saved_xml::remove_of_kit(it, &names).await).await?;
+        let of_kit: HashMap<_, _> = of_kit.iter().map(|it| (&it.file_name, it.arrival)).collect();
+        for file in files {
+            self.queue.take(&self.app.spool, file, of_kit.get(&file.name).copied().flatten());
         }
         Ok(())
     }

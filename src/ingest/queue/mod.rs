@@ -16,12 +16,13 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::recovery::RecoveryError;
 use crate::db::{DbError, saved_xml};
-use crate::spool::{InboxFile, NameSet, SpoolError};
+use crate::spool::{InboxFile, NameSet, Spool, SpoolError, clock};
 pub use enqueuer::Enqueuer;
 pub use reconcile::{Applied, AppliedBatch, reconcile};
 
@@ -65,6 +66,8 @@ struct State {
     /// How many waiting files are in `saved_xml` only. Their ids are higher than `last_row`.
     overflow: usize,
     last_row: i64,
+    /// When the latest of the queued files came.
+    latest: Timestamp,
     claimed: Vec<u64>,
     /// By id in `saved_xml`.
     set_aside: BTreeMap<i64, Entry>,
@@ -176,6 +179,19 @@ impl Queue {
     /// Every file of the batch has been moved.
     pub fn mark_archived(&self, batch: i64) {
         self.state.lock().archived_batches.push(batch);
+    }
+
+    /// Fixes the arrival of the next file in the queue, unless its name or its row has one.
+    fn take(&self, spool: &Spool, file: &mut InboxFile, listed: Option<Timestamp>) {
+        let latest = self.state.lock().latest;
+        match listed {
+            Some(listed) => file.arrived = listed,
+            None if file.needs_arrival() => spool.take(file, latest),
+            None => {}
+        }
+        if !clock::is_ahead(file.arrived) {
+            self.state.lock().latest = latest.max(file.arrived);
+        }
     }
 
     fn add(&self, entries: impl IntoIterator<Item = Entry>) {

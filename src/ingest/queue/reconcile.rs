@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::sync::Arc;
 
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Queue, QueueError, batches};
@@ -14,7 +15,28 @@ use crate::util::text::printable;
 
 /// A file as `feedkeeper_batches` records it. The fingerprint tells it from a later file of that name.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Applied(pub String, pub Fingerprint);
+pub struct Applied(
+    String,
+    Fingerprint,
+    /// When it was taken, if its name has no arrival.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    Option<Timestamp>,
+);
+
+impl Applied {
+    pub fn new(file: &InboxFile, read: &Fingerprint) -> Self {
+        Self(file.name.clone(), read.clone(), file.needs_arrival().then_some(file.arrived))
+    }
+
+    /// `None` if the file has left the inbox.
+    pub fn unmoved(self, spool: &Spool) -> Option<(InboxFile, Fingerprint)> {
+        let Self(name, read, taken) = self;
+        let (mut file, found) =
+            (spool.inbox_file(&name)?, spool.inbox_path(&name).metadata().ok()?);
+        file.arrived = taken.unwrap_or(file.arrived);
+        (Fingerprint::of(&found) == read).then_some((file, read))
+    }
+}
 
 /// Files whose rows are committed, and which are still to be moved.
 pub struct AppliedBatch {
@@ -24,8 +46,7 @@ pub struct AppliedBatch {
 
 /// Some of a node's rows in `saved_xml`, compared with the inbox.
 pub(super) struct Page {
-    /// Each with whether it is set aside.
-    pub found: Vec<(Entry, bool)>,
+    pub found: Vec<(Entry, Listed)>,
     pub missing: Vec<Listed>,
     pub last_row: i64,
 }
@@ -45,7 +66,10 @@ impl Page {
             let (mut found, mut missing) = (Vec::new(), Vec::new());
             for row in rows {
                 match spool.inbox_file(&row.file_name) {
-                    Some(file) => found.push((Entry { row: row.id, file }, row.is_set_aside)),
+                    Some(InboxFile { name, arrived }) => {
+                        let file = InboxFile { name, arrived: row.arrival.unwrap_or(arrived) };
+                        found.push((Entry { row: row.id, file }, row));
+                    }
                     None => missing.push(row),
                 }
             }
@@ -101,7 +125,14 @@ async fn add_rows(
     let (mut after, mut first_missing, mut missing) = (BEFORE_FIRST, None, 0);
     while let Some(page) = Page::read(connection, spool, &queue.node, after).await? {
         let mut orphans: Vec<_> = page.missing.iter().map(|row| row.id).collect();
-        for (entry, is_set_aside) in page.found {
+        let mut taken = Vec::new();
+        for (mut entry, Listed { is_set_aside, arrival, .. }) in page.found {
+            // A file that an earlier release set aside must not overtake those loaded since.
+            let arrival = arrival.or(is_set_aside.then_some(entry.file.arrived));
+            queue.take(spool, &mut entry.file, arrival);
+            if arrival.is_none() && entry.file.needs_arrival() {
+                taken.push((entry.row, entry.file.arrived));
+            }
             if queue.known.contains(&entry.file.name) {
                 orphans.push(entry.row);
             } else if is_set_aside {
@@ -111,6 +142,7 @@ async fn add_rows(
             }
         }
         saved_xml::remove(connection, &queue.node, &orphans).await?;
+        saved_xml::set_arrivals(connection, &taken).await?;
         (after, missing) = (page.last_row, missing + page.missing.len());
         first_missing = first_missing.or(page.missing.into_iter().next());
     }
@@ -131,10 +163,20 @@ async fn adopt_rows_of_kit(
     spool: &Arc<Spool>,
     node: &str,
 ) -> Result<(), QueueError> {
-    let (mut after, mut elsewhere) = (BEFORE_FIRST, Vec::new());
+    let (mut after, mut elsewhere, mut takeover) = (BEFORE_FIRST, Vec::new(), None);
+    let (_, last_id) = saved_xml::ids_of_kit(connection).await?;
     while let rows @ [.., last] =
         &saved_xml::page(connection, None, after, ROWS_PER_STATEMENT).await?[..]
     {
+        let takeover = match takeover {
+            Some(takeover) => takeover,
+            None => *takeover.insert(before_waiting_pushes(spool).await?),
+        };
+        let arrival =
+            |id: i64| takeover.checked_sub(SignedDuration::from_micros(last_id - id)).ok();
+        let new = rows.iter().filter(|row| row.arrival.is_none());
+        let arrivals: Vec<_> = new.filter_map(|row| Some((row.id, arrival(row.id)?))).collect();
+        saved_xml::set_arrivals(connection, &arrivals).await?;
         let (ids, spool) = (Vec::from_iter(rows.iter().map(|row| row.id)), Arc::clone(spool));
         let is_here = move |id: &i64| spool.inbox_file(&format!("{id}.xml")).is_some();
         let (here, others): (Vec<_>, Vec<_>) =
@@ -155,15 +197,16 @@ async fn adopt_rows_of_kit(
     Ok(())
 }
 
+async fn before_waiting_pushes(spool: &Arc<Spool>) -> Result<Timestamp, SpoolError> {
+    let spool = Arc::clone(spool);
+    blocking(move || spool.before_waiting(InboxFile::is_push)).await
+}
+
 fn not_yet_archived(spool: &Spool, number: i64, recorded: &str) -> AppliedBatch {
     let recorded: Vec<Applied> = serde_json::from_str(recorded).unwrap_or_else(|error| {
         tracing::warn!("the record of batch {number} is damaged ({error}). Its files load again");
         Vec::new()
     });
-    let files = recorded.into_iter().filter_map(|Applied(name, fingerprint)| {
-        let file = spool.inbox_file(&name)?;
-        let found = Fingerprint::of(&spool.inbox_path(&name).metadata().ok()?);
-        (found == fingerprint).then_some((file, fingerprint))
-    });
+    let files = recorded.into_iter().filter_map(|file| file.unmoved(spool));
     AppliedBatch { number, files: files.collect() }
 }

@@ -11,6 +11,7 @@
 //! - While a gap is open, the database's checkpoint does not pass it. So a dump taken then shows
 //!   the gap too.
 
+mod assumed;
 mod checkpoint;
 mod gap;
 mod local;
@@ -19,6 +20,7 @@ pub mod sql;
 use crate::db::DbError;
 use crate::spool::SpoolError;
 
+pub use assumed::fix_assumed_arrival;
 pub use checkpoint::{Checkpoint, is_behind, wait_for_stable_tables};
 pub use gap::{Gap, gap, replayed};
 

@@ -7,6 +7,7 @@
 //! Rows are deleted as any other writer would, so the triggers update the backup and history.
 
 pub mod foreign_key;
+mod purged;
 mod sql;
 
 use std::collections::HashSet;
@@ -20,6 +21,7 @@ use crate::db::{Connection, DbError};
 use crate::store::IDS_PER_SELECT;
 use sql::{Candidate, OFFERS, OUTCOMES, Queries};
 
+pub use purged::PurgedOdds;
 pub use sql::PURGED_OUTCOMES;
 
 /// The columns without which no row's match, or no match's age, is known.

@@ -8,6 +8,7 @@ use crate::config::Config;
 use crate::db::dialect::list;
 use crate::db::{Connection, DbError};
 use crate::purge::scan::Times;
+use crate::store::arrivals;
 
 pub const OFFERS: &str = "bettingoffer";
 pub const OUTCOMES: &str = "outcome";
@@ -19,7 +20,7 @@ const REMEMBERED_FOR: Duration = Duration::from_hours(30 * 24);
 const NO_DATE: &str = "'1970-01-03 00:00:00'";
 
 pub struct Queries {
-    cutoff: Moment,
+    pub cutoff: Moment,
     /// In milliseconds since 1970.
     forget_before: i64,
     /// `None` without a backup. Then a lost table cannot be told from orphans, and none is removed.
@@ -142,7 +143,7 @@ impl Queries {
         (joins, format!("({is_orphan})"))
     }
 
-    fn has_ended(&self, event: &str) -> String {
+    pub fn has_ended(&self, event: &str) -> String {
         format!(
             "(({event}.status_type IN ('finished', 'cancelled', 'deleted') OR {event}.del = 'yes') \
              AND {})",
@@ -198,6 +199,7 @@ pub async fn delete(connection: &mut Connection, table: &str, ids: &[i64]) -> Re
     // With an IN list, a server may scan the table, and wait for rows that are not in the list.
     let wanted: Vec<_> = ids.iter().map(|id| format!("SELECT {id} AS id")).collect();
     let wanted = wanted.join(" UNION ALL ");
+    arrivals::forget(connection, table, ids).await?;
     let (ids, now, mut sql) = (list(ids), connection.engine().now(), String::new());
     if table == OUTCOMES {
         sql = format!(
@@ -205,9 +207,6 @@ pub async fn delete(connection: &mut Connection, table: &str, ids: &[i64]) -> Re
              FROM {OUTCOMES} r JOIN event e ON e.id = r.objectFK WHERE r.id IN ({ids});"
         );
     }
-    sql += &format!(
-        "DELETE FROM feedkeeper_versions WHERE table_name = '{table}' AND record_id IN ({ids});"
-    );
     sql += &connection.engine().either(
         format!("DELETE {table} FROM ({wanted}) w STRAIGHT_JOIN {table} ON {table}.id = w.id"),
         format!("DELETE FROM {table} WHERE id IN ({ids})"),

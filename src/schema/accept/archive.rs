@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use jiff::tz::Offset;
 use tokio_util::sync::CancellationToken;
 
 use crate::db::Connection;
-use crate::ingest::loader::LoadError;
+use crate::ingest::loader::{LoadError, Source};
 use crate::ingest::queue::{Applied, batches};
 use crate::spool::parsed_lock::ParsedLock;
-use crate::spool::{ArchivedFile, Day, DayListing, Fingerprint, Spool, SpoolError, until_stopped};
+use crate::spool::{ArchivedFile, Day, DayListing, InboxFile, Spool, SpoolError, until_stopped};
 use crate::util::task::blocking;
 
 pub struct Archive {
@@ -32,7 +31,7 @@ impl Archive {
         blocking(move || {
             let now = Timestamp::now();
             let oldest = spool.waiting()?.iter().map(|file| file.arrived).fold(now, Ord::min);
-            let first_open_day = Day::On(Offset::UTC.to_datetime(oldest).date());
+            let first_open_day = Day::of(oldest);
             Ok(Self {
                 node: spool.node_id()?,
                 spool,
@@ -85,15 +84,14 @@ impl Archive {
     }
 
     /// The files that are committed but still in the inbox.
-    pub async fn unmoved(&self, connection: &mut Connection) -> Result<Vec<PathBuf>, LoadError> {
+    pub async fn unmoved(&self, connection: &mut Connection) -> Result<Vec<Source>, LoadError> {
         let recorded = batches::of_node(connection, &self.node).await?;
         let applied = recorded
             .iter()
             .flat_map(|(_, files)| serde_json::from_str::<Vec<Applied>>(files).unwrap_or_default());
-        let not_yet_archived = |Applied(name, fingerprint)| {
-            let path = self.spool.inbox_path(&name);
-            (Fingerprint::of(&path.metadata().ok()?) == fingerprint).then_some(path)
-        };
-        Ok(applied.filter_map(not_yet_archived).collect())
+        let unmoved = applied.filter_map(|file| file.unmoved(&self.spool));
+        let source =
+            |it: InboxFile| Source::file(0, &self.spool.inbox_path(&it.name), it.arrival());
+        Ok(unmoved.map(|(file, _)| source(file)).collect())
     }
 }

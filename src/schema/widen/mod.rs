@@ -10,6 +10,7 @@ use crate::backup;
 use crate::db::{DbError, setup, writer_lock};
 use crate::feed::Fault;
 use crate::ingest::loader::{Job, LoadError, Loader, Purpose, Source};
+use crate::spool::InboxFile;
 use crate::spool::{ErrorFile, SpoolError};
 use sql::{Alteration, Plan};
 
@@ -81,7 +82,8 @@ pub async fn retry_unblocked(app: &App, applied: &Plan) -> Result<Vec<String>, L
 /// Counts the file's faults by loading it and rolling back, since only the server knows some
 /// refusals. `None` if the whole file would be refused.
 async fn bad_records(loader: &mut Loader, file: &ErrorFile) -> Result<Option<u64>, LoadError> {
-    let job = Job::Streamed(Source::file(1, &file.path));
+    let retry = InboxFile { name: file.name.clone(), arrived: file.rejected_at };
+    let job = Job::Streamed(Source::file(1, &file.path, retry.arrival()));
     loop {
         match loader.dry_run(&job).await {
             Ok(staged) => {

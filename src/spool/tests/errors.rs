@@ -47,7 +47,9 @@ fn no_name_reaches_outside_the_error_folder() {
 #[test]
 fn skipped_records_are_saved_once() {
     let site = Site::new();
-    let file = |feed: &str| site.spool.save_skipped("a.xml.gz", feed.as_bytes(), "why").unwrap();
+    let file = |feed: &str| {
+        site.spool.save_skipped("a.xml.gz", Default::default(), feed.as_bytes(), "why").unwrap()
+    };
     let paths = ["1", "2", "1", "2"].map(file);
     assert!(paths[0].ends_with("a.skipped.xml"));
     assert_eq!(paths.map(text), ["1", "2", "1", "2"]);

@@ -1,10 +1,7 @@
 //! Whether two cells mean the same, in columns that may have different types.
 
-use crate::catalog::{Kind, Limit, Value};
+use crate::catalog::{FLOAT_PRECISION, Kind, Limit, Value, without_zero_fraction};
 use crate::db::live_schema::LiveColumn;
-
-/// A FLOAT is shown with six digits.
-const FLOAT_PRECISION: f64 = 1e-5;
 
 pub type Cell<'a> = (&'a LiveColumn, &'a Value);
 
@@ -38,6 +35,5 @@ fn is_empty((column, value): Cell, other: &Value) -> bool {
 
 /// Removes a zero fraction and a midnight time, which only some column types print.
 fn trim_time(time: &str) -> &str {
-    let whole = time.split_once('.').filter(|(_, part)| part.bytes().all(|digit| digit == b'0'));
-    whole.map_or(time, |(whole, _)| whole).trim_end_matches(" 00:00:00")
+    without_zero_fraction(time).trim_end_matches(" 00:00:00")
 }

@@ -22,6 +22,7 @@ use crate::feed::GZIP_MAGIC;
 use crate::feed::{ReadError, Unpacked};
 use crate::ingest::queue::{self, QueueError};
 use crate::spool::{Fingerprint, Spool, SpoolError};
+use crate::store::arrivals;
 use crate::util::task::blocking;
 
 #[derive(Debug, Serialize)]
@@ -53,6 +54,8 @@ pub async fn run(app: &App) -> Result<Outcome, QueueError> {
     let inbox = app.spool.inbox_path("").components().collect();
     connection.keep_alive_during(blocking(move || rename_all(&spool, &rows))).await?;
     sql::clear_names(&mut connection).await?;
+    // The kit will write rows and note no arrival.
+    arrivals::forget_all(&mut connection).await?;
     Ok(Outcome { inbox, files, damaged, waiting_elsewhere })
 }
 
@@ -81,8 +84,11 @@ async fn enqueue_all(
 ) -> Result<(), QueueError> {
     let rows = saved_xml::of_node(connection, node).await?;
     let (listed, waiting) = (names(&rows).collect::<HashSet<_>>(), spool.waiting()?);
-    let new: Vec<_> =
-        waiting.iter().map(|it| &*it.name).filter(|it| !listed.contains(it)).collect();
+    let new: Vec<_> = waiting
+        .iter()
+        .filter(|it| !listed.contains(&*it.name))
+        .map(|it| (&*it.name, None))
+        .collect();
     for names in new.chunks(saved_xml::ROWS_PER_STATEMENT) {
         saved_xml::add(connection, node, names).await?;
     }

@@ -36,7 +36,7 @@ pub async fn renumber(
 /// many rows other nodes still have.
 pub async fn release(connection: &mut Connection, node: &str) -> Result<u64, DbError> {
     let sql = format!(
-        "UPDATE saved_xml SET node = NULL, ut = ut WHERE {}; \
+        "UPDATE saved_xml SET node = NULL, arrival = NULL, ut = ut WHERE {}; \
          DELETE FROM feedkeeper_version_tables; \
          SELECT COUNT(*) FROM saved_xml WHERE node IS NOT NULL",
         belongs_to(connection, node)

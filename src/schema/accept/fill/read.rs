@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use super::{Fill, ROWS_PER_TRANSACTION};
 use crate::catalog::{ID, Value};
 use crate::db::writer_lock;
-use crate::ingest::import::{Groups, Input, list_archive, sources_of};
+use crate::ingest::import::{Groups, Input, list_archive};
 use crate::ingest::loader::{LoadError, Piece, Pieces, Source};
-use crate::spool::{ArchivedFile, InboxFile};
+use crate::spool::{ArchivedFile, arrival};
 
 /// Well inside the shortest `database.timeout`, after which an idle connection is dropped.
 const PING_INTERVAL: Duration = Duration::from_millis(500);
@@ -22,19 +24,22 @@ impl Fill<'_> {
         accept.progress.reset();
         accept.progress.set_message("Reading files");
         accept.progress.set_length(archived);
-        for input in &accept.more_files {
-            match input {
-                Input::Files(paths) => {
-                    accept.progress.inc_length(paths.len() as u64);
-                    self.read_sources(&sources_of(paths)).await?;
+        let mut next_arrival = arrival::long_before(Timestamp::now());
+        for input in accept.more_files.iter().cloned() {
+            let mut files = match input {
+                Input::Files(files) => {
+                    accept.progress.inc_length(files.len() as u64);
+                    files
                 }
                 Input::Archive(path) => {
-                    match list_archive(path, &accept.stop, &mut self.loader.connection).await {
-                        Ok(archive) => self.read_archived(archive.files).await?,
-                        Err(error) => self.note_damaged_archive(path, error)?,
+                    match list_archive(&path, &accept.stop, &mut self.loader.connection).await {
+                        Ok(archive) => archive.files,
+                        Err(error) => self.note_damaged_archive(&path, error).map(|()| vec![])?,
                     }
                 }
-            }
+            };
+            arrival::set_for_imported(&mut files, &mut next_arrival);
+            self.read_archived(files).await?;
         }
         for day in self.archive.days().await? {
             let listing = self.archive.list(day, &accept.stop);
@@ -95,7 +100,7 @@ impl Fill<'_> {
                 }
             }
             let mut read = 0;
-            while read < unmoved.len() && self.read_file(&Source::file(0, &unmoved[read])).await? {
+            while read < unmoved.len() && self.read_file(&unmoved[read]).await? {
                 read += 1;
             }
             if read == unmoved.len() {
@@ -103,7 +108,7 @@ impl Fill<'_> {
             }
             // That file has just moved, and the listing may have missed it.
             unmoved.drain(..=read);
-            unmoved.retain(|path| path.exists());
+            unmoved.retain(|source| source.path.exists());
         }
     }
 
@@ -116,14 +121,13 @@ impl Fill<'_> {
             Err(error) if error.is_missing_file() => return Ok(false),
             opened => opened?.0,
         };
-        let file = InboxFile { name: source.name.clone(), arrived: Default::default() };
         loop {
             if self.pinged.elapsed() > PING_INTERVAL {
                 writer_lock::peek(&mut self.loader.connection).await?;
                 self.pinged = Instant::now();
             }
             match pieces.next(&mut self.loader.connection).await {
-                Ok(Some(piece)) if !self.is_interrupted() => self.add_piece(&file, piece).await?,
+                Ok(Some(piece)) if !self.is_interrupted() => self.add_piece(source, piece).await?,
                 Ok(_) => return Ok(true),
                 Err(LoadError::Fault(fault)) => {
                     self.tally.damaged_files += 1;
@@ -135,7 +139,7 @@ impl Fill<'_> {
         }
     }
 
-    async fn add_piece(&mut self, file: &InboxFile, piece: Piece) -> Result<(), LoadError> {
+    async fn add_piece(&mut self, file: &Source, piece: Piece) -> Result<(), LoadError> {
         for fault in piece.bad.iter().map(|bad| &bad.fault) {
             let table = fault.table.as_ref().and_then(|table| self.catalog.find(table));
             if let Some(table) = table.filter(|table| self.targets.contains_key(table)) {
@@ -157,7 +161,7 @@ impl Fill<'_> {
                     Some(value) => value,
                     None => continue,
                 };
-                self.newest.offer(&record, (at, value), !file.is_retry()).await?;
+                self.newest.offer(&record, (at, value)).await?;
             }
             if target.is_new && self.loads_rows {
                 let texts = record.values.iter().flatten().filter_map(Value::as_text);

@@ -1,19 +1,15 @@
 //! The newest value that the archive holds for each cell. There can be more cells than fit in
 //! memory, so they go to a temporary SQLite table, whose file vanishes with the process.
 
-use std::time::Duration;
-
 use crate::catalog::{TableId, Value};
-use crate::config::{Config, Secret};
 use crate::db::dialect::list;
-use crate::db::{Connection, Database, DbError, Engine};
+use crate::db::scratch::Scratch;
+use crate::db::{DbError, Engine};
 use crate::feed::Record;
-use crate::store::Version;
+use crate::store::{Position, Version};
 
 /// Large enough that the overhead of a statement is negligible.
 const PENDING_BYTES: usize = 1 << 20;
-/// The disk is local, so this only has to allow for a very busy one.
-const SCRATCH_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub struct Cell {
     pub id: i64,
@@ -23,7 +19,7 @@ pub struct Cell {
 }
 
 pub struct NewestValues {
-    scratch: Connection,
+    scratch: Scratch,
     /// Rows of an INSERT, in the order offered.
     pending: Vec<String>,
     pending_bytes: usize,
@@ -31,14 +27,8 @@ pub struct NewestValues {
 
 impl NewestValues {
     pub async fn open() -> Result<Self, DbError> {
-        let mut config = Config::default();
-        config.database.url = Some(Secret::new("sqlite://:memory:"));
-        config.database.timeout = SCRATCH_TIMEOUT;
-        let database = Database::new(&config).map_err(|it| DbError::Unusable(it.to_string()))?;
-        let mut scratch = database.connect().await?;
-        let create = "PRAGMA temp_store = FILE; CREATE TEMP TABLE newest \
-                      (tab, id, col, n, ut, wins_ties, value, PRIMARY KEY (tab, id, col))";
-        scratch.execute(create).await.map_err(scratch_error)?;
+        let columns = "tab, id, col, n, ut, arrival, ordinal, value, PRIMARY KEY (tab, id, col)";
+        let scratch = Scratch::with_table("newest", columns).await?;
         Ok(Self { scratch, pending: Vec::new(), pending_bytes: 0 })
     }
 
@@ -47,15 +37,16 @@ impl NewestValues {
         &mut self,
         record: &Record,
         (column, value): (usize, &Value),
-        wins_ties: bool,
     ) -> Result<(), DbError> {
         let Version { n, ut, .. } = Version::of(record);
         let row = format!(
-            "({},{},{column},{},{},{wins_ties},{})",
+            "({},{},{column},{},{},{},{},{})",
             record.table,
             record.id,
             n.unwrap_or(i64::MIN),
             Engine::Sqlite.text(ut.unwrap_or("")),
+            Position::of(record).arrival,
+            Position::of(record).ordinal,
             Engine::Sqlite.literal(value)
         );
         self.pending_bytes += row.len();
@@ -76,7 +67,7 @@ impl NewestValues {
              FROM newest WHERE tab = {table} AND id >= {first_id} ORDER BY id LIMIT {rows}) \
              ORDER BY id, col"
         );
-        let rows = self.scratch.query(&sql).await.map_err(scratch_error)?;
+        let rows = self.scratch.query(&sql).await?;
         let cells = rows.iter().map(|row| Cell {
             id: row.integer(0),
             column: row.count(1) as usize,
@@ -87,8 +78,8 @@ impl NewestValues {
 
     pub async fn cells(&mut self) -> Result<u64, DbError> {
         self.flush().await?;
-        let count = self.scratch.query_row("SELECT COUNT(*) FROM newest").await;
-        Ok(count.map_err(scratch_error)?.count(0))
+        let rows = self.scratch.query("SELECT COUNT(*) FROM newest").await?;
+        Ok(rows.first().map_or(0, |row| row.count(0)))
     }
 
     async fn flush(&mut self) -> Result<(), DbError> {
@@ -97,18 +88,13 @@ impl NewestValues {
         }
         let sql = format!(
             "INSERT INTO newest VALUES {} ON CONFLICT DO UPDATE \
-             SET n = excluded.n, ut = excluded.ut, value = excluded.value \
-             WHERE (excluded.n, excluded.ut, excluded.wins_ties) > (n, ut, FALSE)",
+             SET n = excluded.n, ut = excluded.ut, arrival = excluded.arrival, \
+             ordinal = excluded.ordinal, value = excluded.value \
+             WHERE (excluded.n, excluded.ut, excluded.arrival, excluded.ordinal) \
+             > (n, ut, arrival, ordinal)",
             list(self.pending.drain(..))
         );
         self.pending_bytes = 0;
-        self.scratch.execute(&sql).await.map(drop).map_err(scratch_error)
+        self.scratch.query(&sql).await.map(drop)
     }
-}
-
-fn scratch_error(error: DbError) -> DbError {
-    DbError::Unusable(format!(
-        "cannot use a temporary file: {}. Free space in /var/tmp, or name another folder in TMPDIR",
-        error.server_message()
-    ))
 }

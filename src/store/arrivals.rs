@@ -1,0 +1,212 @@
+//! `feedkeeper_versions`: which record last carried each row's version.
+//!
+//! - An entry commits with its row. An identical record moves it too, and writes nothing else.
+//! - A row without an entry was written by the kit, an earlier release or the site. It counts as
+//!   having arrived at the upgrade or takeover.
+//! - An entry outlives its row for a while (`sweep.rs`), so that a restore finds it.
+//! - Where the row's own `ut` cannot be relied on, the entry has the version too
+//!   (`sent_versions.rs`).
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Write;
+
+use jiff::Timestamp;
+
+use super::fold::{Stored, Won};
+use super::sent_versions::SentVersions;
+use super::{Position, Version};
+use crate::catalog::{Catalog, Table, Value};
+use crate::db::dialect::list;
+use crate::db::{Connection, DbError, Engine, Row, migrations, saved_xml, writer_lock};
+use crate::spool::InboxFile;
+
+/// Keeps a statement near 200 KB, and a transaction under a cluster's limit.
+const ROWS_PER_STATEMENT: usize = 4000;
+
+#[derive(Debug, Default)]
+pub struct Arrivals {
+    pub(super) sent_versions: SentVersions,
+    /// In microseconds since 1970. `None` until the upgrade or takeover, when there is no entry.
+    pub assumed: Option<i64>,
+}
+
+impl Arrivals {
+    /// For a writer. Call it outside a transaction.
+    pub(super) async fn reconcile(
+        connection: &mut Connection,
+        catalog: &Catalog,
+    ) -> Result<Self, DbError> {
+        let sent_versions = SentVersions::reconcile(connection, catalog).await?;
+        Ok(Self { sent_versions, assumed: Some(assumed(connection).await?.unwrap_or_default()) })
+    }
+
+    /// For a reader, which may come before any writer.
+    pub async fn read(connection: &mut Connection) -> Result<Self, DbError> {
+        if migrations::pending(connection).await? > 0 {
+            return Ok(Self::default());
+        }
+        let sent_versions = SentVersions::listed(connection).await?;
+        Ok(Self { sent_versions, assumed: assumed(connection).await? })
+    }
+
+    /// Adds what the entries say to those `stored` rows that are among `ids`.
+    pub async fn add_to(
+        &self,
+        connection: &mut Connection,
+        table: &Table,
+        ids: &[i64],
+        stored: &mut HashMap<i64, Stored>,
+    ) -> Result<(), DbError> {
+        let ids = if self.assumed.is_some() { ids } else { &[] };
+        let columns = "arrival, ordinal, generation, n, ut, utc_offset";
+        let entries = select(connection, table, columns, ids).await?;
+        let entries: HashMap<_, _> = entries.iter().map(|it| (it.integer(0), it)).collect();
+        for id in ids {
+            let (Some(row), entry) = (stored.get_mut(id), entries.get(id)) else { continue };
+            row.carried = entry.and_then(|entry| {
+                Some(Position { arrival: entry.value(1).as_integer()?, ordinal: entry.integer(2) })
+            });
+            let sent = entry.and_then(|entry| entry.0[3..].first_chunk());
+            row.sent_ut = self.sent_versions.sent_ut(&table.name, row.version(), sent);
+        }
+        Ok(())
+    }
+
+    /// The statements that store the entries, within the transaction that writes the rows.
+    pub(super) fn upserts(&self, engine: Engine, table: &Table, won: &[Won]) -> Vec<String> {
+        // Each column that is assigned costs time, so the usual entry has only two.
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for won in won {
+            let has_version = self.sent_versions.covers(&table.name, won.version);
+            groups.entry((has_version, won.is_repeat)).or_default().push(won);
+        }
+        let (name, generation) =
+            (engine.text(&table.name), self.sent_versions.generation(&table.name));
+        let mut statements = Vec::new();
+        for ((has_version, is_repeat), won) in groups {
+            let mut columns = vec!["generation", "arrival", "ordinal"];
+            columns.extend(["n", "ut", "utc_offset"].into_iter().filter(|_| has_version));
+            columns.extend(is_repeat.then_some("repeated_at"));
+            let assigned = columns.iter().copied().skip(usize::from(!has_version));
+            let end = engine.or_update("table_name, record_id", assigned);
+            for won in won.chunks(ROWS_PER_STATEMENT) {
+                let columns = list(&columns);
+                let mut sql = format!(
+                    "INSERT INTO feedkeeper_versions (table_name,record_id,{columns}) VALUES "
+                );
+                for Won { id, version, position: Position { arrival, ordinal }, .. } in won {
+                    let _ = write!(sql, "({name},{id},{generation},{arrival},{ordinal}");
+                    if has_version {
+                        push_version(engine, &mut sql, version);
+                    }
+                    if is_repeat {
+                        let _ = write!(sql, ",{}", engine.now());
+                    }
+                    sql.push_str("),");
+                }
+                sql.pop();
+                statements.push(sql + &end);
+            }
+        }
+        statements
+    }
+}
+
+fn push_version(engine: Engine, sql: &mut String, version: &Version) {
+    let number = |number: Option<i64>| number.map_or(Value::Null, Value::Integer);
+    let ut = version.ut.map_or(Value::Null, |ut| Value::Text(ut.into()));
+    for value in [number(version.n), ut, number(version.utc_offset.map(i64::from))] {
+        sql.push(',');
+        engine.push_literal(sql, &value);
+    }
+}
+
+/// Each row is `record_id` and then `columns`.
+async fn select(
+    connection: &mut Connection,
+    table: &Table,
+    columns: &str,
+    ids: &[i64],
+) -> Result<Vec<Row>, DbError> {
+    let table = connection.text(&table.name);
+    let select = |ids| {
+        format!(
+            "SELECT record_id, {columns} FROM feedkeeper_versions \
+             WHERE table_name = {table} AND record_id IN ({ids})"
+        )
+    };
+    connection.query_by_ids(ids, select).await
+}
+
+/// When a record was last loaded that was identical to its row, by the database's clock.
+pub async fn repeated_at(
+    connection: &mut Connection,
+    table: &Table,
+    ids: &[i64],
+) -> Result<HashMap<i64, Timestamp>, DbError> {
+    let entries = select(connection, table, "repeated_at", ids).await?;
+    Ok(entries.iter().filter_map(|entry| Some((entry.integer(0), entry.time(1)?))).collect())
+}
+
+/// Gives restored rows whose entry is gone the time of the restore. Pushes that wait still win.
+pub(super) async fn add_missing(
+    connection: &mut Connection,
+    table: &Table,
+    ids: &[i64],
+) -> Result<(), DbError> {
+    let (table, insert) = (connection.text(&table.name), connection.engine().insert_ignore());
+    for ids in ids.chunks(ROWS_PER_STATEMENT) {
+        let arrival = before_queued(connection).await?.as_microsecond();
+        let rows = list(ids.iter().map(|id| format!("({table},{id},0,{arrival},{})", i64::MAX)));
+        let sql = format!(
+            "{insert} INTO feedkeeper_versions (table_name, record_id, generation, arrival, ordinal) \
+             VALUES {rows}"
+        );
+        connection.execute(&sql).await?;
+    }
+    Ok(())
+}
+
+/// Removes the entries of rows that are gone, or that no longer have the version last carried.
+pub async fn forget(connection: &mut Connection, table: &str, ids: &[i64]) -> Result<(), DbError> {
+    for ids in ids.chunks(super::IDS_PER_SELECT).map(list) {
+        let table = connection.text(table);
+        let sql = format!(
+            "DELETE FROM feedkeeper_versions WHERE table_name = {table} AND record_id IN ({ids})"
+        );
+        connection.execute(&sql).await?;
+    }
+    Ok(())
+}
+
+/// Makes every row count as the kit's at the next takeover.
+pub async fn forget_all(connection: &mut Connection) -> Result<(), DbError> {
+    let sql = connection.engine().either(
+        format!("DELETE FROM feedkeeper_versions LIMIT {ROWS_PER_STATEMENT}"),
+        "DELETE FROM feedkeeper_versions".into(),
+    );
+    while connection.execute(&sql).await? > 0 {}
+    let sql = "UPDATE feedkeeper_turn SET assumed_arrival = NULL;";
+    writer_lock::commit_with_lock(connection, sql).await.map(drop)
+}
+
+/// The moment before the oldest push that waits on any node, or before now.
+pub async fn before_queued(connection: &mut Connection) -> Result<Timestamp, DbError> {
+    let (name, now) = (saved_xml::oldest_push(connection).await?, Timestamp::now());
+    let oldest = InboxFile::named(name.as_ref(), now).map_or(now, |push| push.arrived.min(now));
+    Ok(Timestamp::from_microsecond(oldest.as_microsecond() - 1).unwrap_or(oldest))
+}
+
+pub async fn assumed(connection: &mut Connection) -> Result<Option<i64>, DbError> {
+    let row = connection.query_row("SELECT assumed_arrival FROM feedkeeper_turn").await?;
+    Ok(row.value(0).as_integer())
+}
+
+/// The first writer to call this decides.
+pub async fn assume(connection: &mut Connection, time: Timestamp) -> Result<(), DbError> {
+    let sql = format!(
+        "UPDATE feedkeeper_turn SET assumed_arrival = {} WHERE assumed_arrival IS NULL;",
+        time.as_microsecond()
+    );
+    writer_lock::commit_with_lock(connection, &sql).await.map(drop)
+}

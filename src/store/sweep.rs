@@ -1,0 +1,100 @@
+//! Removes the entries of `feedkeeper_versions` whose rows a site has deleted.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::{arrivals, shorten_lock_waits};
+use crate::catalog::{Catalog, Table};
+use crate::db::dialect::{list, name};
+use crate::db::{Connection, DbError};
+
+/// A recent entry stays, so that undoing a wrong DELETE finds it.
+const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
+const ROUND_INTERVAL: Duration = Duration::from_hours(24);
+/// A step takes a few milliseconds, for which a push may have to wait.
+const ENTRIES_PER_STEP: usize = super::IDS_PER_SELECT;
+const STEP_INTERVAL: Duration = Duration::from_millis(50);
+const RETRY_INTERVAL: Duration = Duration::from_mins(1);
+
+/// Walks the entries in the order of their key, at the start and then once a day.
+pub struct Sweep {
+    /// The key of the last entry that was looked at.
+    after: (String, i64),
+    due: Instant,
+}
+
+impl Default for Sweep {
+    fn default() -> Self {
+        Self { after: (String::new(), i64::MAX), due: Instant::now() }
+    }
+}
+
+impl Sweep {
+    pub fn due(&self) -> Instant {
+        self.due
+    }
+
+    /// Call it outside a transaction.
+    pub async fn step_if_due(
+        &mut self,
+        connection: &mut Connection,
+        catalog: &Catalog,
+    ) -> Result<(), DbError> {
+        if Instant::now() < self.due {
+            return Ok(());
+        }
+        self.due = Instant::now() + RETRY_INTERVAL;
+        // The feed waits for this, so it must not wait for a site's locks.
+        shorten_lock_waits(connection, true).await?;
+        let has_more = self.step(connection, catalog).await;
+        shorten_lock_waits(connection, false).await?;
+        self.due = Instant::now() + if has_more? { STEP_INTERVAL } else { ROUND_INTERVAL };
+        Ok(())
+    }
+
+    async fn step(
+        &mut self,
+        connection: &mut Connection,
+        catalog: &Catalog,
+    ) -> Result<bool, DbError> {
+        let (table, id) = (connection.text(&self.after.0), self.after.1);
+        let sql = format!(
+            "SELECT table_name, record_id, arrival FROM feedkeeper_versions \
+             WHERE (table_name = {table} AND record_id > {id}) OR table_name > {table} \
+             ORDER BY table_name, record_id LIMIT {ENTRIES_PER_STEP}"
+        );
+        let entries = connection.query(&sql).await?;
+        let cutoff = (Timestamp::now() - KEPT_FOR).as_microsecond();
+        for entries in entries.chunk_by(|one, next| one.text(0) == next.text(0)) {
+            let old = entries.iter().filter(|entry| entry.integer(2) < cutoff);
+            let old: Vec<_> = old.map(|entry| entry.integer(1)).collect();
+            if let Some(table) = catalog.named(entries[0].text(0))
+                && !without_row(connection, table, &old).await?.is_empty()
+            {
+                let remove = async |connection: &mut Connection| {
+                    let gone = without_row(connection, table, &old).await?;
+                    arrivals::forget(connection, &table.name, &gone).await
+                };
+                connection.with_writer_lock(remove).await?;
+            }
+        }
+        let last = entries.last().filter(|_| entries.len() == ENTRIES_PER_STEP);
+        self.after = last.map_or(Self::default().after, |it| (it.text(0).into(), it.integer(1)));
+        Ok(last.is_some())
+    }
+}
+
+async fn without_row(
+    connection: &mut Connection,
+    table: &Table,
+    ids: &[i64],
+) -> Result<Vec<i64>, DbError> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    let sql =
+        format!("SELECT id FROM {} WHERE id IN ({}) ORDER BY id", name(&table.name), list(ids));
+    let stored: Vec<_> = connection.query(&sql).await?.iter().map(|row| row.integer(0)).collect();
+    Ok(ids.iter().copied().filter(|id| stored.binary_search(id).is_err()).collect())
+}
