@@ -146,8 +146,10 @@ impl Spool {
         }
         // A name with an arrival is exact, so a long `retry --all` does not list the folder again.
         if found.is_none() && (name.contains('%') || names::arrival(name).is_none()) {
-            let is_meant =
-                |it: &ErrorFile| it.name == name || names::without_arrival(&it.name) == name;
+            let is_meant = |it: &ErrorFile| {
+                let own = names::without_arrival(&it.name);
+                it.name == name || own == name || own == names::without_gz(name)
+            };
             found = self.errors()?.into_iter().find(is_meant);
         }
         found

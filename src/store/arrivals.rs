@@ -20,8 +20,8 @@ use crate::db::dialect::list;
 use crate::db::{Connection, DbError, Engine, Row, migrations, saved_xml, writer_lock};
 use crate::spool::InboxFile;
 
-/// Keeps a statement near 200 KB, and a transaction under a cluster's limit.
-const ROWS_PER_STATEMENT: usize = 4000;
+/// Keeps a statement under 400 KB, and a transaction under a cluster's limit.
+const ROWS_PER_STATEMENT: usize = 2500;
 
 #[derive(Debug, Default)]
 pub struct Arrivals {
@@ -73,42 +73,52 @@ impl Arrivals {
     }
 
     /// The statements that store the entries, within the transaction that writes the rows.
-    pub(super) fn upserts(&self, engine: Engine, table: &Table, won: &[Won]) -> Vec<String> {
-        // Each column that is assigned costs time, so the usual entry has only two.
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for won in won {
-            let has_version = self.sent_versions.covers(&table.name, won.version);
-            groups.entry((has_version, won.is_repeat)).or_default().push(won);
-        }
+    pub(super) fn upserts(
+        &self,
+        engine: Engine,
+        table: &Table,
+        won: &[Won],
+    ) -> impl Iterator<Item = String> {
+        won.chunks(ROWS_PER_STATEMENT).flat_map(move |won| {
+            let mut groups = BTreeMap::<_, Vec<_>>::new();
+            for won in won {
+                let has_version = self.sent_versions.covers(&table.name, won.version);
+                groups.entry((has_version, won.is_repeat)).or_default().push(won);
+            }
+            groups.into_iter().map(move |(group, won)| self.upsert(engine, table, group, &won))
+        })
+    }
+
+    /// Each column that is assigned costs time, so the usual entry has only two.
+    fn upsert(
+        &self,
+        engine: Engine,
+        table: &Table,
+        (has_version, is_repeat): (bool, bool),
+        won: &[&Won],
+    ) -> String {
+        let mut columns = vec!["generation", "arrival", "ordinal"];
+        columns.extend(["n", "ut", "utc_offset"].into_iter().filter(|_| has_version));
+        columns.extend(is_repeat.then_some("repeated_at"));
         let (name, generation) =
             (engine.text(&table.name), self.sent_versions.generation(&table.name));
-        let mut statements = Vec::new();
-        for ((has_version, is_repeat), won) in groups {
-            let mut columns = vec!["generation", "arrival", "ordinal"];
-            columns.extend(["n", "ut", "utc_offset"].into_iter().filter(|_| has_version));
-            columns.extend(is_repeat.then_some("repeated_at"));
-            let assigned = columns.iter().copied().skip(usize::from(!has_version));
-            let end = engine.or_update("table_name, record_id", assigned);
-            for won in won.chunks(ROWS_PER_STATEMENT) {
-                let columns = list(&columns);
-                let mut sql = format!(
-                    "INSERT INTO feedkeeper_versions (table_name,record_id,{columns}) VALUES "
-                );
-                for Won { id, version, position: Position { arrival, ordinal }, .. } in won {
-                    let _ = write!(sql, "({name},{id},{generation},{arrival},{ordinal}");
-                    if has_version {
-                        push_version(engine, &mut sql, version);
-                    }
-                    if is_repeat {
-                        let _ = write!(sql, ",{}", engine.now());
-                    }
-                    sql.push_str("),");
-                }
-                sql.pop();
-                statements.push(sql + &end);
+        let mut sql = format!(
+            "INSERT INTO feedkeeper_versions (table_name,record_id,{}) VALUES ",
+            list(&columns)
+        );
+        for Won { id, version, position: Position { arrival, ordinal }, .. } in won {
+            let _ = write!(sql, "({name},{id},{generation},{arrival},{ordinal}");
+            if has_version {
+                push_version(engine, &mut sql, version);
             }
+            if is_repeat {
+                let _ = write!(sql, ",{}", engine.now());
+            }
+            sql.push_str("),");
         }
-        statements
+        sql.pop();
+        let assigned = columns.into_iter().skip(usize::from(!has_version));
+        sql + &engine.or_update("table_name, record_id", assigned)
     }
 }
 

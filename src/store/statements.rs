@@ -37,15 +37,17 @@ impl Default for Pacing {
 }
 
 impl Pacing {
+    /// `entries` are the statements for `feedkeeper_versions`.
     pub async fn execute(
         &mut self,
         connection: &mut Connection,
         table: &Table,
         writes: &[RowWrite<'_>],
+        entries: impl Iterator<Item = String>,
         options: WriteOptions,
     ) -> Result<(), DbError> {
         if !options.skips_lock_waits || writes.iter().all(|write| write.exists) {
-            return self.execute_all(connection, table, writes).await;
+            return self.execute_all(connection, table, writes, entries).await;
         }
         // Only the retries of files that are set aside find out whether the lock is still there.
         if let Some((at, message)) = &self.blocked_insert
@@ -55,7 +57,7 @@ impl Pacing {
             return Err(DbError::Conflict(message.clone()));
         }
         let started = Instant::now();
-        let outcome = self.execute_all(connection, table, writes).await;
+        let outcome = self.execute_all(connection, table, writes, entries).await;
         self.blocked_insert = match &outcome {
             Err(DbError::Conflict(message)) if started.elapsed() > SLOW_LOCK_ERROR => {
                 Some((Instant::now(), message.clone()))
@@ -65,25 +67,38 @@ impl Pacing {
         outcome
     }
 
+    /// Builds each statement while the server executes the one before.
     async fn execute_all(
         &mut self,
         connection: &mut Connection,
         table: &Table,
         writes: &[RowWrite<'_>],
+        mut entries: impl Iterator<Item = String>,
     ) -> Result<(), DbError> {
         let (limit, budget) = (connection.max_statement(), connection.timeout() / TIMEOUT_SHARE);
-        for mut run in upsert::runs(connection.engine(), table, writes) {
-            while let Some(sql) = run.next_sql(self.statement_bytes.min(limit / 2)) {
-                // The server would answer by closing the connection, which looks like an outage.
-                if sql.len() + 16 > limit {
-                    return Err(DbError::Refused(format!(
-                        "the record is larger than max_allowed_packet ({limit} bytes)"
-                    )));
-                }
-                let started = Instant::now();
-                connection.execute(&sql).await?;
+        let (engine, mut runs) = (connection.engine(), None);
+        let mut build = |size: usize| {
+            entries.next().map(|sql| (sql, false)).or_else(|| {
+                let runs = runs.get_or_insert_with(|| upsert::runs(engine, table, writes));
+                Some((runs.iter_mut().find_map(|run| run.next_sql(size.min(limit / 2)))?, true))
+            })
+        };
+        let mut next = build(self.statement_bytes);
+        while let Some((sql, is_paced)) = next {
+            // The server would answer by closing the connection, which looks like an outage.
+            if sql.len() + 16 > limit {
+                return Err(DbError::Refused(format!(
+                    "the record is larger than max_allowed_packet ({limit} bytes)"
+                )));
+            }
+            let (started, size, executed) =
+                (Instant::now(), self.statement_bytes, connection.execute(&sql));
+            let (executed, built) = tokio::join!(biased; executed, async { build(size) });
+            executed?;
+            if is_paced {
                 self.resize(sql.len(), started.elapsed(), budget);
             }
+            next = built;
         }
         Ok(())
     }

@@ -117,10 +117,8 @@ impl<B: Backup> Writer<'_, B> {
             rules.ensure_definition(connection, table).await?;
         }
         let pacing = rules.pacing.entry(table.name.clone()).or_default();
-        pacing.execute(connection, table, &fold.writes, *options).await?;
-        for sql in rules.arrivals.upserts(connection.engine(), table, &fold.won) {
-            connection.execute(&sql).await?;
-        }
+        let entries = rules.arrivals.upserts(connection.engine(), table, &fold.won);
+        pacing.execute(connection, table, &fold.writes, entries, *options).await?;
         if options.is_from_inbox {
             frozen::count(connection, &table.name, &fold.refusals).await?;
         }

@@ -95,11 +95,7 @@ fn only_the_odds_of_matches_long_over_go(engine: Engine) {
     daemon.load(feed([outcome(7, "tournament", 999), offer(7, 7, 999), offer(9, 9, 999)]));
     // More than one range, and many slices.
     daemon.load(feed((1000..3500).map(|id| offer(id, 11, 1))));
-    daemon.db.execute(
-        "INSERT INTO feedkeeper_versions (table_name, record_id, generation) \
-         VALUES ('bettingoffer', 1, 0), ('bettingoffer', 11, 0), ('outcome', 11, 0), ('event', 11, 0);
-         INSERT INTO feedkeeper_purged_outcomes VALUES (99, 11, 1)",
-    );
+    daemon.db.execute("INSERT INTO feedkeeper_purged_outcomes VALUES (99, 11, 1)");
     daemon.configure("retention.odds_after = '7d'");
     let preview = daemon.cli(&["check"]).succeeds().stdout;
     assert_mentions(&preview, &["would remove 2,508 rows", "bettingoffer: 2,504 rows"]);
@@ -109,7 +105,7 @@ fn only_the_odds_of_matches_long_over_go(engine: Engine) {
     assert_eq!(ids(&daemon, "outcome"), "1 2 3 4 5 6 7 8");
     assert_eq!(ids(&daemon, "bettingoffer"), "1 2 3 4 5 6 7 8 9");
     assert_eq!(ids(&daemon, "feedkeeper_purged_outcomes"), "11 12 13 14");
-    assert_eq!(daemon.db.count("feedkeeper_versions"), 2);
+    assert_eq!(daemon.db.count("feedkeeper_versions WHERE table_name <> 'event'"), 8 + 9);
     let status = daemon.cli(&["status"]).succeeds().stdout;
     assert_mentions(&status, &["odds after 7d: 2,508 rows removed, last round"]);
     let sample = "feedkeeper_purge_removed_rows{purge=\"odds\"} 2508";
@@ -238,7 +234,7 @@ fn the_odds_purge_says_what_holds_it_off(engine: Engine) {
         &daemon.cli(&["check"]).succeeds().stdout,
         &["does nothing while a foreign key"],
     );
-    db.execute("INSERT INTO feedkeeper_imports VALUES ('d', 'dump.xml', 1, 1); DROP TABLE tips");
+    db.execute("INSERT INTO feedkeeper_imports VALUES ('d', 'dump.xml', 1, 1, 1); DROP TABLE tips");
     wait_for_hold(&daemon, "import of dump.xml");
     // As if another node fell behind right after the first slice, and then went down.
     let now = || Timestamp::now().as_millisecond();

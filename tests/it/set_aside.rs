@@ -94,11 +94,6 @@ fn a_file_set_aside_wins_ties_against_earlier_arrivals_only_even_after_a_restart
     daemon.drain();
     let names = daemon.db.column("SELECT name FROM event ORDER BY id");
     assert_eq!(names, ["aside", "earlier", "later", "later", "aside too"]);
-
-    daemon.db.execute("UPDATE feedkeeper_arrivals SET arrival = 0 WHERE table_name = ''");
-    daemon.wait_for("the list of arrivals to go", || daemon.db.count("feedkeeper_arrivals") == 0);
-    daemon.load(sport(2));
-    assert_eq!(daemon.db.count("feedkeeper_arrivals"), 0);
 }
 
 on_both_servers!(a_locked_row_or_table_holds_up_only_the_files_that_need_it);

@@ -73,7 +73,10 @@ fn only_an_incomplete_dropped_file_waits_before_it_is_refused() {
     daemon.set_clock_ahead(55);
     daemon.start_with_own_clock();
     daemon.drain();
-    let reason = fs::read_to_string(daemon.path("data/Error/abandoned.xml.reason.txt")).unwrap();
+    let reason = fs::read_to_string(
+        daemon.filed("Error", "abandoned.xml").with_added_extension("reason.txt"),
+    )
+    .unwrap();
     assert_mentions(&reason, &["cut short"]);
 }
 

@@ -184,3 +184,18 @@ fn the_rule_goes_by_the_row_as_it_is_now_and_not_as_it_was_written(engine: Engin
     ));
     assert_eq!(daemon.db.column("SELECT value FROM result ORDER BY id"), ["second", "by hand"]);
 }
+
+on_every_engine!(the_arrival_of_a_deleted_row_is_forgotten_once_it_is_old);
+fn the_arrival_of_a_deleted_row_is_forgotten_once_it_is_old(engine: Engine) {
+    let daemon = Daemon::new(engine);
+    let old = "push-20200101T000000.000000Z.xml";
+    // More than one step of the sweep, in two tables.
+    let rows = (1..=1200).flat_map(|id| [record("result", id), record("venue", id)]);
+    daemon.write(old, feed(rows));
+    daemon.write("new.xml", feed([record("venue", 1200)]));
+    daemon.cli(&["import", old, "new.xml"]).succeeds();
+    daemon.db.execute("DELETE FROM result WHERE id > 1; DELETE FROM venue WHERE id > 1");
+    daemon.start();
+    let entries = "SELECT record_id FROM feedkeeper_versions ORDER BY table_name, record_id";
+    daemon.wait_for("the sweep", || daemon.db.column(entries) == ["1", "1", "1200"]);
+}

@@ -1,4 +1,5 @@
 use super::*;
+use crate::spool::names;
 
 #[test]
 fn each_rejected_file_keeps_its_own_reason() {
@@ -12,7 +13,9 @@ fn each_rejected_file_keeps_its_own_reason() {
         assert_eq!(contents, ["1", "2", "3"]);
         assert_eq!(rejected.map(|name| site.spool.reason(&name).unwrap()), ["1\n", "2\n", "3\n"]);
     }
-    assert_eq!((site.spool.errors().unwrap().len(), entries(&site.spool.error)), (6, 12));
+    assert_eq!(site.spool.errors().unwrap().len(), 6);
+    // The reason without a file belongs to no other, and stays.
+    assert_eq!(entries(&site.spool.error), 13);
 }
 
 #[test]
@@ -21,7 +24,9 @@ fn a_retry_is_marked_once_and_leaves_no_reason() {
     let mut name = "a.xml".to_owned();
     for _ in 0..2 {
         name = site.spool.retry(&site.reject(&name, "x", "why")).unwrap();
-        assert_eq!(name, "retry-a.xml");
+        assert!(
+            name.starts_with("retry-arrived-") && names::without_arrival(&name) == "retry-a.xml"
+        );
         assert!(site.spool.inbox_file(&name).unwrap().is_retry());
         assert_eq!(entries(&site.spool.error), 0);
     }
@@ -51,7 +56,7 @@ fn skipped_records_are_saved_once() {
         site.spool.save_skipped("a.xml.gz", Default::default(), feed.as_bytes(), "why").unwrap()
     };
     let paths = ["1", "2", "1", "2"].map(file);
-    assert!(paths[0].ends_with("a.skipped.xml"));
+    assert!(paths[0].ends_with("arrived-19700101T000000.000000Z-a.skipped.xml"));
     assert_eq!(paths.map(text), ["1", "2", "1", "2"]);
     assert_eq!(entries(&site.spool.error), 4);
 }

@@ -88,7 +88,7 @@ fn the_archive_overwrites_nothing_and_remembers_arrival() {
     let (mut file, read) = site.drop_file("old.xml", "4");
     file.arrived = "2024-02-29T23:59:59.5Z".parse().unwrap();
     let path = destination(site.spool.archive(&file, &read));
-    assert!(path.ends_with("Parsed/2024-02-29/old.xml"));
+    assert!(path.ends_with("Parsed/2024-02-29/arrived-20240229T235959.500000Z-old.xml"));
     let oldest = site.spool.archived_days().unwrap()[0];
     let listed = site.spool.loose_files(oldest).unwrap().into_iter();
     let listed: Vec<_> = listed.map(|it| (it.path, it.arrived, it.size)).collect();

@@ -47,7 +47,7 @@ async fn a_retry_by_another_process_is_announced() {
     let name = site.reject("a.xml", "x", "why");
     let mut watch = watching(&site).await;
     Spool::open(&site.config).unwrap().retry(&name).unwrap();
-    assert_eq!(names_of(&announced(&mut watch, SOON).await), ["retry-a.xml"]);
+    assert_eq!(names_of(&announced(&mut watch, SOON).await), [format!("retry-{name}")]);
 }
 
 #[tokio::test]

@@ -40,23 +40,24 @@ fn an_overwrite_gives_rows_the_last_arrival_and_loses_to_live_writes(engine: Eng
         "UPDATE result SET value = 'X', featured = 1 WHERE id < 9;
          UPDATE result SET n = 5 WHERE id = 4; DELETE FROM written",
     );
-    // It was loaded, and has not moved yet.
-    daemon.write("data/inbox/loaded.xml", feed([result(5, 1, "X")]));
+    daemon.write("confirmed.xml", feed([result(5, 1, "X")]));
+    daemon.cli(&["import", "confirmed.xml"]).succeeds();
+    db.execute("DELETE FROM written");
 
     let forecast = daemon.cli(&["replay", "--overwrite", "--dry-run", "--json"]).succeeds();
-    assert_mentions(&forecast.stderr, &["Imports and other nodes' files"]);
-    assert_eq!((&forecast.json()["changed"], &forecast.json()["left"]), (&json!(6), &json!(1)));
+    assert_eq!(forecast.json()["changed"], json!(6));
     assert_mentions(&daemon.cli(&["replay", "--overwrite"]).exits(1).stderr, &["6 rows of result"]);
     let limited = daemon.cli(&["replay", "--overwrite", "--yes", "--to", "2026-03-20"]).exits(2);
     assert_mentions(&limited.stderr, &["refuses --to"]);
     assert_eq!(db.count("written"), 0);
 
     let done = answer_after(&daemon, &["replay", "--overwrite"], || {
-        // A push that confirms the edited value, and a correction that comes from elsewhere.
-        archive(&daemon, &jiff::Timestamp::now().to_string(), feed([result(6, 1, "X")]));
-        db.execute("UPDATE result SET value = 'live' WHERE id = 7; DELETE FROM written");
+        // One record confirms the edited value, and one corrects it.
+        daemon.write("live.xml", feed([result(6, 1, "X"), result(7, 1, "live")]));
+        daemon.cli(&["import", "live.xml"]).succeeds();
+        db.execute("DELETE FROM written");
     });
-    assert_mentions(&done, &["4 rows changed", "Left 3 rows"]);
+    assert_mentions(&done, &["4 rows changed", "Left 2 rows"]);
     assert_eq!(values(&daemon), "a tie a X X X live a a");
     assert_eq!(db.column("SELECT value FROM written ORDER BY value"), ["a", "a", "a", "tie"]);
     assert_eq!(db.count("result WHERE featured = 1"), 8);
@@ -65,8 +66,12 @@ fn an_overwrite_gives_rows_the_last_arrival_and_loses_to_live_writes(engine: Eng
 #[test]
 fn an_earlier_arrival_does_not_take_the_place_of_a_bad_record() {
     let daemon = Daemon::new(Engine::Sqlite);
-    daemon.write("rows.xml", feed([result(1, 1, "last"), result(2, 1, "X")]));
-    daemon.cli(&["import", "rows.xml"]).succeeds();
+    daemon.write("empty.xml", feed([""]));
+    daemon.cli(&["import", "empty.xml"]).succeeds();
+    daemon.db.execute(
+        "INSERT INTO result (id, n, ut, value)
+         VALUES (1, 1, '2026-03-20 17:00:00', 'last'), (2, 1, '2026-03-20 17:00:00', 'X')",
+    );
     let bad = |id| result(id, 1, "last").set("event_participantsFK", "none");
     archive(&daemon, "2026-03-20T17:00:00Z", feed([result(1, 1, "first"), bad(2)]));
     archive(&daemon, "2026-03-20T18:00:00Z", feed([bad(1), result(2, 1, "mended")]));

@@ -22,7 +22,7 @@ fn a_dropped_file_past_a_limit_is_refused_with_its_cause_in_little_memory() {
     for (name, content, limit) in cases {
         daemon.write(&format!("data/inbox/{name}"), &content);
         daemon.drain();
-        let kept = daemon.path(&format!("data/Error/{name}"));
+        let kept = daemon.filed("Error", name);
         assert!(fs::read(&kept).unwrap() == content, "{name} was changed");
         let reason = fs::read_to_string(kept.with_added_extension("reason.txt")).unwrap();
         assert_mentions(&reason, &[limit]);

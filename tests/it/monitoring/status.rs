@@ -77,7 +77,7 @@ fn the_command_shows_what_only_the_daemon_knows_and_keeps_feed_text_inert() {
     }
     daemon.push(sport(1));
     daemon.write("data/inbox/\x1b[2Jwiped.xml", "no feed");
-    daemon.db.execute("INSERT INTO feedkeeper_imports VALUES ('digest', 'dump.xml', 5000, 1)");
+    daemon.db.execute("INSERT INTO feedkeeper_imports VALUES ('digest', 'dump.xml', 5000, 1, 1)");
     let text = shown(&daemon, &["Files cannot be moved", "Parsed", "\\u{1b}[2Jwiped.xml"]);
     assert_mentions(&text, &["WARNING", "dump.xml is unfinished: 5,000 records"]);
     assert!(!text.contains('\x1b'));

@@ -234,6 +234,15 @@ impl Daemon {
             .collect()
     }
 
+    /// The file in `Parsed` or `Error` that had this name in the inbox.
+    #[track_caller]
+    pub fn filed(&self, folder: &str, name: &str) -> PathBuf {
+        let ending = format!("Z-{name}");
+        let found =
+            self.files(folder).into_iter().find(|it| it.to_string_lossy().ends_with(&ending));
+        found.unwrap_or_else(|| panic!("{name} is not in {folder}: {:?}", self.files(folder)))
+    }
+
     /// The feed files in `inbox`, `Parsed` or `Error`, or any folder relative to `data/`, by name.
     pub fn files(&self, folder: &str) -> Vec<PathBuf> {
         let mut files = feed_files(&self.path("data").join(folder));
