@@ -70,6 +70,19 @@ impl History {
         all.filter(|change| change.old.unwrap_or(&Value::Null) != change.new).collect()
     }
 
+    /// What to tell the reader about versions that may be missing.
+    pub fn pruning_note(&self) -> Option<String> {
+        let cut = self.pruned_before.as_ref()?;
+        let doubt = match self.reaches_pruned {
+            true => " The time asked for is earlier, so the version then in force may be gone.",
+            false => "",
+        };
+        Some(format!(
+            "Versions that were replaced or deleted before {cut} have been pruned, by \
+             `backup prune` or retention.history_after.{doubt}"
+        ))
+    }
+
     /// Why versions may be missing. The command, the console and the API all give these.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let stopped = "This history is no longer kept, so later versions may be missing.";

@@ -18,9 +18,9 @@
 
 mod claim;
 mod copier;
-mod edits;
 mod error;
 mod history;
+mod judge;
 mod losses;
 pub mod prune;
 mod pruned;
@@ -41,7 +41,6 @@ pub use copier::run;
 pub use error::BackupError;
 pub use history::{Change, History, history, parse_time};
 pub use losses::{Advice, advice_on_history, advice_on_tables, loss_problems};
-pub use pruned::pruned_since;
 pub use sql::history::Moment;
 pub use sql::losses::lost_tables;
 pub use sql::mark_as_feed;

@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 
 use indicatif::ProgressBar;
-use jiff::Timestamp;
 use serde::Serialize;
 
-use super::history::moment;
-use super::select::{losses_in, lost_and_existing, with_kept_history};
+use super::select::{losses_in, lost_and_existing};
 use super::sql::definitions::{self, Definition};
 use super::sql::redefine::{self, Deviations};
 use super::sql::{self, BackedUpTable, BackupLayout, restore};
@@ -171,45 +169,8 @@ impl Restore {
     }
 }
 
-/// Brings back from history the rows that were deleted at or after `since`. Overwrites nothing.
-pub async fn undelete(
-    app: &App,
-    tables: &[String],
-    since: Timestamp,
-    progress: &ProgressBar,
-) -> Result<Restored, BackupError> {
-    let connection = &mut app.database.connect().await?;
-    setup::create_missing(connection).await?;
-    let layout = sql::reconcile(connection, &app.config).await?;
-    let backed_up_tables = with_kept_history(&layout, tables)?;
-    let (since, mut rules) = (moment(app, since).in_utc, WriteRules::default());
-    rules.learn_tracked(connection, &app.config).await?;
-    let mut restored = Restored::default();
-    run_step(connection, restore::begin).await?;
-    for backed_up in backed_up_tables {
-        progress.set_message(format!("restoring {}", backed_up.table.name));
-        let mut after = None;
-        loop {
-            let range = restore::history_range(connection, backed_up, after).await?;
-            let step = async |connection: &mut Connection| {
-                restore::from_history(connection, backed_up, (range, &since), &rules).await
-            };
-            let rows = run_step(connection, step)
-                .await
-                .map_err(|error| name_refusing_table(backed_up, error))?;
-            restored.inserted += rows;
-            progress.inc(rows);
-            after = range.last;
-            if after.is_none() {
-                break;
-            }
-        }
-    }
-    finish(app, connection, &mut restored).await?;
-    Ok(restored)
-}
-
-async fn finish(
+/// Ends the pause, and brings the backup up to date.
+pub(super) async fn finish(
     app: &App,
     connection: &mut Connection,
     restored: &mut Restored,

@@ -17,6 +17,11 @@ pub async fn check(
     if Purge::configured(config).next().is_none() {
         return;
     }
+    if config.retention.odds_after.is_some() && lacks_outcome_history(config) {
+        let message = "backup.history lacks outcome, so the odds purge cannot be undone, and \
+                       history will not say which bet an offer was for. Add outcome to the list";
+        results.add(TOPIC, Status::Warning, message);
+    }
     if is_set_up {
         let previewed = preview(config, database, results).await;
         results.fail_each(TOPIC, previewed.err());
@@ -25,6 +30,12 @@ pub async fn check(
                        removed, run the daemon once without odds_after and history_after";
         results.add(TOPIC, Status::Warning, message);
     }
+}
+
+/// An empty list is a choice to keep no history at all.
+fn lacks_outcome_history(config: &Config) -> bool {
+    let history = config.backup.as_ref().map_or(&[][..], |backup| &backup.history);
+    !history.is_empty() && !history.iter().any(|table| table.eq_ignore_ascii_case("outcome"))
 }
 
 async fn preview(

@@ -1,18 +1,16 @@
 //! `feedkeeper backup`: verify, repair, restore, prune or claim the backup.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
-use super::output::{self, say};
+use super::output::{self, by_table, row_spinner, say};
 use super::{CliError, undo};
 use crate::app::App;
 use crate::backup::prune::Archive;
 use crate::backup::repair::Repair;
-use crate::backup::restore::{self, Restore};
+use crate::backup::restore::Restore;
 use crate::backup::verify::{self, Finding};
 use crate::backup::{self, BackupError, parse_time};
 use crate::config::Config;
@@ -51,15 +49,8 @@ enum Action {
     Restore {
         #[command(flatten)]
         only: Tables,
-        /// Bring back from history, instead, the rows deleted since this time
-        #[arg(long, value_name = "TIME")]
-        deleted_since: Option<String>,
-        /// Put back from history, instead, what anything but the feed has changed since this time
-        #[arg(long, value_name = "TIME", conflicts_with = "deleted_since")]
-        edited_since: Option<String>,
-        /// With --edited-since: write nothing, and show what would be put back
-        #[arg(long, requires = "edited_since", conflicts_with = "deleted_since")]
-        dry_run: bool,
+        #[command(flatten)]
+        undo: undo::Options,
         /// Do not ask before overwriting feed rows
         #[arg(long, short)]
         yes: bool,
@@ -110,13 +101,10 @@ pub async fn run(Args { action, json }: Args, config: Config) -> Result<ExitCode
     match action {
         Action::Verify { only, max_ids } => return verify(app, &only.tables, max_ids, json).await,
         Action::Repair { only, yes } => repair(app, &only.tables, yes, json).await?,
-        Action::Restore { only, edited_since: Some(since), dry_run, yes, .. } => {
-            return undo::run(app, &only.tables, &since, undo::Options { dry_run, yes, json })
-                .await;
+        Action::Restore { only, undo, yes } if undo.is_asked_for() => {
+            return undo::run(app, &only.tables, undo, yes, json).await;
         }
-        Action::Restore { only, deleted_since, yes, .. } => {
-            return restore(app, &only.tables, deleted_since.as_deref(), yes, json).await;
-        }
+        Action::Restore { only, yes, .. } => return restore(app, &only.tables, yes, json).await,
         Action::Claim { yes } => claim(app, yes, json).await?,
         Action::Prune { only, before, archive: path, yes } => {
             let before = parse_time(app, &before)?;
@@ -244,25 +232,17 @@ async fn claim(app: &App, yes: bool, json: bool) -> Result<(), CliError> {
 async fn restore(
     app: &App,
     tables: &[String],
-    deleted_since: Option<&str>,
     yes: bool,
     json: bool,
 ) -> Result<ExitCode, CliError> {
-    let restored = if let Some(since) = deleted_since {
-        for warning in backup::pruned_since(app, tables, parse_time(app, since)?).await? {
-            writeln!(std::io::stderr(), "{warning}")?;
-        }
-        restore::undelete(app, tables, parse_time(app, since)?, &row_spinner()).await?
-    } else {
-        let restore = Restore::prepare(app, tables, &row_spinner()).await?;
-        if !restore.overwrites.is_empty() {
-            let rows = by_table(restore.overwrites.iter().map(|(table, rows)| (&**table, *rows)));
-            let stale = "The backup is off, so the feed's rows may well be the newer ones. ";
-            let warning = if restore.may_be_stale { stale } else { "" };
-            output::confirm(&format!("{warning}Overwrite {rows} with the backup's values?"), yes)?;
-        }
-        restore.run(app, &row_spinner()).await?
-    };
+    let restore = Restore::prepare(app, tables, &row_spinner()).await?;
+    if !restore.overwrites.is_empty() {
+        let rows = by_table(restore.overwrites.iter().map(|(table, rows)| (&**table, *rows)));
+        let stale = "The backup is off, so the feed's rows may well be the newer ones. ";
+        let warning = if restore.may_be_stale { stale } else { "" };
+        output::confirm(&format!("{warning}Overwrite {rows} with the backup's values?"), yes)?;
+    }
+    let restored = restore.run(app, &row_spinner()).await?;
     let status = output::exit_status(restored.deviations.definitions_refused.is_empty());
     if json {
         return Ok(output::json(&restored).map(|()| status)?);
@@ -293,7 +273,7 @@ async fn restore(
         let kept = counted(restored.kept, "row");
         say!("Kept {kept} that the backup lacks. `feedkeeper backup repair` adds them to it.")?;
     }
-    if restored.inserted + restored.overwritten == 0 && deleted_since.is_none() {
+    if restored.inserted + restored.overwritten == 0 {
         say!(
             "A DELETE or an UPDATE changes the backup too. To undo one, pass --deleted-since TIME or \
              --edited-since TIME for tables with history. For the others, run `feedkeeper replay` or \
@@ -304,18 +284,4 @@ async fn restore(
         say!("The feed is still paused. Run `feedkeeper resume`.")?;
     }
     Ok(status)
-}
-
-/// `2 rows of event, 1 row of result`.
-pub(super) fn by_table<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>) -> String {
-    let parts =
-        counts.into_iter().map(|(table, rows)| format!("{} of {table}", counted(rows, "row")));
-    parts.collect::<Vec<_>>().join(", ")
-}
-
-/// Shows progress without a total, because counting the rows first would be slow.
-pub(super) fn row_spinner() -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos} rows");
-    let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
-    ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear)
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::CliError;
 use crate::util::text::printable_json;
+use crate::util::wording::counted;
 
 /// Like `println!`, but returns errors. A closed pipe, as after `head`, is not an error.
 macro_rules! say {
@@ -27,6 +28,20 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
 
 pub fn exit_status(succeeded: bool) -> ExitCode {
     if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// `2 rows of event, 1 row of result`.
+pub fn by_table<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>) -> String {
+    let parts =
+        counts.into_iter().map(|(table, rows)| format!("{} of {table}", counted(rows, "row")));
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+/// Shows progress without a total, because counting the rows first would be slow.
+pub fn row_spinner() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos} rows");
+    let style = style.unwrap_or_else(|_| ProgressStyle::default_spinner());
+    ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
 /// A progress bar. It is drawn only on a terminal.

@@ -6,8 +6,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 
-use super::backup::by_table;
-use super::output::{self, say};
+use super::output::{self, by_table, say};
 use super::{CliError, signals};
 use crate::app::App;
 use crate::archive::replay::{Goal, Kind, Replay, ReplayError, Rows, Survey, is_complete};

@@ -18,7 +18,7 @@ pub struct Backup {
 
 impl Default for Backup {
     fn default() -> Self {
-        let history = ["event", "result", "incident", "bettingoffer"];
+        let history = ["event", "result", "incident", "outcome", "bettingoffer"];
         Self { schema: None, history: history.map(String::from).into() }
     }
 }

@@ -191,7 +191,7 @@ fn history_ages(daemon: &Daemon) {
     assert_eq!(status["purges"][1]["rows_removed"], 15);
     assert_eq!(status["alerts"], serde_json::json!([]));
     if daemon.db.engine == Engine::Sqlite {
-        assert_eq!(status["backup"]["history_rows"], 2 + 7 + 8);
+        assert_eq!(status["backup"]["history_rows"], 2 + 7 + 7 + 8);
     }
 
     for (days, is_past) in [(91, true), (89, false)] {
@@ -213,6 +213,27 @@ fn history_ages(daemon: &Daemon) {
         ];
         assert_eq!(warnings, [is_past; 5]);
     }
+}
+
+on_every_engine!(a_purge_can_be_undone_with_the_default_history);
+fn a_purge_can_be_undone_with_the_default_history(engine: Engine) {
+    let daemon = Daemon::new(engine).with(ZONE).with("[backup]").started();
+    daemon.load(feed([event(1, "finished", 30 * DAY)]));
+    daemon.load(odds([1]));
+    let before = daemon.db.dump();
+    daemon.configure("retention.odds_after = '7d'");
+    run_round(&daemon, "odds");
+    assert_eq!(daemon.db.count("outcome") + daemon.db.count("bettingoffer"), 0);
+    daemon.terminate();
+    let undone = daemon.cli(&["backup", "restore", "--deleted-since", "2020-01-01"]).succeeds();
+    assert_mentions(&undone.stderr, &["odds_after will purge old rows of outcome again"]);
+    assert_eq!(daemon.db.dump(), before);
+
+    assert!(!daemon.cli(&["check"]).stdout.contains("lacks outcome"));
+    let short = Daemon::new(engine).with("backup.history = ['bettingoffer']");
+    assert!(!short.cli(&["check"]).stdout.contains("lacks outcome"));
+    short.configure("retention.odds_after = '7d'");
+    assert_mentions(&short.cli(&["check"]).stdout, &["backup.history lacks outcome"]);
 }
 
 on_every_engine!(the_odds_purge_says_what_holds_it_off);

@@ -1,4 +1,4 @@
-//! Writes rows from the backup, or from history, back into the feed tables.
+//! Writes rows from the backup back into the feed tables.
 //!
 //! - The feed is paused from the first write to the last, even across a kill, so that statistics
 //!   never see a half-restored table.
@@ -10,7 +10,7 @@ use super::definitions::Definition;
 use super::table::{HISTORY_COLUMNS, find};
 use super::triggers::OwnTrigger;
 use super::types::SqlType;
-use super::{BackedUpTable, BackupLayout, Differences, IdRange, Source, copy, redefine};
+use super::{BackedUpTable, BackupLayout, Differences, IdRange, copy, redefine};
 use crate::catalog::{COMMON_COLUMNS, Catalog, Table};
 use crate::db::dialect::{list, name, sql_mode};
 use crate::db::losses::{Loss, Lost};
@@ -110,7 +110,7 @@ pub async fn from_backup(
         let mut writes = Vec::new();
         if !found.changed.is_empty() {
             let chosen = format!("f.id IN ({})", list(&found.changed));
-            writes.push(overwrite(backed_up, &backed_up.backup_name(), "", &chosen));
+            writes.push(overwrite(backed_up, &backed_up.backup_name(), &chosen));
         }
         if !found.only_in_backup.is_empty() {
             writes.push(insert(backed_up, &found.only_in_backup));
@@ -180,104 +180,16 @@ fn insert(backed_up: &BackedUpTable, ids: &[i64]) -> String {
     )
 }
 
-/// The range of row ids in history that follows `after`.
-pub async fn history_range(
-    connection: &mut Connection,
-    backed_up: &BackedUpTable,
-    after: Option<i64>,
-) -> Result<IdRange, DbError> {
-    IdRange::over(connection, &[backed_up.history_name()], "id", after).await
-}
-
-/// Restores the rows within `range` that were deleted at or after `since` (UTC) and are still
-/// missing, and returns their count. These are real inserts, so the backup and history record them.
-pub async fn from_history(
-    connection: &mut Connection,
-    backed_up: &BackedUpTable,
-    (range, since): (IdRange, &str),
-    rules: &WriteRules,
-) -> Result<u64, DbError> {
-    let restore = async |connection: &mut Connection| {
-        let (feed, history) = (backed_up.feed_name(), backed_up.history_name());
-        let sql = format!(
-            "SELECT h.history_id, h.id FROM \
-             (SELECT MAX(history_id) AS latest FROM {history} \
-              WHERE {} AND history_op <> 'late' GROUP BY id) versions \
-             JOIN {history} h ON h.history_id = versions.latest LEFT JOIN {feed} f ON f.id = h.id \
-             WHERE h.history_op = 'delete' AND h.history_at >= {} AND f.id IS NULL",
-            range.covers("id"),
-            connection.text(since)
-        );
-        let deleted = connection.query(&sql).await?;
-        let returning: Vec<_> = deleted.iter().map(|row| row.integer(1)).collect();
-        if !deleted.is_empty() {
-            let (columns, versions) =
-                (backed_up.column_list(""), list(deleted.iter().map(|row| row.integer(0))));
-            let insert = format!(
-                "INSERT INTO {feed} ({columns}) \
-                 SELECT {columns} FROM {history} WHERE history_id IN ({versions})"
-            );
-            if write_without_triggers(connection, backed_up, &insert).await? {
-                ensure_not_truncated(
-                    &differing_from_history(connection, backed_up, &versions).await?,
-                )?;
-            }
-            record_restored(connection, backed_up, "'insert'", &returning).await?;
-        }
-        rules
-            .note_changed(connection, &backed_up.table, &returning)
-            .await?
-            .mark(connection)
-            .await?;
-        Ok(returning.len() as u64)
-    };
-    connection.with_writer_lock(restore).await
-}
-
-/// The rows that differ from their versions in the list `versions`, or are missing.
-pub(super) async fn differing_from_history(
-    connection: &mut Connection,
-    backed_up: &BackedUpTable,
-    versions: &str,
-) -> Result<Vec<i64>, DbError> {
-    let (feed, history) = (backed_up.feed_name(), backed_up.history_name());
-    let same = backed_up.rows_equal("f", "h", backed_up.history_columns());
-    let sql = format!(
-        "SELECT h.id FROM {history} h LEFT JOIN {feed} f ON f.id = h.id \
-         WHERE h.history_id IN ({versions}) AND NOT {same}"
-    );
-    ids(connection, &sql).await
-}
-
-/// Does the triggers' work for rows that were written from history without them.
-pub(super) async fn record_restored(
-    connection: &mut Connection,
-    backed_up: &BackedUpTable,
-    op: &str,
-    rows: &[i64],
-) -> Result<(), DbError> {
-    let (feed, chosen) = (backed_up.feed_name(), format!("id IN ({})", list(rows)));
-    let (append, values) = backed_up.append(op, Source::Restore.as_sql(), "f");
-    let copy = backed_up.copy_rows(&chosen);
-    let sql = format!("{copy}; {append} SELECT {values} FROM {feed} f WHERE {chosen}");
-    connection.execute(&sql).await.map(drop)
-}
-
-/// Sets the feed rows `f` to the `chosen` rows `b` of `from`, after the assignments `first`. It
-/// matches by `id` alone. An upsert would also match any other unique key.
-pub(super) fn overwrite(
-    backed_up: &BackedUpTable,
-    from: &str,
-    first: &str,
-    chosen: &str,
-) -> String {
+/// Sets the feed rows `f` to the `chosen` rows `b` of `from`. It matches by `id` alone. An upsert
+/// would also match any other unique key.
+pub(super) fn overwrite(backed_up: &BackedUpTable, from: &str, chosen: &str) -> String {
     let (feed, target) = (backed_up.feed_name(), backed_up.engine.either("f.", ""));
     let set = list(
         backed_up.names_but_id().map(name).map(|column| format!("{target}{column} = b.{column}")),
     );
     backed_up.engine.either(
-        format!("UPDATE {feed} f JOIN {from} b ON b.id = f.id SET {first}{set} WHERE {chosen}"),
-        format!("UPDATE {feed} AS f SET {first}{set} FROM {from} b WHERE b.id = f.id AND {chosen}"),
+        format!("UPDATE {feed} f JOIN {from} b ON b.id = f.id SET {set} WHERE {chosen}"),
+        format!("UPDATE {feed} AS f SET {set} FROM {from} b WHERE b.id = f.id AND {chosen}"),
     )
 }
 

@@ -1,68 +1,79 @@
-//! Finds edited rows in history, and writes their earlier values back.
+//! Finds deleted and edited rows in history, and writes them as they should be.
 
-use std::collections::BTreeSet;
+use jiff::tz::TimeZone;
 
 use super::compare::ids;
-use super::restore::{self, record_restored, write_without_triggers};
+use super::restore::{ensure_not_truncated, overwrite, write_without_triggers};
 use super::source::{SOURCE_COLUMN, Source};
 use super::table::{find, is_set_on_update};
+use super::triggers::OwnTrigger;
 use super::{BackedUpTable, IdRange, history};
-use crate::backup::edits::{self, Left, Verdict, Version};
-use crate::catalog::{COMMON_COLUMNS, Catalog};
+use crate::backup::judge::{self, Left, Op, Shape, Since, Verdict, Version, Write};
+use crate::catalog::{COMMON_COLUMNS, Catalog, ID, UT};
 use crate::db::dialect::{list, name};
 use crate::db::{Connection, DbError, Row, live_schema};
 use crate::store::{WriteRules, read_rows};
 
-/// One table's edits since a time.
-pub struct Edits {
+/// One table's deletions and edits since a time.
+pub struct Changes {
     backed_up: BackedUpTable,
-    /// The same with only the feed's columns: the built-in and the accepted ones.
-    feeds_part: BackedUpTable,
-    /// As `history_at` holds it.
-    pub since: String,
+    shape: Shape,
+    since: Since,
 }
 
-#[derive(Default)]
-pub struct Judged {
-    pub rows: Vec<(i64, Verdict)>,
-    /// The customer's own columns that were changed too.
-    pub own_columns: BTreeSet<String>,
-}
-
-impl Edits {
+impl Changes {
     pub async fn new(
         connection: &mut Connection,
         backed_up: &BackedUpTable,
-        since: String,
+        since: &Since,
+        zone: &TimeZone,
     ) -> Result<Self, DbError> {
-        let (table, built_in) = (&backed_up.table.name, Catalog::built_in());
-        let accepted = live_schema::accepted_columns(connection, table).await?;
-        let mut feeds_part = backed_up.clone();
-        feeds_part.columns.retain(|column| {
+        let (table, built_in) = (&backed_up.table, Catalog::built_in());
+        let accepted = live_schema::accepted_columns(connection, &table.name).await?;
+        let is_feeds = |column: &str| {
             let mut names = accepted.iter().map(String::as_str).chain(COMMON_COLUMNS);
-            let is_feeds = names.any(|name| name.eq_ignore_ascii_case(&column.name))
-                || built_in.named(table).is_some_and(|it| it.position(&column.name).is_some());
-            is_feeds && find(backed_up.history_columns(), &column.name).is_some()
+            names.any(|name| name.eq_ignore_ascii_case(column))
+                || built_in.named(&table.name).is_some_and(|it| it.position(column).is_some())
+        };
+        let mut columns = backed_up.columns.clone();
+        columns.retain(|column| find(backed_up.history_columns(), &column.name).is_some());
+        columns.sort_by_key(|it| {
+            (!is_feeds(&it.name), table.position(&it.name).unwrap_or(usize::MAX))
         });
-        Ok(Self { backed_up: backed_up.clone(), feeds_part, since })
+        let shape = Shape {
+            feed_width: columns.partition_point(|column| is_feeds(&column.name)),
+            columns,
+            server_sets_ut: table.server_sets_ut,
+            zone: zone.clone(),
+        };
+        Ok(Self { backed_up: backed_up.clone(), shape, since: since.clone() })
     }
 
-    /// The rows within `range` that have a recent version which may not be the feed's.
+    pub fn column_name(&self, position: usize) -> &str {
+        &self.shape.columns[position].name
+    }
+
+    /// In the range of ids that follows `after`, the rows that have a recent deletion, or a recent
+    /// version which may not be the feed's. Also gives the range's end, unless it is the last.
     pub async fn candidates(
         &self,
         connection: &mut Connection,
-        range: IdRange,
-    ) -> Result<Vec<i64>, DbError> {
+        after: Option<i64>,
+    ) -> Result<(Vec<i64>, Option<i64>), DbError> {
+        let history = self.backed_up.history_name();
+        let range = IdRange::over(connection, std::slice::from_ref(&history), "id", after).await?;
+        let [deleted, edited] = [&self.since.deleted, &self.since.edited]
+            .map(|time| time.as_ref().map_or("NULL".into(), |time| connection.text(time)));
         let is_marked = find(self.backed_up.history_columns(), SOURCE_COLUMN).is_some();
         let sql = format!(
-            "SELECT DISTINCT id FROM {} WHERE {} AND history_at >= {} \
-             AND history_op IN ('insert', 'update') AND COALESCE({}, 'other') = 'other' ORDER BY id",
-            self.backed_up.history_name(),
+            "SELECT DISTINCT id FROM {history} WHERE {} \
+             AND ((history_op = 'delete' AND history_at >= {deleted}) \
+             OR (history_op IN ('insert', 'update') AND history_at >= {edited} \
+             AND COALESCE({}, 'other') = 'other')) ORDER BY id",
             range.covers("id"),
-            connection.text(&self.since),
             if is_marked { SOURCE_COLUMN } else { "NULL" }
         );
-        ids(connection, &sql).await
+        Ok((ids(connection, &sql).await?, range.last))
     }
 
     /// Reads the history of `rows`, and takes no lock.
@@ -70,107 +81,155 @@ impl Edits {
         &self,
         connection: &mut Connection,
         rows: &[i64],
-    ) -> Result<Judged, DbError> {
+    ) -> Result<Vec<(i64, Verdict)>, DbError> {
         let sql = history::select(&self.backed_up, &format!("h.id IN ({})", list(rows)));
-        let (mut history, id) = (connection.query(&sql).await?, self.position("id"));
-        history.sort_by_key(|row| row.integer(id));
-        let own = self.backed_up.columns.iter().map(|column| &column.name);
-        let own = own.filter(|column| find(&self.feeds_part.columns, column).is_none());
-        let own: Vec<_> = own.map(|column| (column, self.position(column))).collect();
-        let (mut judged, read) = (Judged::default(), self.version_reader());
-        for rows in history.chunk_by(|one, next| one.integer(id) == next.integer(id)) {
-            let versions: Vec<_> = rows.iter().map(&read).collect();
-            for ([old, new], version) in rows.array_windows().zip(&versions[1..]) {
-                if version.is_recent && version.source == Source::Other && version.op == "update" {
-                    let changed = own.iter().filter(|(_, at)| old.value(*at) != new.value(*at));
-                    judged.own_columns.extend(changed.map(|(column, _)| (*column).clone()));
-                }
-            }
-            judged.rows.push((rows[0].integer(id), edits::judge(&versions)));
+        let history = connection.query(&sql).await?;
+        let mut history: Vec<_> = history.iter().map(self.version_reader()).collect();
+        let id = |version: &Version| version.values.integer(ID);
+        history.sort_by_key(id);
+        let verdicts = history.chunk_by(|one, next| id(one) == id(next)).map(|versions| {
+            (id(&versions[0]), judge::judge(&self.shape, &self.since, versions, None))
+        });
+        let mut verdicts: Vec<_> = verdicts.collect();
+        let unseen = self.changed_unseen(connection, &verdicts).await?;
+        for (_, verdict) in verdicts.iter_mut().filter(|(id, _)| unseen.contains(id)) {
+            (verdict.write, verdict.left) = (None, Some(Left::Unmarked));
         }
-        // A write that no trigger saw is in the row, and not in its last version.
-        let present = judged.rows.iter().filter_map(|(_, it)| Some(it.put_back?.1));
-        let unseen = self.differing(connection, &Vec::from_iter(present)).await?;
-        for (_, verdict) in judged.rows.iter_mut().filter(|(id, _)| unseen.contains(id)) {
-            *verdict = Verdict { put_back: None, left: Some(Left::Unmarked) };
-        }
-        Ok(judged)
+        Ok(verdicts)
     }
 
-    /// Past the end if history has no such column, which then reads as NULL.
-    fn position(&self, column: &str) -> usize {
-        let columns = self.backed_up.history_columns();
-        columns.iter().position(|it| it.name.eq_ignore_ascii_case(column)).unwrap_or(columns.len())
-    }
-
-    fn version_reader(&self) -> impl Fn(&Row) -> Version {
-        let [history_id, op, source, at, n, ut] =
-            ["history_id", "history_op", SOURCE_COLUMN, "history_at", "n", "ut"]
-                .map(|column| self.position(column));
-        // Where the server sets `ut`, any write moves it, so that alone is no edit.
-        let compared = self.feeds_part.columns.iter().map(|column| self.position(&column.name));
-        let compared: Vec<_> =
-            compared.filter(|at| *at != ut || !self.backed_up.table.server_sets_ut).collect();
+    fn version_reader(&self) -> impl Fn(&Row) -> Version + use<> {
+        // Past the end if history has no such column, which then reads as NULL.
+        let position = |column: &str| {
+            let mut columns = self.backed_up.history_columns().iter();
+            columns.position(|it| it.name.eq_ignore_ascii_case(column)).unwrap_or(usize::MAX)
+        };
+        let [history_id, op, source, at] =
+            ["history_id", "history_op", SOURCE_COLUMN, "history_at"].map(position);
+        let values: Vec<_> = self.shape.columns.iter().map(|it| position(&it.name)).collect();
         move |row| Version {
             history_id: row.integer(history_id),
-            op: row.text(op).to_owned(),
+            op: Op::from_stored(row.text(op)),
             source: Source::from_stored(row.text(source)),
-            is_recent: row.text(at) >= self.since.as_str(),
-            n: row.value(n).as_integer(),
-            ut: row.text(ut).to_owned(),
-            values: compared.iter().map(|at| row.value(*at).clone()).collect(),
+            at: row.text(at).to_owned(),
+            values: Row(values.iter().map(|at| row.value(*at).clone()).collect()),
         }
     }
 
-    /// The rows that do not hold the feed's values of these versions.
-    async fn differing(
+    /// The rows to be written that are not as their last version says, after a write that no
+    /// trigger saw.
+    async fn changed_unseen(
         &self,
         connection: &mut Connection,
-        versions: &[i64],
+        verdicts: &[(i64, Verdict)],
     ) -> Result<Vec<i64>, DbError> {
-        if versions.is_empty() {
+        let last = list(verdicts.iter().filter_map(|(_, it)| Some(it.write.as_ref()?.last)));
+        if last.is_empty() {
             return Ok(Vec::new());
         }
-        let mut compared = self.feeds_part.clone();
-        let server_sets_ut = compared.table.server_sets_ut;
-        compared.columns.retain(|it| !(server_sets_ut && it.name.eq_ignore_ascii_case("ut")));
-        restore::differing_from_history(connection, &compared, &list(versions)).await
+        let feeds = self.part(|it| it < self.shape.feed_width && self.shape.is_compared(it));
+        let sql = format!(
+            "SELECT h.id FROM {} h LEFT JOIN {} f ON f.id = h.id WHERE h.history_id IN ({last}) \
+             AND CASE WHEN h.history_op = 'delete' THEN f.id IS NOT NULL ELSE NOT {} END",
+            feeds.history_name(),
+            feeds.feed_name(),
+            feeds.rows_equal("f", "h", feeds.history_columns())
+        );
+        ids(connection, &sql).await
     }
 
-    /// In one transaction, judges `rows` again and puts back those that are still edited. Fails at
-    /// once if one is locked, since the feed would wait too.
+    /// In one transaction, judges `rows` again and writes those that still need it. Fails at once
+    /// if one is locked, since the feed would wait too.
     pub async fn undo(
         &self,
         connection: &mut Connection,
         rows: &[i64],
         rules: &WriteRules,
-    ) -> Result<Judged, DbError> {
-        let backed_up = &self.backed_up;
+    ) -> Result<Vec<(i64, Verdict)>, DbError> {
+        let table = &self.backed_up.table;
         let undo = async |connection: &mut Connection| {
-            read_rows(connection, &backed_up.table, 1, rows, true).await?;
-            let judged = self.judge(connection, rows).await?;
-            let due = judged.rows.iter().filter_map(|(id, it)| Some((*id, it.put_back?.0)));
-            let (rows, versions): (Vec<_>, Vec<_>) = due.unzip();
-            if rows.is_empty() {
-                return Ok(judged);
-            }
-            if write_without_triggers(connection, backed_up, &self.update(&versions)).await? {
-                restore::ensure_not_truncated(&self.differing(connection, &versions).await?)?;
-            }
-            record_restored(connection, backed_up, "'update'", &rows).await?;
-            rules.note_changed(connection, &backed_up.table, &rows).await?.mark(connection).await?;
-            Ok(judged)
+            read_rows(connection, table, 1, rows, true).await?;
+            let verdicts = self.judge(connection, rows).await?;
+            let due = verdicts.iter().filter_map(|(id, it)| Some((*id, it.write.as_ref()?)));
+            let written: Vec<_> = due.clone().map(|(id, _)| id).collect();
+            let (inserts, updates): (Vec<_>, Vec<_>) = due.partition(|(_, it)| it.is_insert);
+            // Updates go first, since one may give up a unique value that a deleted row had.
+            self.write(connection, &updates).await?;
+            self.write(connection, &inserts).await?;
+            rules.note_changed(connection, table, &written).await?.mark(connection).await?;
+            Ok(verdicts)
         };
         connection.with_writer_lock(undo).await
     }
 
-    fn update(&self, versions: &[i64]) -> String {
-        // Assigning a column to itself keeps ON UPDATE CURRENT_TIMESTAMP from changing it.
-        let pinned = self.backed_up.columns.iter().filter(|column| {
-            is_set_on_update(column) && find(&self.feeds_part.columns, &column.name).is_none()
+    /// Takes only inserts, or only updates.
+    async fn write(
+        &self,
+        connection: &mut Connection,
+        rows: &[(i64, &Write)],
+    ) -> Result<(), DbError> {
+        let Some((_, Write { is_insert, .. })) = rows.first() else { return Ok(()) };
+        let (backed_up, wanted) = (&self.backed_up, self.wanted(rows));
+        let (feed, chosen) = (backed_up.feed_name(), list(rows.iter().map(|(id, _)| id)));
+        // A column with ON UPDATE CURRENT_TIMESTAMP is assigned, or the server would change it.
+        let is_written = |column: usize| {
+            *is_insert
+                || column <= UT
+                || is_set_on_update(&self.shape.columns[column])
+                || rows.iter().any(|(_, write)| write.cells.iter().any(|it| it.0 == column))
+        };
+        let written = self.part(is_written);
+        let (op, sql) = if *is_insert {
+            let columns = written.column_list("");
+            ("'insert'", format!("INSERT INTO {feed} ({columns}) SELECT {columns} FROM {wanted} b"))
+        } else {
+            ("'update'", overwrite(&written, &wanted, &format!("f.id IN ({chosen})")))
+        };
+        if write_without_triggers(connection, backed_up, &sql).await? {
+            // The site's triggers are free to set its own columns.
+            let has_only_ours =
+                OwnTrigger::among(&backed_up.triggers).count() == backed_up.triggers.len();
+            let checked = self.part(|it| {
+                let is_ours = has_only_ours || it < self.shape.feed_width;
+                is_ours && is_written(it) && self.shape.is_compared(it)
+            });
+            let same = checked.rows_equal("f", "b", backed_up.history_columns());
+            let sql = format!(
+                "SELECT b.id FROM {wanted} b JOIN {feed} f ON f.id = b.id WHERE NOT {same}"
+            );
+            ensure_not_truncated(&ids(connection, &sql).await?)?;
+        }
+        // The work of the triggers that were left out.
+        let (append, values) = backed_up.append(op, Source::Restore.as_sql(), "f");
+        let copy = backed_up.copy_rows(&format!("id IN ({chosen})"));
+        let sql = format!("{copy}; {append} SELECT {values} FROM {feed} f WHERE id IN ({chosen})");
+        connection.execute(&sql).await.map(drop)
+    }
+
+    /// A derived table of the rows as they should be.
+    fn wanted(&self, rows: &[(i64, &Write)]) -> String {
+        let history = self.backed_up.history_name();
+        let values = self.shape.columns.iter().enumerate().map(|(position, column)| {
+            let cases = rows.iter().filter_map(|(id, write)| {
+                let (_, version) = write.cells.iter().find(|it| it.0 == position)?;
+                Some(format!("WHEN {id} THEN {version} "))
+            });
+            match (name(&column.name), cases.collect::<String>()) {
+                (column, cases) if cases.is_empty() => format!("h.{column} AS {column}"),
+                (column, cases) => format!(
+                    "(SELECT v.{column} FROM {history} v \
+                     WHERE v.history_id = CASE h.id {cases}ELSE h.history_id END) AS {column}"
+                ),
+            }
         });
-        let pinned: String = pinned.map(|it| format!("f.{0} = f.{0},", name(&it.name))).collect();
-        let chosen = format!("b.history_id IN ({})", list(versions));
-        restore::overwrite(&self.feeds_part, &self.backed_up.history_name(), &pinned, &chosen)
+        let last = list(rows.iter().map(|(_, write)| write.last));
+        format!("(SELECT {} FROM {history} h WHERE h.history_id IN ({last}))", list(values))
+    }
+
+    /// The table with only the columns whose positions are `chosen`.
+    fn part(&self, chosen: impl Fn(usize) -> bool) -> BackedUpTable {
+        let columns = self.shape.columns.iter().enumerate().filter(|(at, _)| chosen(*at));
+        let columns = columns.map(|(_, column)| column.clone()).collect();
+        BackedUpTable { columns, ..self.backed_up.clone() }
     }
 }
