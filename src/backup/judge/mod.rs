@@ -85,6 +85,8 @@ pub struct Write {
     pub cells: Vec<(usize, i64)>,
     /// A deleted value stands in for an attribute that the last record seemed to lack.
     pub is_filled_in: bool,
+    /// The deleted version is newer than the last record.
+    pub outranks_record: bool,
 }
 
 /// Takes one row's versions in the order of recording, and the time at which the feed last sent a
@@ -119,7 +121,13 @@ pub fn judge(shape: &Shape, since: &Since, all: &[Version], repeated_at: Option<
     let cells: Vec<_> = differing.map(|it| (it, held[row.cells[it]].history_id)).collect();
     let is_insert = last.op == Op::Delete;
     let is_due = is_insert || cells.iter().any(|(column, _)| shape.is_compared(*column));
-    let write = Write { is_insert, last: last.history_id, cells, is_filled_in: row.is_filled_in };
+    let write = Write {
+        is_insert,
+        last: last.history_id,
+        cells,
+        is_filled_in: row.is_filled_in,
+        outranks_record: row.is_behind && row.has_record_lost,
+    };
     Verdict { write: is_due.then_some(write), left: row.left, own_columns: row.own_columns }
 }
 
@@ -181,6 +189,7 @@ struct Rebuilt<'a> {
     /// The real row has not caught up with the deleted one, so a record that it took may lose here.
     is_behind: bool,
     is_filled_in: bool,
+    has_record_lost: bool,
     /// The `history_id` of the first edit that the real row still shows.
     first_edit: Option<i64>,
     left: Option<Left>,
@@ -198,6 +207,7 @@ impl<'a> Rebuilt<'a> {
             absent: vec![false; shape.columns.len()],
             is_behind: false,
             is_filled_in: false,
+            has_record_lost: false,
             first_edit: None,
             left: None,
             own_columns: Vec::new(),
@@ -258,7 +268,8 @@ impl<'a> Rebuilt<'a> {
     /// Applies the version rule to a record that left the real row as at `at`. Says whether it won.
     fn apply_record(&mut self, at: usize, source: Source) -> bool {
         let version = self.versions[at];
-        if self.is_behind && self.compare(version, at) == Ordering::Less {
+        self.has_record_lost = self.is_behind && self.compare(version, at) == Ordering::Less;
+        if self.has_record_lost {
             return false;
         }
         let (absent, sent): (Vec<_>, Vec<_>) =

@@ -1,5 +1,7 @@
 //! Finds deleted and edited rows in history, and writes them as they should be.
 
+use std::collections::HashMap;
+
 use jiff::tz::TimeZone;
 
 use super::compare::ids;
@@ -8,17 +10,19 @@ use super::source::{SOURCE_COLUMN, Source};
 use super::table::{find, is_set_on_update};
 use super::triggers::OwnTrigger;
 use super::{BackedUpTable, IdRange, history};
-use crate::backup::judge::{self, Left, Op, Shape, Since, Verdict, Version, Write};
+use crate::backup::judge::{self, Left, Op, Shape, Since, Verdict, Version, Write, history_at};
 use crate::catalog::{COMMON_COLUMNS, Catalog, ID, UT};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, Row, live_schema};
-use crate::store::{WriteRules, read_rows};
+use crate::db::{Connection, DbError, Row, live_schema, migrations};
+use crate::store::{WriteRules, arrivals, read_rows};
 
 /// One table's deletions and edits since a time.
 pub struct Changes {
     backed_up: BackedUpTable,
     shape: Shape,
     since: Since,
+    /// False before the upgrade that begins to note identical records.
+    knows_repeats: bool,
 }
 
 impl Changes {
@@ -46,7 +50,8 @@ impl Changes {
             server_sets_ut: table.server_sets_ut,
             zone: zone.clone(),
         };
-        Ok(Self { backed_up: backed_up.clone(), shape, since: since.clone() })
+        let knows_repeats = migrations::pending(connection).await? == 0;
+        Ok(Self { backed_up: backed_up.clone(), shape, since: since.clone(), knows_repeats })
     }
 
     pub fn column_name(&self, position: usize) -> &str {
@@ -85,10 +90,16 @@ impl Changes {
         let sql = history::select(&self.backed_up, &format!("h.id IN ({})", list(rows)));
         let history = connection.query(&sql).await?;
         let mut history: Vec<_> = history.iter().map(self.version_reader()).collect();
+        let repeated = match self.knows_repeats {
+            true => arrivals::repeated_at(connection, &self.backed_up.table, rows).await?,
+            false => HashMap::new(),
+        };
         let id = |version: &Version| version.values.integer(ID);
         history.sort_by_key(id);
         let verdicts = history.chunk_by(|one, next| id(one) == id(next)).map(|versions| {
-            (id(&versions[0]), judge::judge(&self.shape, &self.since, versions, None))
+            let id = id(&versions[0]);
+            let repeated = repeated.get(&id).copied().map(history_at);
+            (id, judge::judge(&self.shape, &self.since, versions, repeated.as_deref()))
         });
         let mut verdicts: Vec<_> = verdicts.collect();
         let unseen = self.changed_unseen(connection, &verdicts).await?;
@@ -156,7 +167,11 @@ impl Changes {
             // Updates go first, since one may give up a unique value that a deleted row had.
             self.write(connection, &updates).await?;
             self.write(connection, &inserts).await?;
-            rules.note_changed(connection, table, &written).await?.mark(connection).await?;
+            // The arrival that is remembered for such a row is that of the record which lost.
+            let outranking = inserts.iter().chain(&updates).filter(|(_, it)| it.outranks_record);
+            let outranking: Vec<_> = outranking.map(|(id, _)| *id).collect();
+            arrivals::forget(connection, &table.name, &outranking).await?;
+            rules.note_restored(connection, table, &written).await?.mark(connection).await?;
             Ok(verdicts)
         };
         connection.with_writer_lock(undo).await

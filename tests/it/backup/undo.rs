@@ -151,6 +151,9 @@ fn deleted_rows_are_merged_with_what_the_feed_sent_since(engine: Engine) {
     let restored = db.dump();
     assert_mentions(&daemon.cli(&UNDELETE).succeeds().stdout, &["nothing to undo"]);
     assert_eq!(db.dump(), restored);
+    // The record that lost is no longer remembered as the row's.
+    let remembered = "feedkeeper_versions WHERE record_id = 6 AND ut = '2026-03-20 17:04:00'";
+    assert_eq!(db.count(remembered), 0);
     // The feed goes on from the merged rows.
     import(&daemon, feed([score(4, 4), score(8, 6)]));
     assert_eq!(results(db, "value"), "5 6 5 5 tie 5 7 6 6");
