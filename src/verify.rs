@@ -133,7 +133,7 @@ impl<'a> Verification<'a> {
         let replay = |flag| format!("feedkeeper replay{flag}{from} --tables {}", table.name);
         let (kind, mend) = match found.kind {
             Kind::Missing => ("missing", replay("")),
-            Kind::Older => ("older", replay("")),
+            Kind::Older => ("older", replay(" --existing-only")),
             Kind::Edited => ("different", replay(" --overwrite")),
             Kind::Raised => {
                 ("different", format!("{}; then {}", lower(table, &found), replay(" --overwrite")))

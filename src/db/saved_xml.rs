@@ -177,11 +177,13 @@ pub async fn names_set_aside(connection: &mut Connection) -> Result<Vec<String>,
     Ok(rows.iter().map(|row| row.text(0).to_owned()).collect())
 }
 
-/// The name of the oldest push that waits on any node, unless it is set aside.
-pub async fn oldest_push(connection: &mut Connection) -> Result<String, DbError> {
-    let sql = "SELECT MIN(file_name) FROM saved_xml \
-               WHERE file_name LIKE 'push-%Z.xml%' AND node NOT LIKE '%:aside'";
-    Ok(connection.query_row(sql).await?.text(0).to_owned())
+/// Of the files that wait on any node, the name of the oldest push and the earliest other arrival.
+pub async fn oldest(connection: &mut Connection) -> Result<(String, Option<Timestamp>), DbError> {
+    let sql = "SELECT MIN(CASE WHEN file_name LIKE 'push-%Z.xml%' THEN file_name END), MIN(arrival) \
+               FROM saved_xml WHERE node NOT LIKE '%:aside'";
+    let row = connection.query_row(sql).await?;
+    let arrival = row.value(1).as_integer().and_then(|it| Timestamp::from_microsecond(it).ok());
+    Ok((row.text(0).to_owned(), arrival))
 }
 
 pub async fn count_of_node(connection: &mut Connection, node: &str) -> Result<u64, DbError> {

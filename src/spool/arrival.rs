@@ -68,7 +68,7 @@ pub(super) fn set_for_archived<'a>(
                 let time = number.map_or(file.arrived, |it| after(first, it).unwrap_or(last));
                 // A copy can give many files the same time, or one after their day.
                 let time = time.max(first).min(last);
-                last = time - MICROSECOND;
+                last = time.checked_sub(MICROSECOND).unwrap_or(time);
                 time
             }
         });
@@ -97,6 +97,14 @@ pub fn set_for_imported(files: &mut [ArchivedFile], next: &mut Timestamp) {
     }
     for (day, mut files) in days {
         files.sort_by(|one, other| one.arrival_order(other));
+        if let (Day::On(date), true) =
+            (day, files.iter().all(|it| names::arrival(&it.name).is_none()))
+        {
+            tracing::warn!(
+                "the files under {date} count as archived on that day, and lose to later arrivals of \
+                 their version. If they are new, import them from a folder with another name"
+            );
+        }
         set_for_archived(day, files.into_iter());
     }
 }

@@ -148,18 +148,19 @@ async fn select(
     connection.query_by_ids(ids, select).await
 }
 
-/// When a record was last loaded that was identical to its row, by the database's clock.
-pub async fn repeated_at(
+/// For each row, its arrival and when a record was last loaded that was identical to it.
+pub async fn times(
     connection: &mut Connection,
     table: &Table,
     ids: &[i64],
-) -> Result<HashMap<i64, Timestamp>, DbError> {
-    let entries = select(connection, table, "repeated_at", ids).await?;
-    Ok(entries.iter().filter_map(|entry| Some((entry.integer(0), entry.time(1)?))).collect())
+) -> Result<HashMap<i64, [Option<Timestamp>; 2]>, DbError> {
+    let entries = select(connection, table, "arrival, repeated_at", ids).await?;
+    let arrival = |entry: &Row| Timestamp::from_microsecond(entry.value(1).as_integer()?).ok();
+    Ok(entries.iter().map(|it| (it.integer(0), [arrival(it), it.time(2)])).collect())
 }
 
-/// Gives restored rows whose entry is gone the time of the restore. Pushes that wait still win.
-pub(super) async fn add_missing(
+/// Gives restored rows whose entry is gone the time of the restore. Files that wait still win.
+pub async fn add_missing(
     connection: &mut Connection,
     table: &Table,
     ids: &[i64],
@@ -200,10 +201,11 @@ pub async fn forget_all(connection: &mut Connection) -> Result<(), DbError> {
     writer_lock::commit_with_lock(connection, sql).await.map(drop)
 }
 
-/// The moment before the oldest push that waits on any node, or before now.
+/// The moment before the oldest file that waits on any node, or before now.
 pub async fn before_queued(connection: &mut Connection) -> Result<Timestamp, DbError> {
-    let (name, now) = (saved_xml::oldest_push(connection).await?, Timestamp::now());
-    let oldest = InboxFile::named(name.as_ref(), now).map_or(now, |push| push.arrived.min(now));
+    let ((push, dropped), now) = (saved_xml::oldest(connection).await?, Timestamp::now());
+    let push = InboxFile::named(push.as_ref(), now).map(|push| push.arrived);
+    let oldest = push.into_iter().chain(dropped).fold(now, Ord::min);
     Ok(Timestamp::from_microsecond(oldest.as_microsecond() - 1).unwrap_or(oldest))
 }
 

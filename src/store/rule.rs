@@ -61,7 +61,12 @@ impl Rule {
 
     /// `carried` is the position of the record that last carried the row's `version`, if known.
     pub fn compare(&self, record: &Record, version: Version, carried: Option<Position>) -> Outcome {
-        match Version::of(record).compare(version, &self.zone) {
+        let mut sent = Version::of(record);
+        if carried == Some(Position::of(record)) {
+            // The row has kept the parts that its record lacked.
+            (sent.n, sent.ut) = (sent.n.or(version.n), sent.ut.or(version.ut));
+        }
+        match sent.compare(version, &self.zone) {
             Ordering::Less => Outcome::Older,
             Ordering::Greater => Outcome::Newer,
             Ordering::Equal => self.break_tie(record, carried),

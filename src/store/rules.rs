@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::tz::TimeZone;
 
-use super::arrivals::{self, Arrivals};
+use super::arrivals::Arrivals;
 use super::statements::Pacing;
 use super::{Rule, Written, changed_ids};
 use crate::catalog::{Catalog, Table};
@@ -76,17 +76,6 @@ impl WriteRules {
             changes::reset(connection, table).await?;
         }
         self.note_for_statistics(connection, table, ids).await
-    }
-
-    /// Like [`Self::note_changed`], for rows that come from the backup or from history.
-    pub async fn note_restored(
-        &self,
-        connection: &mut Connection,
-        table: &Table,
-        ids: &[i64],
-    ) -> Result<Written, DbError> {
-        arrivals::add_missing(connection, table, ids).await?;
-        self.note_changed(connection, table, ids).await
     }
 
     pub(super) async fn note_for_statistics(

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{arrivals, shorten_lock_waits};
 use crate::catalog::{Catalog, Table};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError};
+use crate::db::{Connection, DbError, losses};
 
 /// A recent entry stays, so that undoing a wrong DELETE finds it.
 const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
@@ -65,11 +65,14 @@ impl Sweep {
              ORDER BY table_name, record_id LIMIT {ENTRIES_PER_STEP}"
         );
         let entries = connection.query(&sql).await?;
+        // The backup still has the rows of such a table.
+        let lost = losses::active(connection).await?;
         let cutoff = (Timestamp::now() - KEPT_FOR).as_microsecond();
         for entries in entries.chunk_by(|one, next| one.text(0) == next.text(0)) {
             let old = entries.iter().filter(|entry| entry.integer(2) < cutoff);
             let old: Vec<_> = old.map(|entry| entry.integer(1)).collect();
             if let Some(table) = catalog.named(entries[0].text(0))
+                && lost.iter().all(|loss| loss.table != table.name)
                 && !without_row(connection, table, &old).await?.is_empty()
             {
                 let remove = async |connection: &mut Connection| {

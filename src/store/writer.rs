@@ -163,7 +163,8 @@ impl<B: Backup> Writer<'_, B> {
         let undecided = ids_where(records, stored, |record, row| {
             let sent = Version::of(record);
             sent.n <= row.version().n
-                && (arrivals.sent_versions.covers(&table.name, sent)
+                && (self.options.overwrites
+                    || arrivals.sent_versions.covers(&table.name, sent)
                     || !matches!(outcome(record, row), Outcome::Older | Outcome::Newer))
         });
         if undecided.is_empty() {

@@ -209,3 +209,14 @@ fn a_row_that_an_absurd_n_froze_is_reported_until_it_is_repaired(engine: Engine)
     daemon.wait_for("its end", || !daemon.get("/api/status").body.contains(repair));
     assert_eq!(daemon.db.row("bettingoffer", 7).unwrap()["odds"], "3.5");
 }
+
+#[test]
+fn an_earlier_arrival_that_fills_a_deleted_row_loses_to_the_undo() {
+    let daemon = with_backup(Engine::Sqlite, "'bettingoffer'");
+    [2.5, 3.5].into_iter().for_each(|odds| daemon.load(feed([offer(1, "14:00", odds)])));
+    daemon.db.execute("DELETE FROM bettingoffer");
+    daemon.cli(&["import", daemon.files("Parsed")[1].to_str().unwrap()]).succeeds();
+    daemon.cli(&["backup", "restore", "--deleted-since", "2000-01-01", "--yes"]).succeeds();
+    assert_eq!(daemon.db.row("bettingoffer", 7).unwrap()["odds"], "3.5");
+    daemon.cli(&["verify"]).succeeds();
+}

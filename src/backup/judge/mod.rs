@@ -87,18 +87,27 @@ pub struct Write {
     pub is_filled_in: bool,
     /// The deleted version is newer than the last record.
     pub outranks_record: bool,
+    /// When the feed last wrote the row.
+    pub fed_at: Option<String>,
 }
 
-/// Takes one row's versions in the order of recording, and the time at which the feed last sent a
-/// record that was identical to the row.
-pub fn judge(shape: &Shape, since: &Since, all: &[Version], repeated_at: Option<&str>) -> Verdict {
+/// What `feedkeeper_versions` knows of a row, with times as `history_at` holds them.
+#[derive(Default)]
+pub struct LastRecord {
+    pub arrived_at: Option<String>,
+    /// When the feed last loaded a record that was identical to the row.
+    pub repeated_at: Option<String>,
+}
+
+/// Takes one row's versions in the order of recording.
+pub fn judge(shape: &Shape, since: &Since, all: &[Version], record: &LastRecord) -> Verdict {
     let (late, held): (Vec<_>, Vec<_>) = all.iter().partition(|it| it.op == Op::Late);
     let Some(last) = held.last().filter(|it| it.op != Op::Delete || it.is_since(&since.deleted))
     else {
         return Verdict::default();
     };
-    let mut row = Rebuilt::new(shape, since, &held);
-    let repeated = held.iter().rposition(|it| Some(it.at.as_str()) <= repeated_at);
+    let mut row = Rebuilt::new(shape, since, &held, record);
+    let repeated = held.iter().rposition(|it| Some(&it.at) <= record.repeated_at.as_ref());
     for (at, version) in held.iter().enumerate() {
         row.apply(at);
         if repeated == Some(at) && version.op != Op::Delete {
@@ -114,7 +123,7 @@ pub fn judge(shape: &Shape, since: &Since, all: &[Version], repeated_at: Option<
     let lowers_n = row.value(N).as_integer() < last.values.value(N).as_integer();
     if since.edited.is_some() && (lowers_n || late.iter().any(was_refused)) {
         let deletions = Since { edited: None, ..since.clone() };
-        let write = judge(shape, &deletions, all, repeated_at).write;
+        let write = judge(shape, &deletions, all, record).write;
         return Verdict { write, left: Some(Left::NewerVersion), own_columns: row.own_columns };
     }
     let differing = (0..shape.columns.len()).filter(|column| row.differs(end, *column));
@@ -127,8 +136,13 @@ pub fn judge(shape: &Shape, since: &Since, all: &[Version], repeated_at: Option<
         cells,
         is_filled_in: row.is_filled_in,
         outranks_record: row.is_behind && row.has_record_lost,
+        fed_at: last_fed(&held).cloned(),
     };
     Verdict { write: is_due.then_some(write), left: row.left, own_columns: row.own_columns }
+}
+
+fn last_fed<'a>(versions: &[&'a Version]) -> Option<&'a String> {
+    versions.iter().rfind(|it| it.source == Source::Feed && it.op != Op::Delete).map(|it| &it.at)
 }
 
 /// A time as `history_at` holds it.
@@ -180,6 +194,7 @@ struct Rebuilt<'a> {
     shape: &'a Shape,
     since: &'a Since,
     versions: &'a [&'a Version],
+    record: &'a LastRecord,
     /// For each column, the version that has its value.
     cells: Vec<usize>,
     /// `cells` as it was after each version so far.
@@ -197,11 +212,17 @@ struct Rebuilt<'a> {
 }
 
 impl<'a> Rebuilt<'a> {
-    fn new(shape: &'a Shape, since: &'a Since, versions: &'a [&'a Version]) -> Self {
+    fn new(
+        shape: &'a Shape,
+        since: &'a Since,
+        versions: &'a [&'a Version],
+        record: &'a LastRecord,
+    ) -> Self {
         Self {
             shape,
             since,
             versions,
+            record,
             cells: vec![0; shape.columns.len()],
             earlier: Vec::new(),
             absent: vec![false; shape.columns.len()],
@@ -268,7 +289,8 @@ impl<'a> Rebuilt<'a> {
     /// Applies the version rule to a record that left the real row as at `at`. Says whether it won.
     fn apply_record(&mut self, at: usize, source: Source) -> bool {
         let version = self.versions[at];
-        self.has_record_lost = self.is_behind && self.compare(version, at) == Ordering::Less;
+        self.has_record_lost =
+            self.is_behind && self.compare(version, at).then(self.break_tie(at)) == Ordering::Less;
         if self.has_record_lost {
             return false;
         }
@@ -283,6 +305,17 @@ impl<'a> Rebuilt<'a> {
             self.left = Some(Left::WrittenByFeed);
         }
         true
+    }
+
+    /// A record from before the deleted version, as in a retry or an import, loses a tie with it.
+    fn break_tie(&self, at: usize) -> Ordering {
+        let deleted = self.versions[..at].iter().rposition(|it| it.op == Op::Delete);
+        let fed_at = last_fed(&self.versions[..deleted.unwrap_or(0)]);
+        self.record
+            .arrived_at
+            .as_ref()
+            .zip(fed_at)
+            .map_or(Ordering::Equal, |(own, fed)| own.cmp(fed))
     }
 
     /// An earlier undo copied each value from some version, and may have undone less than this one.

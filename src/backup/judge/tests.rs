@@ -45,8 +45,9 @@ fn judged((deleted, edited): (bool, bool), history: &str) -> (String, Option<Lef
     let time = format!("{:02}", split(history.split('|').next().unwrap()).count());
     let since = Since { deleted: deleted.then(|| time.clone()), edited: edited.then_some(time) };
     let versions: Vec<_> = split(history).enumerate().map(|(at, it)| version(at, it)).collect();
-    let repeated = split(history).position(|it| it.ends_with('!')).map(|at| &*versions[at].at);
-    let Verdict { write, left, .. } = judge(&shape(), &since, &versions, repeated);
+    let repeated = split(history).position(|it| it.ends_with('!')).map(|at| &versions[at].at);
+    let record = LastRecord { repeated_at: repeated.cloned(), arrived_at: None };
+    let Verdict { write, left, .. } = judge(&shape(), &since, &versions, &record);
     let row = write.map(|write| {
         let cells = [N, 4, 5].map(|column| {
             let from = write.cells.iter().find(|it| it.0 == column).map_or(write.last, |it| it.1);

@@ -122,7 +122,7 @@ pub async fn from_backup(
             ensure_not_truncated(&cut)?;
         }
         let written = [&found.changed[..], &found.only_in_backup].concat();
-        rules.note_restored(connection, &backed_up.table, &written).await?.mark(connection).await?;
+        rules.note_changed(connection, &backed_up.table, &written).await?.mark(connection).await?;
         Ok(found)
     };
     connection.with_writer_lock(restore).await

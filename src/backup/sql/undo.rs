@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::compare::ids;
@@ -10,7 +11,9 @@ use super::source::{SOURCE_COLUMN, Source};
 use super::table::{find, is_set_on_update};
 use super::triggers::OwnTrigger;
 use super::{BackedUpTable, IdRange, history};
-use crate::backup::judge::{self, Left, Op, Shape, Since, Verdict, Version, Write, history_at};
+use crate::backup::judge::{
+    self, LastRecord, Left, Op, Shape, Since, Verdict, Version, Write, history_at,
+};
 use crate::catalog::{COMMON_COLUMNS, Catalog, ID, UT};
 use crate::db::dialect::{list, name};
 use crate::db::{Connection, DbError, Row, live_schema, migrations};
@@ -90,16 +93,25 @@ impl Changes {
         let sql = history::select(&self.backed_up, &format!("h.id IN ({})", list(rows)));
         let history = connection.query(&sql).await?;
         let mut history: Vec<_> = history.iter().map(self.version_reader()).collect();
-        let repeated = match self.knows_repeats {
-            true => arrivals::repeated_at(connection, &self.backed_up.table, rows).await?,
+        let times = match self.knows_repeats {
+            true => arrivals::times(connection, &self.backed_up.table, rows).await?,
             false => HashMap::new(),
         };
         let id = |version: &Version| version.values.integer(ID);
         history.sort_by_key(id);
         let verdicts = history.chunk_by(|one, next| id(one) == id(next)).map(|versions| {
             let id = id(&versions[0]);
-            let repeated = repeated.get(&id).copied().map(history_at);
-            (id, judge::judge(&self.shape, &self.since, versions, repeated.as_deref()))
+            let [arrived_at, repeated_at] =
+                times.get(&id).copied().unwrap_or_default().map(|time| time.map(history_at));
+            (
+                id,
+                judge::judge(
+                    &self.shape,
+                    &self.since,
+                    versions,
+                    &LastRecord { arrived_at, repeated_at },
+                ),
+            )
         });
         let mut verdicts: Vec<_> = verdicts.collect();
         let unseen = self.changed_unseen(connection, &verdicts).await?;
@@ -171,7 +183,13 @@ impl Changes {
             let outranking = inserts.iter().chain(&updates).filter(|(_, it)| it.outranks_record);
             let outranking: Vec<_> = outranking.map(|(id, _)| *id).collect();
             arrivals::forget(connection, &table.name, &outranking).await?;
-            rules.note_restored(connection, table, &written).await?.mark(connection).await?;
+            // A row that the feed has not written since the upgrade or takeover never had one.
+            let assumed = arrivals::assumed(connection).await?.map(Timestamp::from_microsecond);
+            let assumed = assumed.and_then(Result::ok).map(history_at);
+            let fed = inserts.iter().filter(|(_, it)| assumed.is_some() && it.fed_at >= assumed);
+            let renewed: Vec<_> = fed.map(|(id, _)| *id).chain(outranking).collect();
+            arrivals::add_missing(connection, table, &renewed).await?;
+            rules.note_changed(connection, table, &written).await?.mark(connection).await?;
             Ok(verdicts)
         };
         connection.with_writer_lock(undo).await

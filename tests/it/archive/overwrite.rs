@@ -79,3 +79,29 @@ fn an_earlier_arrival_does_not_take_the_place_of_a_bad_record() {
     assert_mentions(&done.stdout, &["1 row changed", "2 bad records"]);
     assert_eq!(values(&daemon), "last mended");
 }
+
+#[test]
+fn a_row_whose_record_had_no_time_is_mended_too() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    daemon.load(feed([result(1, 0, "first")]));
+    daemon.load(feed([r#"<result id="1" n="2" value="last"/>"#]));
+    daemon.db.execute("UPDATE result SET value = 'X'");
+    daemon.cli(&["replay", "--overwrite", "--yes"]).succeeds();
+    assert_eq!(values(&daemon), "last");
+}
+
+#[test]
+fn a_row_of_the_kit_can_still_be_mended_after_a_restore_and_an_undo() {
+    let daemon = Daemon::new(Engine::Sqlite).with("backup.history = ['result']").started();
+    daemon.load(sport(1));
+    let db = &daemon.db;
+    db.execute("INSERT INTO result (id, n, ut, value) VALUES (1, 1, '2026-03-20 17:00:00', 'cu')");
+    archive(&daemon, "2026-03-20T17:00:00Z", feed([result(1, 1, "cut")]));
+    db.execute("DELETE FROM result");
+    daemon.cli(&["backup", "restore", "--deleted-since", "2000-01-01"]).succeeds();
+    daemon.terminate();
+    db.execute("DROP TABLE result");
+    daemon.cli(&["backup", "restore", "--yes"]).succeeds();
+    daemon.cli(&["replay", "--overwrite", "--yes"]).succeeds();
+    assert_eq!(values(&daemon), "cut");
+}
