@@ -20,6 +20,7 @@ mod late;
 mod layout;
 mod matches;
 mod monitoring;
+mod order;
 mod purge;
 mod queue;
 mod records;

@@ -14,11 +14,6 @@ mod storm;
 
 use std::io::Write;
 
-/// A size or seed that the environment may override.
-fn number(variable: &str, default: u64) -> u64 {
-    std::env::var(variable).map_or(default, |text| text.parse().expect(variable))
-}
-
 /// Shows a line even if the test passes, which `eprintln!` would not.
 fn announce(line: &str) {
     std::io::stderr().write_all(format!("\n{line}\n").as_bytes()).unwrap();

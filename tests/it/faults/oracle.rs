@@ -93,6 +93,13 @@ pub fn assert_nothing_lost_or_invented(daemon: &Daemon, tally: &Tally) {
     assert!(!daemon.path("data/gap.json").exists(), "a restore was reported, and there was none");
 }
 
+/// Every row came from a push, so the archive accounts for each.
+pub fn assert_verify_vouches_for_every_row(daemon: &Daemon) {
+    let report = daemon.cli(&["verify", "--json"]).succeeds().json();
+    let rows = daemon.db.dump().values().map(Vec::len).sum();
+    assert_eq!([&report["verified"], &report["unverified"]], [rows, 0usize]);
+}
+
 /// The subscriber has heard of each version that history has, once and in the same order.
 pub fn assert_subscriber_has_everything(db: &Database, subscriber: &Subscriber) {
     let entries = subscriber.assert_copies(db, &["event", "result", "incident"]);

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Instant;
 
-use super::{announce, number};
+use super::announce;
 use crate::support::*;
 
 const CONNECTIONS: usize = 64;

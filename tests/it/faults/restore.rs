@@ -1,51 +1,10 @@
 //! A database that goes back in time, by real dumps and restores.
 
-use std::fs;
-use std::process::Command;
 use std::time::Duration;
 
-use super::run;
 use crate::support::*;
 
 impl Daemon {
-    fn client(&self, program: &str) -> Command {
-        let (url, mut command) = (url::Url::parse(&self.db.url).unwrap(), Command::new(program));
-        command.args(["--no-defaults", "--protocol=tcp", "--host", url.host_str().unwrap()]);
-        command.arg(format!("--port={}", url.port().unwrap())).args(["--user", url.username()]);
-        command.args(url.password().map(|password| format!("--password={password}")));
-        command.arg(&self.db.name);
-        command
-    }
-
-    fn take_dump(&self) -> Vec<u8> {
-        if self.db.engine != Engine::Sqlite {
-            return run(self.client("mariadb-dump").arg("--single-transaction")).into();
-        }
-        self.db.execute(&format!("VACUUM INTO '{}'", self.path("dump").display()));
-        fs::read(self.path("dump")).unwrap()
-    }
-
-    fn restore(&self, dump: &[u8]) {
-        if let Some(file) = self.db.url.strip_prefix("sqlite://") {
-            self.empty_database();
-            return fs::write(file, dump).unwrap();
-        }
-        let script = fs::File::open(self.write("dump.sql", dump)).unwrap();
-        let outcome = self.client("mariadb").stdin(script).output().unwrap();
-        assert!(outcome.status.success(), "{}", String::from_utf8_lossy(&outcome.stderr));
-    }
-
-    fn empty_database(&self) {
-        let Some(file) = self.db.url.strip_prefix("sqlite://") else {
-            return self
-                .db
-                .execute(&format!("DROP DATABASE {0}; CREATE DATABASE {0}", self.db.name));
-        };
-        for ending in ["-wal", "-shm", ""] {
-            let _ = fs::remove_file(format!("{file}{ending}"));
-        }
-    }
-
     /// The arguments of the replay that `status` asks for.
     fn owed_replay(&self) -> Option<Vec<String>> {
         let status = self.cli(&["status"]).text();
@@ -162,7 +121,6 @@ fn an_old_file_widens_the_range_only_of_a_dump_from_before_it() {
     let daemon = Daemon::running(Engine::Sqlite);
     daemon.load(sport(1));
     let before = daemon.take_dump();
-    fs::remove_file(daemon.path("dump")).unwrap();
     daemon.write("data/inbox/push-20200101T000000.000000Z.xml", sport(2));
     daemon.drain();
     let after = daemon.take_dump();

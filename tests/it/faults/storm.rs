@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::disk::Disk;
 use super::inject::{Fault, Network, Site};
 use super::provider::Provider;
-use super::{announce, number, oracle};
+use super::{announce, oracle};
 use crate::support::*;
 
 const SENDERS: u32 = 4;
@@ -55,6 +55,7 @@ fn no_fault_loses_repeats_or_splits_a_push(engine: Engine) {
     let tally = site.provider.tally.lock();
     oracle::assert_nothing_lost_or_invented(&site.daemon, &tally);
     oracle::assert_subscriber_has_everything(&site.daemon.db, &subscriber);
+    oracle::assert_verify_vouches_for_every_row(&site.daemon);
     assert!(!site.daemon.log().contains(PASSWORD));
     announce(&format!(
         "{engine:?}, seed {seed}: {faults} faults of {} kinds in {:.0?}; {} pushes acknowledged, \

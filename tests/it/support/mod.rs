@@ -8,6 +8,7 @@ mod awkward;
 mod catalog;
 mod daemon;
 mod database;
+mod dump;
 mod feeds;
 mod http;
 mod model;
@@ -44,6 +45,11 @@ const TIMEOUT: Duration = Duration::from_secs(90);
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
 });
+
+/// A size or seed that the environment may override.
+pub fn number(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().expect(variable))
+}
 
 #[track_caller]
 pub fn wait_for(what: &str, mut condition: impl FnMut() -> bool) {
