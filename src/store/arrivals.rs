@@ -16,12 +16,13 @@ use super::fold::{Stored, Won};
 use super::sent_versions::SentVersions;
 use super::{Position, Version};
 use crate::catalog::{Catalog, Table, Value};
-use crate::db::dialect::list;
+use crate::db::dialect::{list, name};
 use crate::db::{Connection, DbError, Engine, Row, migrations, saved_xml, writer_lock};
 use crate::spool::InboxFile;
 
 /// Keeps a statement under 400 KB, and a transaction under a cluster's limit.
 const ROWS_PER_STATEMENT: usize = 2500;
+const ENTRY: [&str; 6] = ["arrival", "ordinal", "generation", "n", "ut", "utc_offset"];
 
 #[derive(Debug, Default)]
 pub struct Arrivals {
@@ -50,26 +51,53 @@ impl Arrivals {
     }
 
     /// Adds what the entries say to those `stored` rows that are among `ids`.
-    pub async fn add_to(
+    pub(super) async fn add_to(
         &self,
         connection: &mut Connection,
         table: &Table,
         ids: &[i64],
         stored: &mut HashMap<i64, Stored>,
     ) -> Result<(), DbError> {
-        let ids = if self.assumed.is_some() { ids } else { &[] };
-        let columns = "arrival, ordinal, generation, n, ut, utc_offset";
-        let entries = select(connection, table, columns, ids).await?;
-        let entries: HashMap<_, _> = entries.iter().map(|it| (it.integer(0), it)).collect();
+        let entries = select(connection, table, &list(ENTRY), ids).await?;
+        let entries: HashMap<_, _> = entries.iter().map(|it| (it.integer(0), &it.0[1..])).collect();
         for id in ids {
-            let (Some(row), entry) = (stored.get_mut(id), entries.get(id)) else { continue };
-            row.carried = entry.and_then(|entry| {
-                Some(Position { arrival: entry.value(1).as_integer()?, ordinal: entry.integer(2) })
-            });
-            let sent = entry.and_then(|entry| entry.0[3..].first_chunk());
-            row.sent_ut = self.sent_versions.sent_ut(&table.name, row.version(), sent);
+            let entry = entries.get(id).copied().unwrap_or_default();
+            stored.entry(*id).and_modify(|row| self.add_entry(table, row, entry));
         }
         Ok(())
+    }
+
+    /// Reads whole rows, each at the same moment as its entry. It takes no lock.
+    pub async fn read_rows(
+        &self,
+        connection: &mut Connection,
+        table: &Table,
+        ids: &[i64],
+    ) -> Result<HashMap<i64, Stored>, DbError> {
+        let mut columns = list(table.columns.iter().map(|it| format!("r.{}", name(&it.name))));
+        let mut from = format!("{} r", name(&table.name));
+        if self.assumed.is_some() {
+            columns.extend(ENTRY.map(|column| format!(",v.{column}")));
+            from += &format!(
+                " LEFT JOIN feedkeeper_versions v ON v.table_name = {} AND v.record_id = r.id",
+                connection.text(&table.name)
+            );
+        }
+        let select = |ids| format!("SELECT {columns} FROM {from} WHERE r.id IN ({ids})");
+        let rows = connection.query_by_ids(ids, select).await?.into_iter().map(|mut row| {
+            let entry = row.0.split_off(table.columns.len());
+            let (id, mut stored) = (row.integer(0), Stored::new(row));
+            self.add_entry(table, &mut stored, &entry);
+            (id, stored)
+        });
+        Ok(rows.collect())
+    }
+
+    fn add_entry(&self, table: &Table, row: &mut Stored, entry: &[Value]) {
+        if let [Value::Integer(arrival), Value::Integer(ordinal), ..] = *entry {
+            row.carried = Some(Position { arrival, ordinal });
+        }
+        row.sent_ut = self.sent_versions.sent_ut(&table.name, row.version(), entry.last_chunk());
     }
 
     /// The statements that store the entries, within the transaction that writes the rows.

@@ -19,7 +19,7 @@ mod writer;
 use std::ops::AddAssign;
 
 pub use fold::{Stored, cells_of};
-pub use read::{read_rows, select_rows, stored_n};
+pub use read::{read_rows, stored_n};
 pub use rule::{Outcome, Position, Rule};
 pub use rules::WriteRules;
 pub use version::Version;

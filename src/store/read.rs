@@ -25,17 +25,6 @@ pub async fn read_rows(
             false => error,
         })?;
     }
-    select_rows(connection, table, width, ids, &lock).await
-}
-
-/// `lock` ends the SELECT, and may be empty.
-pub async fn select_rows(
-    connection: &mut Connection,
-    table: &Table,
-    width: usize,
-    ids: &[i64],
-    lock: &str,
-) -> Result<HashMap<i64, Row>, DbError> {
     let columns = list(table.columns[..width].iter().map(|column| name(&column.name)));
     let from = name(&table.name);
     let select = |ids: String| format!("SELECT {columns} FROM {from} WHERE id IN ({ids}){lock}");

@@ -13,7 +13,7 @@ use crate::catalog::{Table, UT};
 use crate::db::{Connection, DbError};
 use crate::feed::Record;
 use crate::store::arrivals::Arrivals;
-use crate::store::{Outcome, Position, Rule, Stored, Version, cells_of, select_rows};
+use crate::store::{Outcome, Position, Rule, Stored, Version, cells_of};
 
 /// What the differences are wanted for.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,10 +71,9 @@ impl Comparison {
         table: Option<&Table>,
         records: &[Sent<'_>],
     ) -> Result<(), DbError> {
+        let ids = Vec::from_iter(BTreeSet::from_iter(records.iter().map(|(record, _)| record.id)));
         let stored = match table {
-            Some(table) => {
-                connection.snapshot(async |it| self.read(it, table, records).await).await?
-            }
+            Some(table) => self.arrivals.read_rows(connection, table, &ids).await?,
             None => HashMap::new(),
         };
         let columns = |record: &Record| match table.zip(stored.get(&record.id)) {
@@ -110,32 +109,6 @@ impl Comparison {
         }
         self.verified += verified;
         self.differences.put(found.into_values()).await
-    }
-
-    /// Reads all values only of the rows that are to be compared.
-    async fn read(
-        &self,
-        connection: &mut Connection,
-        table: &Table,
-        records: &[Sent<'_>],
-    ) -> Result<HashMap<i64, Stored>, DbError> {
-        let ids_where = |test: &dyn Fn(&Record) -> bool| {
-            let ids =
-                records.iter().filter(|(record, _)| test(record)).map(|(record, _)| record.id);
-            Vec::from_iter(BTreeSet::from_iter(ids))
-        };
-        let ids = ids_where(&|_| true);
-        let rows = select_rows(connection, table, UT + 1, &ids, "").await?;
-        let mut stored = rows.into_iter().map(|(id, row)| (id, Stored::new(row))).collect();
-        self.arrivals.add_to(connection, table, &ids, &mut stored).await?;
-        let is_compared = |it: &Record| {
-            stored.get(&it.id).is_some_and(|row| self.kind_of(it, Some(row)).is_some())
-        };
-        let compared = ids_where(&is_compared);
-        for (id, row) in select_rows(connection, table, table.columns.len(), &compared, "").await? {
-            stored.entry(id).and_modify(|stored| stored.row = row);
-        }
-        Ok(stored)
     }
 
     /// What it means if the row lacks the record's values. `None` if it means nothing.
