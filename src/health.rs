@@ -1,6 +1,6 @@
 //! The daemon's current problems and heartbeats, for the status and the watchdog.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -12,8 +12,6 @@ use serde::{Deserialize, Serialize};
 pub struct Health {
     problems: Mutex<BTreeMap<Part, Problem>>,
     heartbeats: Mutex<Vec<Weak<LastBeat>>>,
-    /// The names of the inbox files that are set aside. They are not backlog.
-    set_aside: Mutex<HashSet<String>>,
 }
 
 /// `None` while there is nothing to do.
@@ -112,22 +110,6 @@ impl Health {
     /// Whether there is a problem that holds up the whole feed.
     pub fn is_blocked(&self) -> bool {
         self.problems.lock().keys().any(|part| part.blocks_loading())
-    }
-
-    pub fn set_aside(&self, name: &str) {
-        self.set_aside.lock().insert(name.to_owned());
-    }
-
-    pub fn release(&self, name: &str) {
-        self.set_aside.lock().remove(name);
-    }
-
-    pub fn is_set_aside(&self, name: &str) -> bool {
-        self.set_aside.lock().contains(name)
-    }
-
-    pub fn set_aside_count(&self) -> usize {
-        self.set_aside.lock().len()
     }
 
     /// Watches a piece of work until the heartbeat is dropped.

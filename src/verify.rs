@@ -74,14 +74,14 @@ impl<'a> Verification<'a> {
     }
 
     /// `None` after the last page.
-    pub async fn next(&mut self, app: &App) -> Result<Option<Vec<WrongRow>>, DbError> {
+    pub async fn next(&mut self) -> Result<Option<Vec<WrongRow>>, DbError> {
         let Some(&(at, kind)) = self.left.last() else { return Ok(None) };
         let mut page = self.survey.comparison.differences.page((at, kind), self.last_id).await?;
         self.last_id = page.last().map(|found| found.record.id);
         if page.is_empty() {
             self.left.pop();
         } else if kind == Kind::Missing {
-            self.remove_purged(app, at, &mut page).await?;
+            self.remove_purged(at, &mut page).await?;
         }
         let table = self.survey.catalog.table(at);
         Ok(Some(page.into_iter().map(|found| self.describe(table, found)).collect()))
@@ -104,7 +104,6 @@ impl<'a> Verification<'a> {
 
     async fn remove_purged(
         &mut self,
-        app: &App,
         at: TableId,
         page: &mut Vec<Difference>,
     ) -> Result<(), DbError> {
@@ -112,10 +111,6 @@ impl<'a> Verification<'a> {
         let table = catalog.table(at);
         let odds = self.odds.as_ref().filter(|_| PurgedOdds::covers(table));
         let Some((odds, outcomes)) = odds.zip(catalog.find("outcome")) else { return Ok(()) };
-        // The reader of the earlier pages may have been slower than the server is patient.
-        if connection.execute("SELECT 1").await.is_err() {
-            *connection = app.database.connect().await?;
-        }
         let records: Vec<_> = page.iter().map(|found| &found.record).collect();
         let ids: Vec<_> = records.iter().map(|it| PurgedOdds::outcome_of(table, it)).collect();
         let missing = comparison.differences.of_rows(outcomes, &ids).await?;

@@ -69,7 +69,7 @@ pub(super) async fn watch(connection: &mut Connection, config: &Config) -> Resul
     if suspected.is_empty() {
         return definitions::save(connection, &layout).await;
     }
-    connection.keep_alive_during(tokio::time::sleep(CONFIRM_AFTER)).await;
+    tokio::time::sleep(CONFIRM_AFTER).await;
     let (layout, found) = look(connection, config).await?;
     for loss in found.iter().filter(|loss| loss.is_among(&suspected)) {
         sql::losses::record(connection, &layout, loss).await?;

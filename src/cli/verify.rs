@@ -47,7 +47,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     if args.json {
         say!("{{\"differences\": [")?;
     }
-    while let Some(rows) = verification.next(&app).await?.filter(|_| !replay.stop.is_cancelled()) {
+    while let Some(rows) = verification.next().await?.filter(|_| !replay.stop.is_cancelled()) {
         for row in rows {
             match args.json {
                 true => say!("{}{}", if wrong == 0 { " " } else { "," }, as_json(&row)?)?,

@@ -46,6 +46,11 @@ pub enum DbError {
     NewerFormat { found: i64, known: i64 },
     #[error("a table was altered while it was being written. Try again")]
     SchemaChanged,
+    #[error(
+        "the database did not give the expected row of {0}. If one of feedkeeper's own tables was \
+         edited, undo that. Otherwise report this as a bug"
+    )]
+    UnexpectedRow(&'static str),
     #[error("{0}")]
     Unusable(String),
 }

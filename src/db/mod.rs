@@ -3,6 +3,7 @@
 
 mod connection;
 pub mod ddl;
+mod decode;
 pub mod dialect;
 mod error;
 pub mod live_schema;

@@ -6,13 +6,14 @@
 use jiff::Timestamp;
 
 use super::dialect::{MYSQL_TABLE_OPTIONS, list};
-use super::{Connection, DbError, Engine, live_schema, migrations};
+use super::{Connection, DbError, Engine, Row, live_schema, migrations};
 
 const OUR_COLUMNS: [(&str, &str); 3] =
     [("file_name", "VARCHAR(255)"), ("node", "VARCHAR(64)"), ("arrival", "BIGINT")];
 
 /// Keeps every statement on this table far below the smallest packet limit.
 pub const ROWS_PER_STATEMENT: usize = 999;
+const IS_SET_ASIDE: &str = "node LIKE '%:aside'";
 /// Lower than any id.
 pub const BEFORE_FIRST: i64 = -1;
 
@@ -71,7 +72,7 @@ pub async fn page(
         connection.text(node.unwrap_or_default()),
         node.map_or("node IS NULL".into(), |node| belongs_to(connection, node))
     );
-    Ok(listed(connection.query(&sql).await?))
+    listed(connection.query(&sql).await?)
 }
 
 /// Makes rows of the kit this node's own.
@@ -106,9 +107,8 @@ pub async fn set_arrivals(
 
 /// The lowest and the highest id among the kit's rows, or zeros.
 pub async fn ids_of_kit(connection: &mut Connection) -> Result<(i64, i64), DbError> {
-    let row =
-        connection.query_row("SELECT MIN(id), MAX(id) FROM saved_xml WHERE node IS NULL").await?;
-    Ok((row.integer(0), row.integer(1)))
+    let sql = "SELECT COALESCE(MIN(id), 0), COALESCE(MAX(id), 0) FROM saved_xml WHERE node IS NULL";
+    connection.one(sql).await
 }
 
 /// Adds a row for each name and arrival, with ids that rise in the order given.
@@ -124,13 +124,13 @@ pub async fn add(
     }));
     let read_back = engine.either(
         format!(
-            "; SELECT id, file_name FROM saved_xml WHERE id >= LAST_INSERT_ID() AND node = {node}"
+            "; SELECT id, file_name, 0, arrival FROM saved_xml WHERE id >= LAST_INSERT_ID() AND node = {node}"
         ),
-        " RETURNING id, file_name".into(),
+        " RETURNING id, file_name, 0, arrival".into(),
     );
     let sql =
         format!("INSERT INTO saved_xml (ut, file_name, node, arrival) VALUES {rows}{read_back}");
-    Ok(listed(connection.transact(&sql).await?))
+    listed(connection.transact(&sql).await?)
 }
 
 /// Removes rows in a transaction of its own.
@@ -152,43 +152,51 @@ pub async fn remove_of_kit(
     }
     let rows = format!("FROM saved_xml WHERE node IS NULL AND id IN ({ids})");
     let sql = format!("SELECT id, CONCAT(id, '.xml'), 0, arrival {rows}; DELETE {rows}");
-    Ok(listed(connection.transact(&sql).await?))
+    listed(connection.transact(&sql).await?)
 }
 
-/// Within a transaction that holds the writer lock, takes rows out of the node's backlog.
+/// Takes rows out of the node's backlog.
 pub async fn set_aside(
     connection: &mut Connection,
     node: &str,
     ids: &[i64],
 ) -> Result<(), DbError> {
-    let sql = format!(
-        "UPDATE saved_xml SET node = {}, ut = ut WHERE node = {} AND id IN ({})",
-        connection.text(&aside_of(node)),
-        connection.text(node),
-        list(ids)
-    );
-    connection.execute(&sql).await.map(drop)
+    let (aside, node) = (connection.text(&aside_of(node)), connection.text(node));
+    for ids in ids.chunks(ROWS_PER_STATEMENT).map(list) {
+        let sql = format!(
+            "UPDATE saved_xml SET node = {aside}, ut = ut WHERE node = {node} AND id IN ({ids})"
+        );
+        connection.transact(&sql).await?;
+    }
+    Ok(())
 }
 
 /// On any node.
 pub async fn names_set_aside(connection: &mut Connection) -> Result<Vec<String>, DbError> {
-    let rows =
-        connection.query("SELECT file_name FROM saved_xml WHERE node LIKE '%:aside'").await?;
-    Ok(rows.iter().map(|row| row.text(0).to_owned()).collect())
+    connection.all(&format!("SELECT file_name FROM saved_xml WHERE {IS_SET_ASIDE}")).await
+}
+
+pub async fn has_set_aside(connection: &mut Connection) -> Result<bool, DbError> {
+    connection.one(&format!("SELECT EXISTS (SELECT 1 FROM saved_xml WHERE {IS_SET_ASIDE})")).await
 }
 
 /// Of the files that wait on any node, the name of the oldest push and the earliest other arrival.
 pub async fn oldest(connection: &mut Connection) -> Result<(String, Option<Timestamp>), DbError> {
-    let sql = "SELECT MIN(CASE WHEN file_name LIKE 'push-%Z.xml%' THEN file_name END), MIN(arrival) \
-               FROM saved_xml WHERE node NOT LIKE '%:aside'";
-    let row = connection.query_row(sql).await?;
-    let arrival = row.value(1).as_integer().and_then(|it| Timestamp::from_microsecond(it).ok());
-    Ok((row.text(0).to_owned(), arrival))
+    let sql = format!(
+        "SELECT COALESCE(MIN(CASE WHEN file_name LIKE 'push-%Z.xml%' THEN file_name END), ''), \
+         MIN(arrival) FROM saved_xml WHERE NOT {IS_SET_ASIDE}"
+    );
+    let (push, arrival) = connection.one(&sql).await?;
+    Ok((push, time_of(arrival)))
+}
+
+fn time_of(arrival: Option<i64>) -> Option<Timestamp> {
+    Timestamp::from_microsecond(arrival?).ok()
 }
 
 pub async fn count_of_node(connection: &mut Connection, node: &str) -> Result<u64, DbError> {
     let sql = format!("SELECT COUNT(*) FROM saved_xml WHERE {}", belongs_to(connection, node));
-    Ok(connection.query_row(&sql).await?.count(0))
+    connection.one(&sql).await
 }
 
 pub fn delete(connection: &Connection, node: &str, ids: &[i64]) -> String {
@@ -204,14 +212,13 @@ pub fn belongs_to(connection: &Connection, node: &str) -> String {
     format!("node IN ({},{})", connection.text(node), connection.text(&aside_of(node)))
 }
 
-fn listed(rows: Vec<super::Row>) -> Vec<Listed> {
-    let rows = rows.iter().map(|row| Listed {
-        id: row.integer(0),
-        file_name: row.text(1).to_owned(),
-        is_set_aside: row.integer(2) != 0,
-        arrival: row.value(3).as_integer().and_then(|it| Timestamp::from_microsecond(it).ok()),
+fn listed(rows: Vec<Row>) -> Result<Vec<Listed>, DbError> {
+    let listed = rows.into_iter().map(|row| {
+        let (id, name, is_set_aside, arrival): (_, Option<_>, Option<_>, _) = row.decode()?;
+        let (file_name, is_set_aside) = (name.unwrap_or_default(), is_set_aside == Some(true));
+        Ok(Listed { id, file_name, is_set_aside, arrival: time_of(arrival) })
     });
-    rows.collect()
+    listed.collect()
 }
 
 /// Removes the rows that an interrupted handback gave up. Their files are listed anew.

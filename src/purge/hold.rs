@@ -11,7 +11,7 @@ use super::Purge;
 use super::odds::foreign_key;
 use crate::app::App;
 use crate::db::losses::{self, Lost};
-use crate::db::{Connection, DbError, nodes, writer_lock};
+use crate::db::{Connection, DbError, nodes, saved_xml, writer_lock};
 use crate::ingest::import;
 use crate::ingest::recovery::{self, RecoveryError};
 use crate::spool::SpoolError;
@@ -82,8 +82,7 @@ pub async fn check_database(connection: &mut Connection, purge: Purge) -> Result
     if purge == Purge::History {
         return Ok(());
     }
-    let sql = "SELECT 1 FROM saved_xml WHERE node LIKE '%:aside' LIMIT 1";
-    if !connection.query(sql).await?.is_empty() {
+    if saved_xml::has_set_aside(connection).await? {
         return Err(Hold::SetAside);
     }
     if let Some(loss) = losses::active(connection).await?.iter().find(|it| it.kind != Lost::History)
@@ -110,7 +109,7 @@ pub async fn check_database(connection: &mut Connection, purge: Purge) -> Result
 pub async fn check_node(app: &App, connection: &mut Connection, purge: Purge) -> Result<(), Hold> {
     if purge == Purge::History {
         Ok(())
-    } else if app.health.set_aside_count() > 0 {
+    } else if app.spool.set_aside.count() > 0 {
         Err(Hold::SetAside)
     } else if recovery::is_behind(app, connection).await? || recovery::gap(app).is_some() {
         Err(Hold::Gap)
@@ -124,11 +123,11 @@ pub async fn check_node(app: &App, connection: &mut Connection, purge: Purge) ->
 /// Checks that the files which arrived before `time` are loaded. After an outage, even a single
 /// one can hold the match that makes an orphan current.
 pub async fn check_inbox(app: &App, time: Timestamp) -> Result<(), Hold> {
-    let (spool, health) = (Arc::clone(&app.spool), Arc::clone(&app.health));
+    let spool = Arc::clone(&app.spool);
     blocking(move || {
         let mut is_waiting = false;
         spool.for_each_waiting(|file| {
-            is_waiting |= file.arrived < time && !health.is_set_aside(&file.name);
+            is_waiting |= file.arrived < time && !spool.set_aside.contains(&file.name);
         })?;
         if is_waiting { Err(Hold::Backlog) } else { Ok(()) }
     })

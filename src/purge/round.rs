@@ -64,7 +64,7 @@ impl<'a> Round<'a> {
         let began = Timestamp::now();
         loop {
             self.check().await?;
-            match self.connection.keep_alive_during(hold::check_inbox(self.app, began)).await {
+            match hold::check_inbox(self.app, began).await {
                 Ok(()) => break,
                 Err(hold) => self.wait_out(hold).await?,
             }
@@ -164,7 +164,7 @@ impl<'a> Round<'a> {
     }
 
     async fn rest(&mut self, time: Duration) {
-        self.connection.keep_alive_during(tokio::time::sleep(time)).await;
+        tokio::time::sleep(time).await;
     }
 }
 

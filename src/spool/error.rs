@@ -81,7 +81,7 @@ fn next_step(error: &io::Error) -> &'static str {
 }
 
 /// Adds the action and the path to a system error.
-pub(super) trait IoContext<T> {
+pub trait IoContext<T> {
     fn context(self, action: &'static str, path: &Path) -> Result<T, SpoolError>;
 }
 

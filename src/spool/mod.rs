@@ -16,6 +16,7 @@ mod error;
 mod error_folder;
 mod events;
 mod extract;
+mod flood;
 mod inbox;
 mod incomplete;
 mod inotify;
@@ -28,6 +29,7 @@ pub mod parsed;
 pub mod parsed_lock;
 pub mod period;
 mod scan;
+mod set_aside;
 mod strays;
 mod upload;
 mod walk;
@@ -44,19 +46,20 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 
 use crate::config::Config;
-use error::IoContext;
 
 pub use archived::ArchivedFile;
 pub use day_listing::DayListing;
 pub use durable::write_atomically;
-pub use error::SpoolError;
+pub use error::{IoContext, SpoolError};
 pub use error_folder::ErrorFile;
 pub use extract::{Extractor, FileRange};
+pub use flood::FLOOD_PAUSE;
 pub use inbox::{Fingerprint, InboxFile};
 pub use members::{Archive, for_each_member, member_label};
 pub use name_set::NameSet;
 pub use pace::{Pace, until_stopped};
 pub use parsed::{Day, Moved};
+pub use set_aside::{FailingRecord, SetAside};
 pub use strays::{Strays, strays};
 pub use upload::Upload;
 pub use walk::list_recursively;
@@ -64,6 +67,8 @@ pub use watch::{Change, Watch};
 
 #[derive(Debug)]
 pub struct Spool {
+    pub set_aside: SetAside,
+    pub flood: flood::Flood,
     data: PathBuf,
     inbox: PathBuf,
     parsed: PathBuf,
@@ -123,6 +128,8 @@ impl Spool {
         let clock = clock::SteadyClock::new(inbox::FOLLOW_CLOCK_AFTER);
         let max_size = config.push.max_size.as_u64();
         Ok(Self {
+            set_aside: SetAside::default(),
+            flood: flood::Flood::default(),
             data,
             inbox,
             parsed,
@@ -176,6 +183,19 @@ impl Spool {
         let disk = rustix::fs::statvfs(&self.inbox).context("measure the disk of", &self.inbox)?;
         let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
         Ok(Disk { free: bytes(disk.f_bavail), total: bytes(disk.f_blocks) })
+    }
+
+    /// Makes the inbox again if someone has removed it. A missing parent may be a missing mount,
+    /// under which nothing must be created.
+    pub fn ensure_inbox(&self) -> Result<(), SpoolError> {
+        match self.inbox.parent() {
+            Some(parent) if parent.is_dir() => durable::create_folder(&self.inbox),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn sync_inbox(&self) -> Result<(), SpoolError> {
+        self.ensure_inbox().and_then(|()| durable::sync_folder(&self.inbox))
     }
 
     /// Fails if this process may not create files in the inbox.

@@ -60,7 +60,7 @@ impl Spool {
         for folder in unsynced.iter() {
             ignore_not_found(durable::sync_folder(folder))?;
         }
-        durable::sync_folder(&self.inbox)?;
+        self.sync_inbox()?;
         unsynced.clear();
         Ok(())
     }

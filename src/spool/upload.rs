@@ -10,6 +10,7 @@ use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -111,6 +112,7 @@ impl Upload {
         let bytes = std::mem::take(&mut self.buffer);
         let work = tokio::task::spawn_blocking(move || {
             let create = || durable::hidden_file(&spool.inbox, UPLOAD_PREFIX);
+            let create = || create().or_else(|_| spool.ensure_inbox().and_then(|()| create()));
             let mut temp_file = temp_file.map_or_else(create, Ok)?;
             temp_file.as_file_mut().write_all(&bytes).context("store a push in", &spool.inbox)?;
             then(&spool, temp_file)
@@ -168,6 +170,7 @@ impl Spool {
         temp_file.disable_cleanup(true);
         self.events.arrived(&file.name);
         drop(newest);
+        self.flood.count_push(Instant::now());
         self.group_sync_inbox().map(|()| file)
     }
 

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::inotify::Inotify;
 use super::scan::{RecentChanges, ScanResult};
-use super::{InboxFile, IoContext, NameSet, Spool, SpoolError, durable};
+use super::{InboxFile, IoContext, NameSet, Spool, SpoolError};
 
 /// The longest wait of a file that inotify did not report, as on a network share.
 const SCAN_INTERVAL: Duration = Duration::from_secs(10);
@@ -206,15 +206,13 @@ impl Watch {
     /// Subscribes to the inbox's events, and again if someone has removed or replaced the folder.
     fn subscribe(&mut self) -> Result<(), SpoolError> {
         let inbox = &self.spool.inbox;
-        // A missing parent may be a missing mount, under which nothing must be created.
-        if inbox.parent().is_some_and(|parent| parent.is_dir()) {
-            durable::create_folder(inbox)?;
-        }
+        self.spool.ensure_inbox()?;
         let inode = inbox.metadata().context("watch", inbox)?.ino();
         let has_ended = self.inotify.as_ref().is_some_and(Inotify::has_ended);
         if self.watched_inode.replace(inode) == Some(inode) && !has_ended {
             return Ok(());
         }
+        self.saw_removal = true;
         self.inotify = Inotify::start(self.spool.clone())
             .inspect_err(|error| {
                 tracing::warn!(

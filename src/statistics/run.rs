@@ -70,7 +70,7 @@ pub(super) async fn lock_and_run(
     mode: RetryMode,
 ) -> Result<RetryMode, DbError> {
     let lease = mode.reserves_lock.then_some(settings.timeout);
-    connection.keep_alive_during(writer_lock::take_reserving(script, lease)).await?;
+    writer_lock::take_reserving(script, lease).await?;
     // Another node may have run it while we waited.
     let state = sql::schedule_state(script).await?;
     if !schedule::script_is_due(settings, &state, waiting) {
@@ -79,7 +79,7 @@ pub(super) async fn lock_and_run(
     let started = Instant::now();
     sql::announce_run(connection, script, settings.timeout).await?;
     let running = run(settings, script, started, mode.keeps_changes);
-    let Err(error) = connection.keep_alive_during(running).await else {
+    let Err(error) = running.await else {
         tracing::info!(ms = started.elapsed().as_millis() as u64, "ran the statistics script");
         if mode.keeps_changes {
             changed_ids::clear_in_parts(connection).await?;

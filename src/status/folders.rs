@@ -46,7 +46,7 @@ impl FolderCache {
         last_push: Option<Timestamp>,
     ) -> ((Backlog, Strays), Errors, Option<Disk>) {
         // Setting a file aside does not change its folder.
-        let count = app.health.set_aside_count() + set_aside.len();
+        let count = app.spool.set_aside.count() + set_aside.len();
         if std::mem::replace(&mut self.set_aside, count) != count {
             self.inbox.listed = None;
         }
@@ -99,7 +99,7 @@ fn inbox(
 ) -> (Backlog, Strays) {
     let mut backlog = Backlog::default();
     let listed = app.spool.for_each_waiting(|file| {
-        if app.health.is_set_aside(&file.name) || set_aside.contains(&file.name) {
+        if app.spool.set_aside.contains(&file.name) || set_aside.contains(&file.name) {
             backlog.set_aside += 1;
             return;
         }

@@ -37,12 +37,20 @@ pub struct WriteOptions {
     pub is_from_inbox: bool,
     /// See [`Rule::overwrites`].
     pub overwrites: bool,
-    /// Fail at once on a row or a table that someone else has locked.
-    pub skips_lock_waits: bool,
-    /// Do not even try an insert into a table in which one lately waited for a lock in vain.
-    pub trusts_known_locks: bool,
+    pub lock_wait: LockWait,
     /// Leave out records whose row is not stored.
     pub existing_only: bool,
+}
+
+/// What to do about a row or a table that someone else has locked.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum LockWait {
+    #[default]
+    Usual,
+    /// Fail at once.
+    Skip,
+    /// The same, and do not even try an insert where one has lately waited in vain.
+    Avoid,
 }
 
 /// What a write needs from the backup, within the same transaction.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::fold::RowWrite;
-use super::{WriteOptions, upsert};
+use super::{LockWait, upsert};
 use crate::catalog::Table;
 use crate::db::{Connection, DbError};
 
@@ -44,14 +44,14 @@ impl Pacing {
         table: &Table,
         writes: &[RowWrite<'_>],
         entries: impl Iterator<Item = String>,
-        options: WriteOptions,
+        lock_wait: LockWait,
     ) -> Result<(), DbError> {
-        if !options.skips_lock_waits || writes.iter().all(|write| write.exists) {
+        if lock_wait == LockWait::Usual || writes.iter().all(|write| write.exists) {
             return self.execute_all(connection, table, writes, entries).await;
         }
         // Only the retries of files that are set aside find out whether the lock is still there.
         if let Some((at, message)) = &self.blocked_insert
-            && options.trusts_known_locks
+            && lock_wait == LockWait::Avoid
             && at.elapsed() < INSERTS_BLOCKED_FOR
         {
             return Err(DbError::Conflict(message.clone()));

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::fold::{Fold, Stored};
-use super::{Backup, Outcome, Rule, Version, WriteOptions, WriteRules, Written, frozen, read_rows};
+use super::{
+    Backup, LockWait, Outcome, Rule, Version, WriteOptions, WriteRules, Written, frozen, read_rows,
+};
 use crate::catalog::{Catalog, Table, TableId, UT};
 use crate::changes::Change;
 use crate::db::{Connection, DbError};
@@ -19,6 +21,8 @@ pub struct Writer<'a, B> {
     pub rules: &'a mut WriteRules,
     pub options: WriteOptions,
     pub backup: &'a B,
+    /// Gains each table before it is written, so after an error the last is the one that failed.
+    pub tables: &'a mut Vec<TableId>,
 }
 
 impl<B: Backup> Writer<'_, B> {
@@ -35,6 +39,7 @@ impl<B: Backup> Writer<'_, B> {
         self.backup.mark_as_feed(self.connection, true).await?;
         for (table, mut records) in by_table {
             records.sort_by_key(|(_, record)| record.id);
+            self.tables.push(table);
             written += self.write_table(table, &records, &mut changes).await?;
         }
         self.backup.mark_as_feed(self.connection, false).await?;
@@ -118,7 +123,7 @@ impl<B: Backup> Writer<'_, B> {
         }
         let pacing = rules.pacing.entry(table.name.clone()).or_default();
         let entries = rules.arrivals.upserts(connection.engine(), table, &fold.won);
-        pacing.execute(connection, table, &fold.writes, entries, *options).await?;
+        pacing.execute(connection, table, &fold.writes, entries, options.lock_wait).await?;
         if options.is_from_inbox {
             frozen::count(connection, &table.name, &fold.refusals).await?;
         }
@@ -138,7 +143,8 @@ impl<B: Backup> Writer<'_, B> {
         ids: &[i64],
     ) -> Result<(HashMap<i64, Stored>, Vec<i64>), DbError> {
         let Self { connection, options, backup, .. } = self;
-        let mut rows = read_rows(connection, table, width, ids, options.skips_lock_waits).await?;
+        let mut rows =
+            read_rows(connection, table, width, ids, options.lock_wait != LockWait::Usual).await?;
         let mut restored = Vec::new();
         if !options.existing_only {
             let missing: Vec<_> = ids.iter().copied().filter(|id| !rows.contains_key(id)).collect();

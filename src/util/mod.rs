@@ -1,5 +1,6 @@
 //! Small helpers that know nothing of feeds.
 
+pub mod backoff;
 pub mod cache;
 pub mod task;
 pub mod text;

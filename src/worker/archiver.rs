@@ -16,15 +16,12 @@ use crate::app::App;
 use crate::health::Part;
 use crate::ingest::queue::{AppliedBatch, Queue};
 use crate::ingest::recovery::Checkpoint;
-use crate::spool::{Fingerprint, InboxFile, Moved, SpoolError};
+use crate::spool::{FLOOD_PAUSE, Fingerprint, InboxFile, Moved, SpoolError};
 use crate::util::task::blocking;
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 /// However many files are stuck, trying them takes about a tenth of the time at most.
 const COOLDOWN_FACTOR: u32 = 10;
-/// This many pushes within `FLOOD_SAMPLE` are a thousand a second.
-const FLOOD_PUSHES: u64 = 50;
-const FLOOD_SAMPLE: Duration = Duration::from_millis(50);
 /// How long moves wait for a flood to end. Until then, the status counts their files as waiting.
 const MAX_DEFERRAL: Duration = Duration::from_secs(5);
 
@@ -40,29 +37,6 @@ pub(super) struct Archiver {
     pub checkpoint: Arc<Checkpoint>,
 }
 
-/// Samples the receiver's count of pushes.
-struct PushRate<'a> {
-    app: &'a App,
-    count: u64,
-    counted_at: Instant,
-}
-
-impl<'a> PushRate<'a> {
-    fn new(app: &'a App) -> Self {
-        Self { app, count: app.metrics.pushes.get(), counted_at: Instant::now() }
-    }
-
-    /// Whether pushes have poured in since the last sample.
-    fn is_flood(&mut self) -> bool {
-        let samples = self.counted_at.elapsed().div_duration_f64(FLOOD_SAMPLE);
-        let pushes = self.app.metrics.pushes.get() - self.count;
-        if samples >= 1.0 {
-            *self = Self::new(self.app);
-        }
-        pushes as f64 >= FLOOD_PUSHES as f64 * samples.max(1.0)
-    }
-}
-
 impl Archiver {
     /// Runs until the worker has stopped and all that it handed over has been tried.
     pub async fn run(self, left_over: Vec<AppliedBatch>, mut moves: mpsc::Receiver<Move>) {
@@ -72,7 +46,6 @@ impl Archiver {
         if stuck.is_empty() {
             health.recover(Part::Archiving);
         }
-        let mut pushes = PushRate::new(&self.app);
         loop {
             let mut attempts = tokio::select! {
                 biased;
@@ -83,13 +56,13 @@ impl Archiver {
                 },
             };
             let deadline = Instant::now() + MAX_DEFERRAL;
-            while stuck.is_empty() && pushes.is_flood() && Instant::now() < deadline {
+            while stuck.is_empty() && self.app.spool.flood.is_on() && Instant::now() < deadline {
                 let collect = async {
                     while let Some(next_move) = moves.recv().await {
                         attempts.push(next_move);
                     }
                 };
-                if timeout(2 * FLOOD_SAMPLE, collect).await.is_ok() {
+                if timeout(FLOOD_PAUSE, collect).await.is_ok() {
                     break;
                 }
             }

@@ -1,7 +1,7 @@
 //! Why the worker could not go on with its files.
 
 use crate::db::DbError;
-use crate::ingest::loader::LoadError;
+use crate::ingest::loader::{Failure, LoadError};
 use crate::ingest::queue::QueueError;
 use crate::ingest::recovery::RecoveryError;
 
@@ -10,30 +10,22 @@ pub(super) enum WorkError {
     #[error(transparent)]
     Queue(#[from] QueueError),
     #[error(transparent)]
-    Load(#[from] LoadError),
-    /// It came after the writer lock was taken, so the files being written may have caused it.
-    #[error(transparent)]
-    Write(LoadError),
+    Load(#[from] Failure),
 }
 
 impl From<DbError> for WorkError {
     fn from(error: DbError) -> Self {
-        Self::Load(error.into())
+        Self::Queue(error.into())
     }
 }
 
 impl WorkError {
-    pub fn is_conflict(&self) -> bool {
-        self.database().is_some_and(DbError::is_conflict)
-    }
-
     pub fn database(&self) -> Option<&DbError> {
         match self {
             Self::Queue(
                 QueueError::Database(error) | QueueError::Recovery(RecoveryError::Database(error)),
             )
-            | Self::Load(LoadError::Database(error))
-            | Self::Write(LoadError::Database(error)) => Some(error),
+            | Self::Load(Failure { error: LoadError::Database(error), .. }) => Some(error),
             _ => None,
         }
     }

@@ -1,22 +1,25 @@
 //! Loads the waiting files in arrival order, and hands them to the archiver.
 
 mod archiver;
+mod attempt;
+mod breaker;
 mod crash_detector;
 mod error;
-mod failures;
 mod load;
 pub mod probe;
+mod retries;
 mod session;
-mod set_aside;
 mod upkeep;
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use archiver::Move;
+use breaker::Breaker;
 use crash_detector::CrashDetector;
 use error::WorkError;
+use retries::Retries;
 pub use session::run;
-use set_aside::SetAside;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -36,19 +39,25 @@ struct Worker<'a> {
     queue: &'a Queue,
     checkpoint: &'a Checkpoint,
     crash_detector: &'a CrashDetector,
-    set_aside: &'a mut SetAside,
-    /// The ids in `saved_xml` of the files that were set aside since the last commit.
-    unmarked: Vec<i64>,
+    history: &'a mut History,
+    breaker: Breaker,
     loader: Loader,
     jobs: Jobs,
     /// Since when every attempt has run into somebody's lock.
     held_up_since: Option<Instant>,
     skips_lock_waits_until: Instant,
-    reported_at: Instant,
+    reported_at: Option<Instant>,
     review_at: Instant,
     sweep: Sweep,
     archiver: mpsc::Sender<Move>,
     stop: &'a CancellationToken,
+}
+
+/// What must outlast a connection, because a file may be what ends it.
+struct History {
+    retries: Retries,
+    /// The files that were being written when a connection was lost. Each then goes alone.
+    interrupted: HashSet<String>,
 }
 
 fn source(app: &App, position: u64, file: &InboxFile) -> Source {
@@ -56,18 +65,18 @@ fn source(app: &App, position: u64, file: &InboxFile) -> Source {
 }
 
 /// A file that was set aside has lost its turn.
-fn source_set_aside(app: &App, file: &InboxFile) -> Source {
+fn source_set_aside(app: &App, position: u64, file: &InboxFile) -> Source {
     let arrival = Arrival { is_new: false, ..file.arrival() };
-    Source::file(0, &app.spool.inbox_path(&file.name), arrival)
+    Source::file(position, &app.spool.inbox_path(&file.name), arrival)
 }
 
 impl Worker<'_> {
     async fn run(mut self) -> Result<(), WorkError> {
         let (app, queue, crash_detector) = (self.app, self.queue, self.crash_detector);
         // It only grows when a session ends.
-        let interrupted = self.set_aside.interrupted().clone();
+        let interrupted = self.history.interrupted.clone();
         let queued = |position, limit| {
-            queue.behind(position, limit, |position, file| {
+            queue.after(position, limit, |position, file| {
                 let mut source = source(app, position, file);
                 // A file that goes alone is not opened ahead of time.
                 source.must_stream |= crash_detector.fault_of(app, &file.name).is_some()
@@ -83,7 +92,7 @@ impl Worker<'_> {
                 let _watched = app.health.heartbeat();
                 self.jobs.next(queued, context).await
             };
-            match connection.keep_alive_during(next).await {
+            match next.await {
                 Some(job) => self.work_on(job).await?,
                 None => self.idle(ask_again_in).await?,
             }
@@ -95,12 +104,13 @@ impl Worker<'_> {
 
     async fn idle(&mut self, at_most: Duration) -> Result<(), DbError> {
         // Reported from here, because while the worker is busy the lock may well be its own.
-        match self.queue.obstacle() {
+        match self.queue.blocked_by() {
             Some(error) => self.app.health.fail(Part::Loading, error.to_string()),
             None => self.clear_stall(),
         }
-        let mut at_most = at_most.min(self.set_aside.next_attempt_in());
-        at_most = at_most.min(self.next_upkeep_in()).min(self.app.config.database.timeout / 3);
+        let mut at_most =
+            at_most.min(self.history.retries.next_attempt_in(&self.app.spool.set_aside));
+        at_most = at_most.min(self.next_upkeep_in());
         if at_most.is_zero() {
             return Ok(());
         }

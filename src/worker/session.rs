@@ -1,6 +1,7 @@
 //! Runs the enqueuer, the worker and the archiver until the database fails, and then starts them
 //! again. Every recovery takes the same path as the daemon's start.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,18 +9,20 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::archiver::Archiver;
+use super::breaker::Breaker;
 use super::crash_detector::CrashDetector;
-use super::set_aside::SetAside;
-use super::{WorkError, Worker, source};
+use super::retries::Retries;
+use super::{History, WorkError, Worker, source};
 use crate::app::App;
 use crate::db::nodes::{self, Node};
 use crate::db::{Connection, DbError};
 use crate::health::Part;
-use crate::ingest::loader::{Jobs, Loader, MAX_OPENED, Purpose};
+use crate::ingest::loader::{Jobs, Loader, MAX_OPENED, Purpose, Stage};
 use crate::ingest::queue::{self, AppliedBatch, Enqueuer, Queue, QueueError};
 use crate::ingest::recovery::{self, Checkpoint};
 use crate::spool::Watch;
 use crate::store::sweep::Sweep;
+use crate::util::backoff::Backoff;
 use crate::{changes, statistics};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -35,7 +38,7 @@ pub async fn run(app: &App, node: &Node, watch: Watch, stop: &CancellationToken)
         node,
         watch,
         crash_detector: CrashDetector::at_start(app),
-        set_aside: SetAside::new(),
+        history: History { retries: Retries::new(), interrupted: HashSet::new() },
         is_registered: false,
         has_connected: false,
         running_since: None,
@@ -60,7 +63,7 @@ struct Supervisor<'a> {
     node: &'a Node,
     watch: Watch,
     crash_detector: CrashDetector,
-    set_aside: SetAside,
+    history: History,
     is_registered: bool,
     /// Whether the current session got its first connection.
     has_connected: bool,
@@ -92,7 +95,7 @@ impl Supervisor<'_> {
             }
             match &error {
                 // Routine while another node of a cluster runs DDL, which aborts transactions here.
-                _ if error.is_conflict()
+                _ if error.database().is_some_and(DbError::is_conflict)
                     && first_conflict.get_or_insert_with(Instant::now).elapsed()
                         < MAX_RETRY_DELAY =>
                 {
@@ -104,7 +107,7 @@ impl Supervisor<'_> {
             }
             // If a file ended the connection, the server is up and other files are waiting.
             let server_worked = has_loaded
-                || matches!(error, WorkError::Write(_))
+                || matches!(&error, WorkError::Load(failure) if failure.stage == Stage::Write)
                 || started.elapsed() > MAX_RETRY_DELAY;
             failures = if server_worked { 0 } else { failures.saturating_add(1) };
             stop.run_until_cancelled(tokio::time::sleep(pause_after(failures))).await;
@@ -129,8 +132,7 @@ impl Supervisor<'_> {
         self.has_connected = true;
         recovery::wait_for_stable_tables(app, &mut connection).await?;
         let starting_node = (!is_again).then(|| node.id.clone());
-        let starting = Loader::start(app, Purpose::Daemon { starting_node }, None);
-        let mut loader = connection.keep_alive_during(starting).await?;
+        let loader = Loader::start(app, Purpose::Daemon { starting_node }, None).await?;
         let resuming = async {
             // First, so that a read-only server or a second daemon with this node's id stops us
             // before any change.
@@ -149,46 +151,43 @@ impl Supervisor<'_> {
             let checkpoint = Checkpoint::verify(app, &mut connection, &node.id, recorded).await?;
             Ok::<_, QueueError>((Arc::new(queue), left_over, Arc::new(checkpoint)))
         };
-        let (queue, left_over, checkpoint) = loader.connection.keep_alive_during(resuming).await?;
+        let (queue, left_over, checkpoint) = resuming.await?;
         Ok(Connected { loader, connection, queue, left_over, checkpoint })
     }
 
     async fn session(&mut self, stop: &CancellationToken) -> Result<(), WorkError> {
         let Some(connected) = stop.run_until_cancelled(self.connect()).await else { return Ok(()) };
-        let Connected { mut loader, connection, queue, left_over, checkpoint } = connected?;
-        let Self { app, node, ref mut watch, ref mut crash_detector, ref mut set_aside, .. } =
-            *self;
+        let Connected { loader, connection, queue, left_over, checkpoint } = connected?;
+        let Self { app, node, ref mut watch, ref mut crash_detector, ref mut history, .. } = *self;
 
         // If the enqueuer or the worker fails, the other finishes its current step.
         let (queue, checkpoint, stop) = (&queue, &checkpoint, &stop.child_token());
         let mut enqueuer = Enqueuer { app, node, queue, checkpoint, watch, connection, stop };
         let first_scan = async {
             enqueuer.rescan().await?;
-            let head = || queue.behind(0, MAX_OPENED, |position, file| source(app, position, file));
+            let head = || queue.after(0, MAX_OPENED, |position, file| source(app, position, file));
             let probing = stop.run_until_cancelled(crash_detector.probe_if_due(app, head));
-            enqueuer.connection.keep_alive_during(probing).await;
+            probing.await;
             Ok::<_, QueueError>(())
         };
-        loader.connection.keep_alive_during(first_scan).await?;
+        first_scan.await?;
         if !app.health.is_blocked() {
             log_start(app, &loader, queue);
         }
         self.running_since = Some(Instant::now());
         let (archiver, moves) = mpsc::channel(2);
-        set_aside.sync_with(&queue.set_aside(), &app.health);
-        set_aside.report(&app.health);
         let worker = Worker {
             app,
             queue,
             checkpoint,
             crash_detector,
-            set_aside,
-            unmarked: Vec::new(),
+            history,
+            breaker: Breaker::default(),
             loader,
             jobs: Jobs::default(),
             held_up_since: None,
             skips_lock_waits_until: Instant::now(),
-            reported_at: Instant::now(),
+            reported_at: None,
             review_at: Instant::now(),
             sweep: Sweep::default(),
             archiver,
@@ -220,7 +219,8 @@ fn log_start(app: &App, loader: &Loader, queue: &Queue) {
 
 /// Jittered, so that several nodes do not storm a server that has just come back.
 fn pause_after(failures: u32) -> Duration {
-    let longest = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures)).min(MAX_RETRY_DELAY);
+    let longest =
+        Backoff::new(FIRST_RETRY, MAX_RETRY_DELAY).pause_after(failures.saturating_add(1));
     longest.mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 

@@ -33,7 +33,7 @@ impl Progress {
             } else if app.health.is_blocked() {
                 Some("Nothing can be loaded now. The overview says why.")
             } else {
-                (app.health.set_aside_count() > 0)
+                (app.spool.set_aside.count() > 0)
                     .then_some("Some files are set aside. The overview says why.")
             };
             Ok(Self { retried: errors::retried(&app.spool, since)?, obstacle })

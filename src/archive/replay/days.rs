@@ -7,7 +7,6 @@ use std::sync::Arc;
 use tokio::task::JoinHandle;
 
 use super::{Replay, ReplayError};
-use crate::db::Connection;
 use crate::ingest::import::Tally;
 use crate::ingest::loader::LoadError;
 use crate::spool::period::Period;
@@ -47,11 +46,7 @@ impl<'a> Days<'a> {
     }
 
     /// The next day's files of the period. A damaged pack and a stop go into the tally.
-    pub async fn next(
-        &mut self,
-        connection: &mut Connection,
-        tally: &mut Tally,
-    ) -> Result<Option<DayListing>, ReplayError> {
+    pub async fn next(&mut self, tally: &mut Tally) -> Result<Option<DayListing>, ReplayError> {
         let Some(((day, expected), ahead)) = self.left.pop_front().zip(self.ahead.take()) else {
             return Ok(None);
         };
@@ -60,7 +55,7 @@ impl<'a> Days<'a> {
             Day::Undated => String::new(),
             Day::On(date) => date.to_string(),
         });
-        let mut listing = connection.keep_alive_during(joined(ahead)).await?;
+        let mut listing = joined(ahead).await?;
         if stop.is_cancelled() {
             tally.interrupted = true;
             return Ok(None);

@@ -74,9 +74,7 @@ impl Replay {
             Import::start(app, purpose, self.progress.clone(), self.stop.clone()).await?;
         self.check_tables(&import.loader.context.catalog)?;
 
-        while let Some(listing) =
-            days.next(&mut import.loader.connection, &mut import.tally).await?
-        {
+        while let Some(listing) = days.next(&mut import.tally).await? {
             import.load(listing.files, false).await?;
         }
         // If no file was found, the files were moved away and the gap is still open.

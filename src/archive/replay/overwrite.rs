@@ -3,17 +3,13 @@
 //! The version rule is applied again under the writer lock, so a live write always wins.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::differences::Kind;
 use super::{ReplayError, Survey};
 use crate::app::App;
 use crate::catalog::Table;
-use crate::db::DbError;
 use crate::feed::Record;
 use crate::ingest::loader::{LoadError, Loader, Piece, Purpose, Staged};
-
-const LOCK_POLL: Duration = Duration::from_secs(1);
 
 impl Survey<'_> {
     /// Returns how many rows were left, because the live feed has written them since.
@@ -52,24 +48,9 @@ impl Survey<'_> {
             let at = at.ok_or(LoadError::CatalogChanged)?;
             let records = records.iter().map(|record| Record { table: at, ..record.clone() });
             let piece = Piece { records: records.collect(), ..Piece::default() };
-            let written = async {
-                loader.begin(&catalog).await?;
-                let mut staged = Staged::default();
-                loader.write_piece("", &piece, &mut staged).await?;
-                staged.written.commit(&mut loader.connection).await?;
-                Ok(staged)
-            };
-            let written = written.await;
-            match loader.recover(written).await {
-                Err(LoadError::Paused) => loader.wait_for_resume(&self.replay.stop).await?,
-                Err(LoadError::Database(DbError::Conflict(_))) => {
-                    tokio::time::sleep(LOCK_POLL).await
-                }
+            match loader.commit_piece(&catalog, &piece, &self.replay.stop).await {
                 Err(LoadError::CatalogChanged) => {}
-                outcome => {
-                    loader.connection.yield_to_writers().await;
-                    return outcome;
-                }
+                outcome => return outcome.map(Option::unwrap_or_default),
             }
         }
     }

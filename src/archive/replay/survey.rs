@@ -45,7 +45,7 @@ impl<'a> Survey<'a> {
         let _parsed_lock = ParsedLock::shared(&app.spool).await;
         let mut days = Days::start(replay, &app.spool).await?;
         let mut survey = Self::start(replay, app, goal).await?;
-        while let Some(listing) = days.next(&mut survey.connection, &mut survey.tally).await? {
+        while let Some(listing) = days.next(&mut survey.tally).await? {
             survey.read_day(listing.files).await?;
         }
         survey.tally.records = survey.records.values().sum();
@@ -97,7 +97,7 @@ impl<'a> Survey<'a> {
         let shared = arrivals.filter(move |arrival| !seen.insert(*arrival));
         self.comparison.shared_arrivals = shared.map(|(microsecond, _)| microsecond).collect();
         let mut groups = Groups::new(files, &self.replay.stop);
-        while let Some(sources) = groups.next(&mut self.connection).await? {
+        while let Some(sources) = groups.next().await? {
             let mut jobs = Jobs::default();
             while let Some(job) = jobs.next(queue_of(&sources), &self.context).await
                 && !self.replay.stop.is_cancelled()
@@ -131,11 +131,9 @@ impl<'a> Survey<'a> {
     /// Reads the file twice, because none of a damaged file's records count.
     async fn read_streamed(&mut self, source: &Source) -> Result<(), LoadError> {
         let (mut pieces, _) = Pieces::open(source, &self.context)?;
-        while pieces.next(&mut self.connection).await?.is_some() {
-            self.keep_alive().await?;
-        }
+        while pieces.next().await?.is_some() {}
         let (mut pieces, _) = Pieces::open(source, &self.context)?;
-        while let Some(piece) = pieces.next(&mut self.connection).await? {
+        while let Some(piece) = pieces.next().await? {
             self.compare(piece.records.iter().map(|record| (record, &*source.name))).await?;
             let skipped = piece.bad_among(&self.catalog, &self.replay.tables);
             self.tally.skipped_records += skipped.len() as u64;
@@ -169,11 +167,6 @@ impl<'a> Survey<'a> {
                 self.comparison.add(&mut self.connection, table, &records).await?;
             }
         }
-        self.keep_alive().await
-    }
-
-    /// Many files in a row may call for no query.
-    async fn keep_alive(&mut self) -> Result<(), DbError> {
-        self.connection.execute("SELECT 1").await.map(drop)
+        Ok(())
     }
 }

@@ -59,7 +59,7 @@ impl Deletion {
         connection: &mut Connection,
     ) -> Result<(), Delay> {
         self.delete_pack(app, (day, summary), check, connection).await?;
-        let files = connection.keep_alive_during(list(app, day)).await?.into_iter();
+        let files = list(app, day).await?.into_iter();
         let (files, younger): (Vec<_>, Vec<_>) =
             files.partition(|file| date_of(day, file) < self.before);
         summary.kept = summary.kept.if_prefix_of(&files);
@@ -72,8 +72,7 @@ impl Deletion {
             let work = move |app: &App| {
                 this.delete(app, &slice, &own_check, &mut kept).map(|new| (this, kept, new))
             };
-            let (this, kept, newly_kept) =
-                connection.keep_alive_during(run_slice(app, work)).await?;
+            let (this, kept, newly_kept) = run_slice(app, work).await?;
             *self = this;
             if self.deleted > deleted {
                 summary.invalidate();
@@ -121,7 +120,7 @@ impl Deletion {
         let (own_path, own_check) = (path.clone(), check.clone());
         let read =
             move |app: &App, pacer: &Pacer| own_check.read_pack(&own_path, app, &|| pacer.pace());
-        let (files, kept) = connection.keep_alive_during(run_paced(app, read)).await;
+        let (files, kept) = run_paced(app, read).await;
         if !kept.is_empty() {
             check.list_drift(connection, &kept).await?;
             kept.iter().take(FILES_NAMED).for_each(KeptFile::log);
@@ -138,7 +137,7 @@ impl Deletion {
             true => fs::remove_file(&path).map(|()| true).map_err(failed("remove", &path)),
             false => Ok(false),
         };
-        if connection.keep_alive_during(run_slice(app, remove)).await? {
+        if run_slice(app, remove).await? {
             self.deleted += files;
             self.bytes_to_free = self.bytes_to_free.saturating_sub(space);
         }

@@ -99,8 +99,9 @@ fn yield_to_feed(app: &App) -> Result<ParsedLock, Delay> {
     let disk = app.spool.disk()?;
     let has_room = disk.free / 2 >= app.config.push.min_free_of(disk.total);
     let mut waiting = 0;
-    app.spool
-        .for_each_waiting(|file| waiting += usize::from(!app.health.is_set_aside(&file.name)))?;
+    app.spool.for_each_waiting(|file| {
+        waiting += usize::from(!app.spool.set_aside.contains(&file.name))
+    })?;
     if has_room && waiting >= BACKLOG {
         return Err(Delay::Backlog);
     }

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
-use sqlx::{AssertSqlSafe, Column, Either, MySqlConnection, Row as _, SqliteConnection};
+use sqlx::{AssertSqlSafe, Column, Either, Row as _, SqliteConnection};
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
+use super::keep_alive::KeptAlive;
 use crate::db::Row;
 
 pub enum Link {
-    MySql(MySqlConnection),
+    MySql(KeptAlive),
     Sqlite(SqliteConnection, Arc<Mutex<()>>),
 }
 
@@ -51,7 +53,17 @@ impl Link {
         }
         for &sql in requests {
             match self {
-                Self::MySql(link) => collect_reply!(sql, link, Row::from_mysql),
+                Self::MySql(link) => {
+                    let mut shared = link.lock().await?;
+                    shared.idle_since = None;
+                    let collected = async {
+                        collect_reply!(sql, &mut shared.link, Row::from_mysql);
+                        Ok::<_, sqlx::Error>(())
+                    };
+                    let collected = collected.await;
+                    shared.idle_since = Some(Instant::now());
+                    collected?;
+                }
                 Self::Sqlite(link, _) => collect_reply!(sql, link, Row::from_sqlite),
             }
         }

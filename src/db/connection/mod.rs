@@ -4,21 +4,22 @@
 //! - A call that timed out or was cancelled leaves the protocol in an unknown state. All later
 //!   calls fail, the owner reconnects, and the server rolls the transaction back.
 //! - The server drops a connection that is idle for as long as our deadline, so a frozen process
-//!   cannot keep the writer lock. To keep a connection, use it more often than that.
+//!   cannot keep the writer lock. A running one pings it meanwhile (`keep_alive.rs`).
 //! - A server reports an aborted transaction only once, and would then autocommit each further
 //!   statement without the writer lock. So all later calls fail until the owner rolls back.
 
 mod cluster;
 mod commit;
+mod keep_alive;
 mod link;
 mod session;
 
 use std::time::{Duration, Instant};
 
 use tokio::sync::OwnedMutexGuard;
-use tokio_util::sync::CancellationToken;
 
 pub(super) use cluster::{Cluster, Server};
+pub(super) use keep_alive::KeptAlive;
 pub(super) use link::Link;
 pub use link::Reply;
 
@@ -139,6 +140,11 @@ impl Connection {
         self.in_transaction
     }
 
+    /// Makes all later calls fail, so that the owner reconnects and the server rolls back.
+    pub fn abandon(&mut self) {
+        self.broken = true;
+    }
+
     /// Whether a call was cut off. The server may still be working on it.
     pub fn is_broken(&self) -> bool {
         self.broken
@@ -206,25 +212,6 @@ impl Connection {
         let reset = format!("SET SESSION lock_wait_timeout = {}", self.lock_wait().as_secs());
         let restored = self.execute(&reset).await;
         outcome.and(restored).map(drop)
-    }
-
-    /// Pings the server during `work`, so that it does not drop this connection as idle. If a ping
-    /// fails, the next call reports it.
-    pub async fn keep_alive_during<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let done = CancellationToken::new();
-        let pings = async {
-            while done.run_until_cancelled(tokio::time::sleep(self.timeout / 3)).await.is_some() {
-                let failure = self.execute("SELECT 1").await.err();
-                if self.in_transaction && self.engine() == Engine::MySql {
-                    self.aborted = failure;
-                }
-            }
-        };
-        let work = async {
-            let _stop_pings = done.drop_guard_ref();
-            work.await
-        };
-        tokio::join!(work, pings).0
     }
 
     /// Makes the engine cancel any statement after `limit`, even if this process has died by then.

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 
 use super::choice::{Answer, Choice, choose};
 use super::{login, probe};
-use crate::db::connection::Link;
+use crate::db::connection::{KeptAlive, Link};
 use crate::db::dialect::name;
 use crate::db::{Connection, DbError};
 
@@ -97,7 +97,9 @@ impl Hosts {
         let link = link.map_err(|_| DbError::Timeout(self.timeout))?.map_err(|error| {
             login::ensure_readable(&self.tls_files).err().unwrap_or_else(|| login::classify(error))
         })?;
-        let mut connection = Connection::start(Link::MySql(link), self.timeout, route).await?;
+        let mut connection =
+            Connection::start(Link::MySql(KeptAlive::new(link, self.timeout)), self.timeout, route)
+                .await?;
         // The server's init_connect may have switched to another database.
         let database = options.get_database().unwrap_or("");
         if connection.query_row("SELECT DATABASE()").await?.text(0) != database {

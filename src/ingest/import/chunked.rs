@@ -4,6 +4,7 @@
 //! the progress so far, so a second run resumes there.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -12,7 +13,9 @@ use sha2::{Digest, Sha256};
 use super::{Import, sql};
 use crate::db::DbError;
 use crate::feed::Fault;
-use crate::ingest::loader::{LoadError, ParseContext, Piece, Pieces, Skipped, Source, Staged};
+use crate::ingest::loader::{
+    Failure, LoadError, Next, ParseContext, Piece, Pieces, Skipped, Source, Stage, Staged,
+};
 use crate::spool::Fingerprint;
 use crate::util::task::blocking;
 
@@ -45,7 +48,7 @@ impl Import {
         self.progress.set_message("checking");
         let (mut pieces, fingerprint) = Pieces::open(source, &self.loader.context)?;
         let mut skipped = Skipped::default();
-        while let Some(piece) = pieces.next(&mut self.loader.connection).await? {
+        while let Some(piece) = pieces.next().await? {
             piece.bad.iter().try_for_each(|bad| skipped.add(bad, self.loader.on_bad_record()))?;
             skipped.check(self.loader.on_bad_record())?;
             if self.is_interrupted() {
@@ -53,8 +56,7 @@ impl Import {
             }
         }
         let (content, _) = source.open()?;
-        let digest =
-            self.loader.connection.keep_alive_during(blocking(move || digest(content))).await;
+        let digest = blocking(move || digest(content)).await;
         let digest = digest.map_err(|error| LoadError::unreadable(&source.path, error))?;
         let origin = std::path::absolute(&source.path)
             .map_or_else(|_| source.label(), |path| Source { path, ..source.clone() }.label());
@@ -80,7 +82,7 @@ impl Import {
             return Err(LoadError::Fault(fault.into()));
         }
         let mut max_records = usize::MAX;
-        while let Some(mut piece) = pieces.next(&mut self.loader.connection).await? {
+        while let Some(mut piece) = pieces.next().await? {
             if piece.end <= done && !piece.is_last {
                 continue;
             }
@@ -110,25 +112,26 @@ impl Import {
                 break;
             }
             parts.extend(split_off(&mut part, *max_records));
-            match (self.commit_piece(dump, &mut part, context).await, &part.records[..]) {
-                (Ok(()), _) => {
-                    self.loader.connection.yield_to_writers().await;
-                    continue;
-                }
-                (Err(LoadError::Paused), _) => self.loader.wait_for_resume(&self.stop).await?,
-                (Err(LoadError::Database(DbError::Conflict(_))), _) => {}
-                (Err(LoadError::Database(DbError::TooLarge { .. })), [_, _, ..]) => {
-                    *max_records = part.records.len() / 2;
-                }
-                (Err(LoadError::Database(DbError::TooLarge { setting })), only) => {
+            let Err(failure) = self.commit_piece(dump, &mut part, context).await else {
+                self.loader.connection.yield_to_writers().await;
+                continue;
+            };
+            let is_too_large =
+                matches!(failure.error, LoadError::Database(DbError::TooLarge { .. }));
+            let can_split = is_too_large && part.records.len() > 1;
+            match self.loader.wait_out(failure, can_split, &self.stop).await {
+                Ok(Next::Split) => *max_records = part.records.len() / 2,
+                Ok(_) if Arc::ptr_eq(&context.catalog, &self.loader.context.catalog) => {}
+                Ok(_) => return Err(LoadError::CatalogChanged),
+                Err(LoadError::Database(DbError::TooLarge { setting })) => {
                     let fault = Fault::new(
                         format!("one record alone is more than the server's {setting} allows"),
                         "Raise that setting, and run the same command again to do the rest.",
                     );
-                    let line = only.first().map(|record| record.line);
+                    let line = part.records.first().map(|record| record.line);
                     return Err(LoadError::Fault(Fault { line, ..fault }.into()));
                 }
-                (Err(error), _) => return Err(error),
+                Err(error) => return Err(error),
             }
             parts.push(part);
         }
@@ -140,40 +143,31 @@ impl Import {
         dump: &Dump,
         piece: &mut Piece,
         context: &ParseContext,
-    ) -> Result<(), LoadError> {
+    ) -> Result<(), Failure> {
+        let at_commit = |error: LoadError| Failure::new(Stage::Commit, error);
         loop {
-            let staged = self.stage_piece(dump, piece, context).await?;
-            if staged.skipped.count() == 0 {
-                staged.written.commit(&mut self.loader.connection).await?;
-                self.tally.add(&staged);
+            let mut transaction =
+                self.loader.begin(&context.catalog, self.loader.lock_wait()).await?;
+            let written = transaction.write_piece(&dump.source.name, piece).await;
+            if written.is_ok() && transaction.staged.skipped.count() == 0 {
+                let (connection, Dump { digest, origin, source, .. }) =
+                    (transaction.connection(), dump);
+                let noted = match piece.is_last {
+                    true => sql::finish(connection, digest, origin).await,
+                    false => {
+                        sql::advance(connection, digest, origin, source.arrival, piece.end).await
+                    }
+                };
+                self.tally
+                    .add(&transaction.commit(noted.map_err(|it| at_commit(it.into()))).await?);
                 return Ok(());
             }
             // Saving them reads the dump up to here, so release the writer lock first.
-            self.loader.connection.roll_back().await;
-            self.loader.save_skipped(&dump.source, &staged.skipped).await?;
-            self.tally.skipped_records += staged.skipped.count();
-            piece.records.retain(|record| !staged.skipped.has(record.ordinal));
+            let Staged { skipped, .. } = transaction.roll_back(written).await?;
+            self.loader.save_skipped(&dump.source, &skipped).await.map_err(at_commit)?;
+            self.tally.skipped_records += skipped.count();
+            piece.records.retain(|record| !skipped.has(record.ordinal));
         }
-    }
-
-    async fn stage_piece(
-        &mut self,
-        dump: &Dump,
-        piece: &Piece,
-        context: &ParseContext,
-    ) -> Result<Staged, LoadError> {
-        let (loader, mut staged) = (&mut self.loader, Staged::default());
-        loader.begin(&context.catalog).await?;
-        let written = async {
-            loader.write_piece(&dump.source.name, piece, &mut staged).await?;
-            let (connection, path) = (&mut loader.connection, &dump.origin);
-            if piece.is_last {
-                return Ok(sql::finish(connection, &dump.digest, path).await?);
-            }
-            Ok(sql::advance(connection, &dump.digest, path, dump.source.arrival, piece.end).await?)
-        };
-        let written = written.await;
-        loader.recover(written).await.map(|()| staged)
     }
 }
 

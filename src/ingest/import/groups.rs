@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::db::Connection;
 use crate::ingest::loader::Source;
 use crate::spool::{ArchivedFile, Extractor, SpoolError, until_stopped};
 use crate::util::task::joined;
@@ -29,12 +28,9 @@ impl Groups {
     }
 
     /// `None` after the last group, or when told to stop.
-    pub async fn next(
-        &mut self,
-        connection: &mut Connection,
-    ) -> Result<Option<Vec<Source>>, SpoolError> {
+    pub async fn next(&mut self) -> Result<Option<Vec<Source>>, SpoolError> {
         let Some(ahead) = self.ahead.take() else { return Ok(None) };
-        let group = connection.keep_alive_during(joined(ahead)).await;
+        let group = joined(ahead).await;
         if self.stop.is_cancelled() {
             return Ok(None);
         }

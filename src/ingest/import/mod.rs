@@ -12,9 +12,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::loader::{Job, Jobs, LoadError, Loader, Purpose, Source, Staged};
+use super::loader::{Failure, Job, Jobs, LoadError, Loader, Next, Purpose, Source, Staged};
 use crate::app::App;
-use crate::db::{Connection, DbError};
+use crate::db::DbError;
 use crate::feed::Fault;
 use crate::spool::parsed_lock::ParsedLock;
 use crate::spool::{Archive, ArchivedFile, arrival, member_label, until_stopped};
@@ -96,7 +96,7 @@ impl Import {
         path: &Path,
         chunked: bool,
     ) -> Result<Vec<ArchivedFile>, LoadError> {
-        match list_archive(path, &self.stop, &mut self.loader.connection).await {
+        match list_archive(path, &self.stop).await {
             _ if self.is_interrupted() => {}
             Ok(Archive { files, others, .. }) => {
                 self.tally.left_out.extend(others.iter().map(|member| member_label(path, member)));
@@ -111,7 +111,7 @@ impl Import {
     /// A damaged file is added to the tally, and the other files still load.
     pub async fn load(&mut self, files: Vec<ArchivedFile>, chunked: bool) -> Result<(), LoadError> {
         let mut groups = Groups::new(files, &self.stop);
-        while let Some(sources) = groups.next(&mut self.loader.connection).await? {
+        while let Some(sources) = groups.next().await? {
             self.load_sources(&sources, chunked).await?;
         }
         self.is_interrupted();
@@ -151,13 +151,21 @@ impl Import {
                     self.tally.add(&staged);
                     self.tally.list_skipped(&job.sources()[0].label(), staged.skipped.faults());
                 }
-                Err(LoadError::Paused) => {
-                    jobs.put_back(&job);
-                    self.loader.wait_for_resume(&self.stop).await?;
-                    continue;
+                Err(failure) => {
+                    match self.loader.wait_out(failure, job.can_split(), &self.stop).await {
+                        Ok(next) => {
+                            if next == Next::Split {
+                                jobs.split(&job)
+                            } else {
+                                jobs.put_back(&job)
+                            }
+                            continue;
+                        }
+                        Err(error) => {
+                            self.tally.record_failure(&job.sources()[0].label(), error)?
+                        }
+                    }
                 }
-                Err(error) if jobs.try_again(&job, &error) => continue,
-                Err(error) => self.tally.record_failure(&job.sources()[0].label(), error)?,
             }
             self.progress.inc(job.sources().iter().map(|source| source.size()).sum());
         }
@@ -169,9 +177,10 @@ impl Import {
         self.tally.interrupted
     }
 
-    async fn load_job(&mut self, job: &Job) -> Result<Staged, LoadError> {
-        let staged = self.loader.stage(job).await?;
-        self.loader.commit(job, &staged).await?;
+    async fn load_job(&mut self, job: &Job) -> Result<Staged, Failure> {
+        let mut transaction = self.loader.begin_job(job, self.loader.lock_wait()).await?;
+        let written = transaction.write_job(job).await;
+        let staged = transaction.commit(written).await?;
         self.loader.connection.yield_to_writers().await;
         Ok(staged)
     }
@@ -204,12 +213,8 @@ pub fn queue_of(sources: &[Source]) -> impl Fn(u64, usize) -> Vec<Source> {
 }
 
 /// Fails when told to stop.
-pub async fn list_archive(
-    path: &Path,
-    stop: &CancellationToken,
-    connection: &mut Connection,
-) -> Result<Archive, LoadError> {
+pub async fn list_archive(path: &Path, stop: &CancellationToken) -> Result<Archive, LoadError> {
     let (own, stop) = (path.to_owned(), stop.clone());
     let listing = blocking(move || Archive::list(&own, &until_stopped(&stop)));
-    connection.keep_alive_during(listing).await.map_err(|it| LoadError::from_reading(path, it))
+    listing.await.map_err(|it| LoadError::from_reading(path, it))
 }

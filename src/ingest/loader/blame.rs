@@ -3,36 +3,35 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{LoadError, Loader, Pieces, Source, Staged};
-use crate::catalog::{DEL, ID, N, Table, Value};
+use super::{LoadError, Loader, Pieces, Source, Transaction};
+use crate::catalog::{Catalog, DEL, ID, N, Table, Value};
 use crate::changes::Change;
-use crate::db::{DbError, writer_lock};
+use crate::db::DbError;
 use crate::feed::{BadRecord, Fault, Record};
-use crate::store::{self, WriteOptions};
+use crate::store::{self, LockWait};
 
 /// The feed waits while a failing record is searched for.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(3);
 
-impl Loader {
+impl Transaction<'_> {
     /// Writes `records` in order, halving whatever part is refused until one record remains.
     pub(super) async fn write_all_but_refused<'r>(
         &mut self,
         records: &[&'r Record],
-        staged: &mut Staged,
     ) -> Result<Vec<Change<'r>>, LoadError> {
         let (mut parts, mut all_changes, started) = (vec![records], Vec::new(), Instant::now());
         while let Some(part) = parts.pop() {
             match (self.writer().try_write(part).await, part) {
                 (Ok((written, changes)), _) => {
-                    staged.written += written;
+                    self.staged.written += written;
                     all_changes.extend(changes);
                 }
                 (Err(DbError::Refused(message)), [record]) => {
                     let fault = self.fault_of(record, message).await?;
                     let bad = BadRecord { ordinal: record.ordinal, fault };
-                    staged.skipped.add(&bad, self.on_bad_record())?;
+                    self.staged.skipped.add(&bad, self.loader.on_bad_record())?;
                     if started.elapsed() > SEARCH_TIMEOUT {
-                        staged.skipped.check(self.on_bad_record())?;
+                        self.staged.skipped.check(self.loader.on_bad_record())?;
                     }
                 }
                 (Err(DbError::Refused(_)), [_, _, ..]) => {
@@ -48,7 +47,7 @@ impl Loader {
     /// A refusal is the record's fault only if the table takes the same write with other values.
     /// If it takes none, as with a broken trigger, this fails with the server's message.
     async fn fault_of(&mut self, record: &Record, message: String) -> Result<Fault, DbError> {
-        let catalog = Arc::clone(&self.context.catalog);
+        let catalog = Arc::clone(&self.loader.context.catalog);
         let table = catalog.table(record.table);
         let blank = self.blank_like(table, record).await?;
         let named = column_named_in(&message, table);
@@ -80,7 +79,7 @@ impl Loader {
     /// A record with none of the values of `record`, that leads to the same kind of write: the
     /// next version of its row if that is stored, and otherwise a new row.
     async fn blank_like(&mut self, table: &Table, record: &Record) -> Result<Record, DbError> {
-        let (id, n) = match store::stored_n(&mut self.connection, table, record.id).await? {
+        let (id, n) = match store::stored_n(&mut self.loader.connection, table, record.id).await? {
             Some(n) => (record.id, n.saturating_add(1)),
             None => (0, 0),
         };
@@ -98,7 +97,7 @@ impl Loader {
     ) -> Result<Option<usize>, DbError> {
         // A CHECK, a foreign key or a column's type may rightly refuse an invented value too.
         let may_be_trigger = !message.to_lowercase().contains("constraint")
-            && column_named_in(message, self.context.catalog.table(record.table)).is_none();
+            && column_named_in(message, self.loader.context.catalog.table(record.table)).is_none();
         let with = |column: usize, value| {
             let mut changed = Record { values: record.values.clone(), ..*record };
             changed.values[column] = value;
@@ -119,18 +118,15 @@ impl Loader {
         }
         Ok(None)
     }
+}
 
+impl Loader {
     /// Such as `line 4, venue 17`: the first record of a file that cannot be written, whatever the
     /// error. `None` if it is not found quickly.
-    pub async fn failing_record(
-        &mut self,
-        source: &Source,
-        options: WriteOptions,
-    ) -> Result<Option<String>, LoadError> {
-        self.options = options;
+    pub async fn failing_record(&mut self, source: &Source) -> Result<Option<String>, LoadError> {
         let (started, catalog) = (Instant::now(), Arc::clone(&self.context.catalog));
         let (mut pieces, _) = Pieces::open(source, &self.context)?;
-        while let Some(piece) = pieces.next(&mut self.connection).await? {
+        while let Some(piece) = pieces.next().await? {
             let records: Vec<_> = piece.records.iter().collect();
             // The lengths of the longest start that is taken, and of the shortest that is not.
             let (mut taken, mut failing) = (0, records.len() + 1);
@@ -140,7 +136,7 @@ impl Loader {
                 }
                 let length =
                     if failing > records.len() { failing - 1 } else { taken.midpoint(failing) };
-                match self.takes(&records[..length]).await? {
+                match self.takes(&catalog, &records[..length]).await? {
                     true => taken = length,
                     false => failing = length,
                 }
@@ -153,12 +149,16 @@ impl Loader {
     }
 
     /// In a transaction of its own, since some errors end theirs.
-    async fn takes(&mut self, records: &[&Record]) -> Result<bool, DbError> {
-        writer_lock::take(&mut self.connection).await?;
-        let written = self.with_lock_waits(async |it| it.writer().write(records).await).await;
-        self.connection.roll_back().await;
+    async fn takes(
+        &mut self,
+        catalog: &Arc<Catalog>,
+        records: &[&Record],
+    ) -> Result<bool, LoadError> {
+        let mut transaction = self.begin(catalog, LockWait::Skip).await?;
+        let written = transaction.writer().write(records).await;
+        transaction.roll_back(Ok(())).await?;
         match written {
-            Err(error) if error.ends_connection() => Err(error),
+            Err(error) if error.ends_connection() => Err(error.into()),
             written => Ok(written.is_ok()),
         }
     }

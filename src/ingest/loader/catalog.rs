@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Loader;
+use jiff::Timestamp;
+
+use super::{LoadError, Loader, Source};
 use crate::backup;
 use crate::backup::{ActiveBackup, BackupLayout};
 use crate::catalog::Catalog;
@@ -12,8 +14,45 @@ use crate::db::{DbError, live_schema};
 
 /// How long a change made to the schema by hand can go unnoticed, if no file calls for it sooner.
 const CATALOG_LIFETIME: Duration = Duration::from_secs(60);
+/// Failing files cause a read of the schema this often at most, and for a tenth of the time.
+const RECHECK_INTERVAL: Duration = Duration::from_secs(2);
+const RECHECK_FACTOR: u32 = 10;
 
 impl Loader {
+    /// A file is blamed only under an up-to-date catalog: the operator may just have widened the
+    /// column, or the backup's triggers may need making anew.
+    pub(super) async fn doubt_catalog(
+        &mut self,
+        error: LoadError,
+        file: Option<&Source>,
+    ) -> LoadError {
+        let recent = self.recheck.filter(|(_, until)| Instant::now() < *until).map(|(at, _)| at);
+        let came_before = |at: Timestamp| {
+            file.is_some_and(|it| it.arrival.is_new && it.arrival.microsecond < at.as_microsecond())
+        };
+        let is_due = match &error {
+            LoadError::Fault(fault) => fault.table.is_some() && !recent.is_some_and(came_before),
+            LoadError::Blocked(_) => recent.is_none(),
+            LoadError::CatalogChanged => true,
+            _ => false,
+        };
+        if !is_due {
+            return error;
+        }
+        let (at, started) = (Timestamp::now(), Instant::now());
+        match self.read_catalog().await {
+            Ok(true) => LoadError::CatalogChanged,
+            Ok(false) => {
+                let pause = RECHECK_INTERVAL.max(started.elapsed() * RECHECK_FACTOR);
+                if !matches!(error, LoadError::CatalogChanged) {
+                    self.recheck = Some((at, Instant::now() + pause));
+                }
+                error
+            }
+            Err(failed) => failed.into(),
+        }
+    }
+
     pub(super) async fn warn_of_other_engines(&mut self) -> Result<(), DbError> {
         let others = live_schema::other_engines(&mut self.connection).await?;
         let is_ours = |name: &&String| self.context.catalog.find(name).is_some();
@@ -73,7 +112,7 @@ impl Loader {
         Ok(())
     }
 
-    /// Keeps an idle connection open and the catalog fresh.
+    /// Keeps the catalog fresh while no file comes.
     pub async fn refresh_if_stale(&mut self) -> Result<LockState, DbError> {
         let lock = writer_lock::peek(&mut self.connection).await?;
         if lock.schema_changes != self.schema_changes || self.catalog_is_old() {

@@ -46,6 +46,10 @@ impl LoadError {
         }
     }
 
+    pub fn is_conflict(&self) -> bool {
+        matches!(self, Self::Database(error) if error.is_conflict())
+    }
+
     pub fn ends_connection(&self) -> bool {
         matches!(self, Self::Database(error) if error.ends_connection())
     }

@@ -10,7 +10,7 @@ use super::pieces::{PIECE_WEIGHT, weight};
 use super::source::Extracted;
 use super::{LoadError, ParseContext};
 use crate::catalog::Catalog;
-use crate::db::{DbError, saved_xml};
+use crate::db::saved_xml;
 use crate::feed::{self, Arrival, FileMetadata, Item, Reader, Record};
 use crate::spool::Fingerprint;
 use crate::util::task::{blocking, joined};
@@ -73,6 +73,11 @@ impl Job {
         }
     }
 
+    /// A batch of one file can too, by streaming it.
+    pub fn can_split(&self) -> bool {
+        matches!(self, Self::Batch { .. })
+    }
+
     pub(super) fn catalog(&self) -> Option<&Arc<Catalog>> {
         match self {
             Self::Batch { catalog, .. } => Some(catalog),
@@ -109,26 +114,10 @@ impl Jobs {
         self.ahead = None;
     }
 
-    /// Puts a job back if trying again, perhaps in smaller parts, can get past `error`.
-    pub fn try_again(&mut self, job: &Job, error: &LoadError) -> bool {
-        match error {
-            LoadError::CatalogChanged | LoadError::Database(DbError::Conflict(_)) => {
-                self.put_back(job);
-                true
-            }
-            LoadError::Blocked(_) | LoadError::Database(DbError::TooLarge { .. }) => {
-                self.split(job)
-            }
-            _ => false,
-        }
-    }
-
-    /// Puts a batch back, to be read again in halves. False for a file that went alone.
-    pub fn split(&mut self, job: &Job) -> bool {
-        let Job::Batch { files, .. } = job else { return false };
-        self.file_limit = files.len() / 2;
+    /// Puts a batch back, to be read again in halves.
+    pub fn split(&mut self, job: &Job) {
+        self.file_limit = job.sources().len() / 2;
         self.put_back(job);
-        true
     }
 
     fn read(
@@ -215,7 +204,7 @@ mod tests {
                     Job::Batch { .. } => format!("{positions:?}"),
                     Job::Streamed(_) => positions[0].to_string(),
                 });
-                if positions.contains(&refused) {
+                if positions.contains(&refused) && job.can_split() {
                     self.jobs.split(&job);
                 }
             }

@@ -7,38 +7,40 @@
 mod blame;
 mod catalog;
 mod error;
+mod failure;
 mod jobs;
 mod panics;
 mod pieces;
 mod purpose;
 mod skipped;
 mod source;
+mod transaction;
 mod write;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use error::LoadError;
-pub use jobs::{Job, Jobs, MAX_OPENED, Source};
+pub use failure::{Attempt, Failure, Next, Stage};
+use jiff::Timestamp;
+pub use jobs::{Job, Jobs, MAX_OPENED, Source, WholeFile};
 pub use panics::{CRASH_ADVICE, next_item};
 pub use pieces::{Piece, Pieces, Reporting};
 pub use purpose::Purpose;
 pub use skipped::Skipped;
 use tokio_util::sync::CancellationToken;
+pub use transaction::{Staged, Transaction};
 
 use super::recovery;
 use crate::app::App;
 use crate::backup::ActiveBackup;
 use crate::catalog::{Catalog, Table};
 use crate::config::OnBadRecord;
-use crate::db::writer_lock::{self, LockState};
+use crate::db::writer_lock;
 use crate::db::{self, Connection, DbError, live_schema};
-use crate::spool::Fingerprint;
-use crate::store::{self, WriteOptions, WriteRules, Written};
+use crate::store::{LockWait, WriteRules};
 use crate::{backup, feed};
 
-/// Limits how often failing files cause the schema to be read again.
-const RECHECK_INTERVAL: Duration = Duration::from_secs(2);
 /// `resume` is another process, so a pause is the one thing that has to be polled.
 const PAUSE_POLL: Duration = Duration::from_millis(250);
 /// Between the attempts of a command whose rows are locked.
@@ -56,31 +58,19 @@ pub struct ParseContext {
 pub struct Loader {
     pub connection: Connection,
     pub context: ParseContext,
-    pub rules: WriteRules,
+    rules: WriteRules,
     backup: ActiveBackup,
     purpose: Purpose,
-    /// What the purpose calls for.
-    usual_options: WriteOptions,
-    /// What applies to the open transaction.
-    options: WriteOptions,
     obeys_pause: bool,
     app: App,
     catalog_read_at: Instant,
-    /// When a failed write last led to reading the catalog.
-    rechecked_at: Option<Instant>,
+    /// When a failed write last led to reading the catalog, and until when another need not.
+    recheck: Option<(Timestamp, Instant)>,
+    /// When a command last found that a lock lasts.
+    met_lock_at: Option<Instant>,
     schema_changes: i64,
     /// The built-in tables that this account could neither see nor create at the start.
     unavailable: Vec<Table>,
-}
-
-/// A job whose rows are written but not yet committed.
-#[derive(Debug, Default)]
-pub struct Staged {
-    /// One for each of the job's files, taken as it was opened.
-    pub fingerprints: Vec<Fingerprint>,
-    pub records: u64,
-    pub written: Written,
-    pub skipped: Skipped,
 }
 
 impl Loader {
@@ -98,7 +88,6 @@ impl Loader {
         let (existing, built_in) =
             (live_schema::table_names(&mut connection).await?, Catalog::built_in());
         let unavailable = built_in.tables().iter().filter(|table| !existing.contains(&table.name));
-        let usual_options = purpose.write_options();
         recovery::fix_assumed_arrival(app, &mut connection).await?;
         let lock = writer_lock::peek(&mut connection).await?;
         let layout = match &purpose {
@@ -116,11 +105,10 @@ impl Loader {
             backup: ActiveBackup::of(&layout, &app.config.feed.time_zone),
             obeys_pause: purpose.obeys_pause(lock.paused),
             purpose,
-            usual_options,
-            options: usual_options,
+            met_lock_at: None,
             app: app.clone(),
             catalog_read_at: Instant::now(),
-            rechecked_at: None,
+            recheck: None,
             schema_changes: lock.schema_changes,
             unavailable: unavailable.cloned().collect(),
         };
@@ -153,124 +141,63 @@ impl Loader {
         }
     }
 
-    /// Writes a job in a transaction that it leaves open. After an error none is open.
-    pub async fn stage(&mut self, job: &Job) -> Result<Staged, LoadError> {
-        self.begin_job(job).await?;
-        let started = Instant::now();
-        let staged = self.write_job(job, self.usual_options).await;
-        // A command that waits for a site's lock holds up the live feed, so it waits only once.
-        let is_lasting =
-            self.usual_options.skips_lock_waits || started.elapsed() >= self.connection.lock_wait();
-        let is_locked =
-            is_lasting && matches!(staged, Err(LoadError::Database(DbError::Conflict(_))));
-        self.usual_options.skips_lock_waits = is_locked;
-        if is_locked {
-            tokio::time::sleep(LOCK_POLL).await;
+    /// How a command's next transaction treats locks. Waiting for a site's lock holds up the live
+    /// feed, so it does that only once.
+    pub fn lock_wait(&self) -> LockWait {
+        match self.met_lock_at {
+            Some(at) if at.elapsed() < 2 * LOCK_POLL => LockWait::Skip,
+            _ => self.purpose.write_options().lock_wait,
         }
-        staged
     }
 
-    /// Loads a job and rolls it back.
-    pub async fn dry_run(&mut self, job: &Job) -> Result<Staged, LoadError> {
-        let staged = self.stage(job).await;
-        self.connection.roll_back().await;
-        self.connection.yield_to_writers().await;
-        staged
-    }
-
-    /// The first half of [`Self::stage`]. A database error here is not due to the job's files.
-    pub async fn begin_job(&mut self, job: &Job) -> Result<(), LoadError> {
-        if let Job::Streamed(source) = job {
-            self.connection.keep_alive_during(source.check_size(&self.context)).await?;
-        }
-        let catalog = job.catalog().unwrap_or(&self.context.catalog).clone();
-        self.begin(&catalog).await.map(drop)
-    }
-
-    /// The second half of [`Self::stage`].
-    pub async fn write_job(
+    /// For a command: waits as the failure calls for, and says whether to retry or to split. Gives
+    /// the error back if neither can help.
+    pub async fn wait_out(
         &mut self,
-        job: &Job,
-        options: WriteOptions,
-    ) -> Result<Staged, LoadError> {
-        self.options = options;
-        let staged = self.with_lock_waits(async |loader| match job {
-            Job::Batch { files, .. } => loader.write_batch(files).await,
-            Job::Streamed(source) => loader.write_streamed(source).await,
-        });
-        let staged = staged.await.map_err(LoadError::into_blocked);
-        self.recover(staged).await
-    }
-
-    /// Within a transaction, runs `write` with the lock waits that the options ask for. After an
-    /// error the transaction is rolled back.
-    async fn with_lock_waits<T, E: From<DbError>>(
-        &mut self,
-        write: impl AsyncFnOnce(&mut Self) -> Result<T, E>,
-    ) -> Result<T, E> {
-        if !self.options.skips_lock_waits {
-            return write(self).await;
-        }
-        let written = match store::shorten_lock_waits(&mut self.connection, true).await {
-            Ok(()) => write(self).await,
-            Err(error) => Err(error.into()),
-        };
-        let written = self.connection.or_roll_back(written).await;
-        let restored = store::shorten_lock_waits(&mut self.connection, false).await;
-        written.and_then(|written| Ok(restored.map(|()| written)?))
-    }
-
-    /// Takes the writer lock, to write records that were read with `catalog`.
-    pub async fn begin(&mut self, catalog: &Arc<Catalog>) -> Result<LockState, LoadError> {
-        if self.catalog_is_old() {
-            self.read_catalog().await?;
-        }
-        let lock = writer_lock::take(&mut self.connection).await?;
-        let permitted = if lock.paused && self.obeys_pause {
-            Err(LoadError::Paused)
-        } else if lock.schema_changes != self.schema_changes
-            || !Arc::ptr_eq(catalog, &self.context.catalog)
-        {
-            Err(LoadError::CatalogChanged)
-        } else {
-            self.options = self.usual_options;
-            Ok(lock)
-        };
-        self.recover(permitted).await
-    }
-
-    /// After an error, rolls back. A file is blamed only under an up-to-date catalog: the operator
-    /// may just have widened the column, or the backup's triggers may need making anew.
-    pub async fn recover<T>(&mut self, outcome: Result<T, LoadError>) -> Result<T, LoadError> {
-        let outcome = self.connection.or_roll_back(outcome).await;
-        let may_be_stale = match &outcome {
-            Err(LoadError::Fault(fault)) => fault.table.is_some(),
-            Err(LoadError::Blocked(_)) => {
-                let is_due = self.rechecked_at.is_none_or(|at| at.elapsed() > RECHECK_INTERVAL);
-                if is_due {
-                    self.rechecked_at = Some(Instant::now());
-                }
-                is_due
+        failure: Failure,
+        can_split: bool,
+        stop: &CancellationToken,
+    ) -> Result<Next, LoadError> {
+        match failure.next(Attempt { can_split, ..Attempt::default() }) {
+            Next::WaitForResume => self.wait_for_resume(stop).await?,
+            Next::Retry if failure.is_lasting_lock => {
+                tokio::time::sleep(LOCK_POLL).await;
+                self.met_lock_at = Some(Instant::now());
             }
-            Err(error) => matches!(error, LoadError::CatalogChanged),
-            Ok(_) => false,
-        };
-        if may_be_stale && self.read_catalog().await? {
-            return Err(LoadError::CatalogChanged);
+            Next::Retry => {}
+            Next::Split => return Ok(Next::Split),
+            Next::SetAside | Next::Reject | Next::Forget | Next::Reconnect => {
+                return Err(failure.error);
+            }
         }
-        outcome
+        Ok(Next::Retry)
     }
 
-    /// Saves the skipped records, and then commits, so that a crash in between cannot lose them.
-    pub async fn commit(&mut self, job: &Job, staged: &Staged) -> Result<(), LoadError> {
-        if let Job::Streamed(source) = job {
-            self.save_skipped(source, &staged.skipped).await?;
+    /// For a command: commits records that were read with `catalog`, and lets the feed write.
+    /// `None` if it was told to stop.
+    pub async fn commit_piece(
+        &mut self,
+        catalog: &Arc<Catalog>,
+        piece: &Piece,
+        stop: &CancellationToken,
+    ) -> Result<Option<Staged>, LoadError> {
+        while !stop.is_cancelled() {
+            if !Arc::ptr_eq(catalog, &self.context.catalog) {
+                return Err(LoadError::CatalogChanged);
+            }
+            let committed = async {
+                let mut transaction = self.begin(catalog, self.lock_wait()).await?;
+                let written = transaction.write_piece("", piece).await;
+                transaction.commit(written).await
+            };
+            let committed = committed.await;
+            self.connection.yield_to_writers().await;
+            match committed {
+                Ok(staged) => return Ok(Some(staged)),
+                Err(failure) => self.wait_out(failure, false, stop).await?,
+            };
         }
-        match staged.written.commit(&mut self.connection).await {
-            // A constraint that is only checked now.
-            Err(error @ DbError::Refused(_)) => Err(LoadError::Blocked(error)),
-            committed => Ok(committed?),
-        }
+        Ok(None)
     }
 
     pub async fn save_skipped(
@@ -281,8 +208,6 @@ impl Loader {
         if !self.purpose.is_first_load() {
             return Ok(());
         }
-        let saving = skipped.save(&self.app, source, &self.context.options);
-        let saved = self.connection.keep_alive_during(saving).await;
-        self.connection.or_roll_back(saved).await
+        skipped.save(&self.app, source, &self.context.options).await
     }
 }

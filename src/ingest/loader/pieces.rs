@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -11,7 +12,6 @@ use tokio::task::JoinHandle;
 use super::panics::next_item;
 use super::{LoadError, ParseContext, Source};
 use crate::catalog::{Catalog, Value};
-use crate::db::Connection;
 use crate::feed::{Arrival, BadRecord, Fault, FileMetadata, Item, ReadError, Reader, Record};
 use crate::health::Heartbeat;
 use crate::spool::Fingerprint;
@@ -34,6 +34,8 @@ pub struct Piece {
 }
 
 pub struct Pieces {
+    /// How long the file may give nothing.
+    pub timeout: Option<Duration>,
     path: PathBuf,
     pieces: mpsc::Receiver<Result<Piece, ReadError>>,
     reader: Option<JoinHandle<()>>,
@@ -104,18 +106,16 @@ impl Pieces {
                 }
             }
         });
-        Ok((Self { path, pieces, reader: Some(reader), has_read }, fingerprint))
+        Ok((Self { timeout: None, path, pieces, reader: Some(reader), has_read }, fingerprint))
     }
 
-    /// Keeps `connection` alive while it waits. With a transaction open, every other writer waits
-    /// too, so a pipe or a disk that has stalled is given up.
-    pub async fn next(&mut self, connection: &mut Connection) -> Result<Option<Piece>, LoadError> {
+    pub async fn next(&mut self) -> Result<Option<Piece>, LoadError> {
         let piece = loop {
-            let waiting = tokio::time::timeout(connection.timeout(), self.pieces.recv());
-            if let Ok(piece) = connection.keep_alive_during(waiting).await {
+            let timeout = self.timeout.unwrap_or(Duration::MAX);
+            if let Ok(piece) = tokio::time::timeout(timeout, self.pieces.recv()).await {
                 break piece;
             }
-            if !self.has_read.swap(false, Ordering::Relaxed) && connection.is_in_transaction() {
+            if !self.has_read.swap(false, Ordering::Relaxed) {
                 let cause = "it has given nothing for longer than database.timeout";
                 return Err(LoadError::unreadable(&self.path, io::Error::other(cause)));
             }

@@ -1,7 +1,7 @@
 //! Who a loader works for, and the rules that follow from that.
 
 use crate::config::{Config, OnBadRecord};
-use crate::store::WriteOptions;
+use crate::store::{LockWait, WriteOptions};
 
 #[derive(Debug, Clone)]
 pub enum Purpose {
@@ -59,8 +59,11 @@ impl Purpose {
             ),
             overwrites: matches!(self, Self::Overwrite),
             // It writes rows that are in use, and the feed would wait with it.
-            skips_lock_waits: matches!(self, Self::Overwrite),
-            trusts_known_locks: false,
+            lock_wait: if matches!(self, Self::Overwrite) {
+                LockWait::Skip
+            } else {
+                LockWait::Usual
+            },
         }
     }
 

@@ -3,7 +3,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::{Instant, MissedTickBehavior};
 use tokio_util::sync::CancellationToken;
@@ -15,13 +14,8 @@ use crate::db::nodes::{self, Node};
 use crate::db::{Connection, DbError, saved_xml};
 use crate::ingest::recovery::{self, Checkpoint};
 use crate::spool::parsed_lock::ParsedLock;
-use crate::spool::{Change, InboxFile, Watch};
+use crate::spool::{Change, FLOOD_PAUSE, InboxFile, Watch};
 use crate::util::task::blocking;
-
-/// This many files arriving during one insert means about a thousand a second.
-const FLOOD_FILES: usize = 4;
-/// In a flood, a few large commits leave the disk and the processor to the receiver.
-const FLOOD_DELAY: Duration = Duration::from_millis(50);
 
 pub struct Enqueuer<'a> {
     pub app: &'a App,
@@ -47,10 +41,10 @@ impl Enqueuer<'_> {
                 () = self.queue.rescan.notified() => self.rescan().await?,
                 change = self.watch.next() => match change {
                     Change::Arrived(files) => {
-                        let is_flood = files.len() >= FLOOD_FILES;
                         self.enqueue(files).await?;
-                        if is_flood {
-                            tokio::time::sleep(FLOOD_DELAY).await;
+                        // A few large commits leave the disk and the processor to the receiver.
+                        if self.app.spool.flood.is_on() {
+                            tokio::time::sleep(FLOOD_PAUSE).await;
                         }
                     }
                     Change::Rescanned(files) => self.sync_with(files).await?,
@@ -66,12 +60,12 @@ impl Enqueuer<'_> {
     ) -> Result<T, DbError> {
         let goes_on = |error: &DbError, waited| {
             if waited > self.app.config.database.timeout {
-                self.queue.state.lock().obstacle = Some(error.clone());
+                self.queue.state.lock().blocked_by = Some(error.clone());
             }
             !self.stop.is_cancelled()
         };
         let outcome = self.connection.retry_on_conflict_while(goes_on, write).await;
-        self.queue.state.lock().obstacle = None;
+        self.queue.state.lock().blocked_by = None;
         outcome
     }
 
@@ -89,7 +83,7 @@ impl Enqueuer<'_> {
 
     pub async fn rescan(&mut self) -> Result<(), QueueError> {
         self.watch.known = Arc::clone(&self.queue.known);
-        let files = self.connection.keep_alive_during(self.watch.rescan()).await?;
+        let files = self.watch.rescan().await?;
         self.sync_with(files).await
     }
 
@@ -105,13 +99,14 @@ impl Enqueuer<'_> {
             checkpoint.sync();
             app.spool.sync_moves()
         });
-        self.connection.keep_alive_during(syncing).await?;
+        syncing.await?;
         let node = &self.node.id;
         Ok(self.write(async |it| batches::forget(it, node, &archived).await).await?)
     }
 
     async fn read_overflow(&mut self) -> Result<(), QueueError> {
-        if let Some(after) = self.queue.next_page() {
+        let has_room = self.queue.state.lock().has_room();
+        if let Some(after) = self.queue.overflow_start().filter(|_| has_room) {
             let (entries, last_row) = self.page_after(after).await?.ok_or(QueueError::OutOfSync)?;
             self.queue.add_page(entries, last_row);
         }
@@ -133,24 +128,26 @@ impl Enqueuer<'_> {
         Ok(Some((found.map(|(entry, _)| entry).collect(), last_row)))
     }
 
-    async fn sync_with(&mut self, scanned: Vec<InboxFile>) -> Result<(), QueueError> {
-        let (spool, mut names) = (Arc::clone(&self.app.spool), self.queue.names());
-        let checking = blocking(move || {
-            names.extract_if(.., |name| spool.inbox_file(name).is_none()).collect::<HashSet<_>>()
-        });
-        let missing = self.connection.keep_alive_during(checking).await;
-        let (spool, node) = (&self.app.spool, &self.node.id);
-        // Another file may have taken the name since.
-        let gone = self.queue.remove_where(|file| {
-            missing.contains(&file.name) && spool.inbox_file(&file.name).is_none()
-        });
+    /// Removes the rows of files that someone has taken out of the inbox. A removal that goes
+    /// unseen, as on a network share, shows when the file's turn comes.
+    async fn remove_gone(&mut self) -> Result<(), QueueError> {
+        let (spool, names) = (Arc::clone(&self.app.spool), self.queue.names());
+        let missing =
+            move || names.into_iter().filter(|it| spool.inbox_file(it).is_none()).collect();
+        let gone = self.queue.remove_gone(blocking(missing).await);
         warn_of_missing(gone.first().map(|entry| &*entry.file.name), gone.len());
-        let rows: Vec<_> = gone.iter().map(|entry| entry.row).collect();
+        let (node, rows) = (&self.node.id, Vec::from_iter(gone.iter().map(|entry| entry.row)));
         self.write(async |it| saved_xml::remove(it, node, &rows).await).await?;
-        let saw_removal = std::mem::take(&mut self.watch.saw_removal);
-        let mut position = self.queue.overflow_start().filter(|_| saw_removal);
+        let mut position = self.queue.overflow_start();
         while let Some(after) = position {
             position = self.page_after(after).await?.map(|(_, last_row)| last_row);
+        }
+        Ok(())
+    }
+
+    async fn sync_with(&mut self, scanned: Vec<InboxFile>) -> Result<(), QueueError> {
+        if std::mem::take(&mut self.watch.saw_removal) {
+            self.remove_gone().await?;
         }
         self.enqueue(scanned).await?;
 
@@ -198,7 +195,7 @@ impl Enqueuer<'_> {
         let of_kit = self.write(async |it| saved_xml::remove_of_kit(it, &names).await).await?;
         let of_kit: HashMap<_, _> = of_kit.iter().map(|it| (&it.file_name, it.arrival)).collect();
         for file in files {
-            self.queue.take(&self.app.spool, file, of_kit.get(&file.name).copied().flatten());
+            self.queue.take(file, of_kit.get(&file.name).copied().flatten());
         }
         Ok(())
     }

@@ -6,13 +6,13 @@
 //! - A name stays known from then until its file has left the inbox, so it is never listed twice.
 //! - Only the head of a long queue is in memory. The rest is read from `saved_xml` as room frees up.
 //! - The enqueuer leaves alone the files that the worker has claimed.
-//! - A file that is set aside keeps its row and its name, but is no longer waiting.
+//! - A file that is set aside keeps its row and its name, but waits in `spool::SetAside`.
 
 pub mod batches;
 mod enqueuer;
 mod reconcile;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ use tokio::sync::Notify;
 
 use super::recovery::RecoveryError;
 use crate::db::{DbError, saved_xml};
-use crate::spool::{InboxFile, NameSet, Spool, SpoolError, clock};
+use crate::spool::{FailingRecord, InboxFile, NameSet, Spool, SpoolError, clock};
 pub use enqueuer::Enqueuer;
 pub use reconcile::{Applied, AppliedBatch, reconcile};
 
@@ -50,6 +50,7 @@ pub struct Entry {
 
 pub struct Queue {
     pub node: String,
+    spool: Arc<Spool>,
     known: Arc<NameSet>,
     state: Mutex<State>,
     arrival: Notify,
@@ -68,19 +69,17 @@ struct State {
     last_row: i64,
     /// When the latest of the queued files came.
     latest: Timestamp,
-    claimed: Vec<u64>,
-    /// By id in `saved_xml`.
-    set_aside: BTreeMap<i64, Entry>,
-    claimed_set_aside: Option<i64>,
+    /// Each with its position, unless it is set aside.
+    claimed: Vec<(Option<u64>, Entry)>,
     /// Batches whose files have all been moved.
     archived_batches: Vec<i64>,
-    obstacle: Option<DbError>,
+    blocked_by: Option<DbError>,
 }
 
 impl Queue {
-    fn new(node: String) -> Self {
+    fn new(node: String, spool: &Arc<Spool>) -> Self {
         let (known, state, arrival, room, rescan) = Default::default();
-        Self { node, known, state, arrival, room, rescan }
+        Self { node, spool: Arc::clone(spool), known, state, arrival, room, rescan }
     }
 
     pub fn waiting(&self) -> usize {
@@ -89,8 +88,8 @@ impl Queue {
     }
 
     /// The lock that has long kept new files from being listed, if one has.
-    pub fn obstacle(&self) -> Option<DbError> {
-        self.state.lock().obstacle.clone()
+    pub fn blocked_by(&self) -> Option<DbError> {
+        self.state.lock().blocked_by.clone()
     }
 
     /// Returns when a file has been added since it last returned.
@@ -99,7 +98,7 @@ impl Queue {
     }
 
     /// Up to `limit` of the files that come after `position`, in order.
-    pub fn behind<T>(
+    pub fn after<T>(
         &self,
         position: u64,
         limit: usize,
@@ -111,59 +110,44 @@ impl Queue {
     }
 
     /// Reserves files for a transaction. `None` if one of them has vanished since it was read.
-    pub fn claim(&self, positions: Vec<u64>) -> Option<Vec<Entry>> {
+    pub fn claim(&self, positions: impl Iterator<Item = u64>) -> Option<Vec<Entry>> {
         let mut state = self.state.lock();
-        let entries = positions.iter().map(|position| state.waiting.get(position).cloned());
-        let entries = entries.collect::<Option<_>>()?;
-        state.claimed = positions;
-        Some(entries)
+        let entries = positions.map(|at| Some((Some(at), state.waiting.get(&at)?.clone())));
+        state.claimed = entries.collect::<Option<_>>()?;
+        Some(state.claimed.iter().map(|(_, entry)| entry.clone()).collect())
     }
 
-    /// Reserves a file that is set aside. `None` if it has vanished.
-    pub fn claim_set_aside(&self, row: i64) -> Option<Entry> {
+    /// Reserves files that are set aside. False if one of them has vanished.
+    pub fn claim_set_aside(&self, entries: &[Entry]) -> bool {
         let mut state = self.state.lock();
-        let entry = state.set_aside.get(&row)?.clone();
-        state.claimed_set_aside = Some(row);
-        Some(entry)
+        let are_there = entries.iter().all(|entry| self.spool.set_aside.contains(&entry.file.name));
+        state.claimed = entries.iter().filter(|_| are_there).map(|it| (None, it.clone())).collect();
+        are_there
     }
 
-    /// The claimed files go on waiting.
+    /// The claimed files stay where they were.
     pub fn unclaim(&self) {
-        let mut state = self.state.lock();
-        (state.claimed, state.claimed_set_aside) = (Vec::new(), None);
+        self.state.lock().claimed.clear();
     }
 
     /// The claimed files have lost their rows, and now only need moving.
     pub fn finish_claimed(&self) {
+        self.release_claimed(|entry| drop(self.spool.set_aside.remove(&entry.file.name)));
+    }
+
+    pub fn set_claimed_aside(&self, cause: &str, record: &FailingRecord) {
+        self.release_claimed(|it| {
+            self.spool.set_aside.add(it.row, &it.file, cause, record.clone())
+        });
+    }
+
+    fn release_claimed(&self, each: impl Fn(&Entry)) {
         let mut state = self.state.lock();
-        for position in std::mem::take(&mut state.claimed) {
-            state.waiting.remove(&position);
-        }
-        if let Some(row) = state.claimed_set_aside.take() {
-            state.set_aside.remove(&row);
+        for (position, entry) in std::mem::take(&mut state.claimed) {
+            position.and_then(|position| state.waiting.remove(&position));
+            each(&entry);
         }
         self.announce_room(&state);
-    }
-
-    /// Moves the claimed files from those waiting to those set aside.
-    pub fn set_claimed_aside(&self) {
-        let mut state = self.state.lock();
-        let State { waiting, claimed, set_aside, .. } = &mut *state;
-        let entries = claimed.drain(..).filter_map(|position| waiting.remove(&position));
-        set_aside.extend(entries.map(|entry| (entry.row, entry)));
-        self.announce_room(&state);
-    }
-
-    pub fn set_aside(&self) -> Vec<Entry> {
-        self.state.lock().set_aside.values().cloned().collect()
-    }
-
-    pub fn set_aside_entry(&self, row: i64) -> Option<Entry> {
-        self.state.lock().set_aside.get(&row).cloned()
-    }
-
-    pub fn set_aside_count(&self) -> usize {
-        self.state.lock().set_aside.len()
     }
 
     /// A finished file has left the inbox.
@@ -182,11 +166,11 @@ impl Queue {
     }
 
     /// Fixes the arrival of the next file in the queue, unless its name or its row has one.
-    fn take(&self, spool: &Spool, file: &mut InboxFile, listed: Option<Timestamp>) {
+    fn take(&self, file: &mut InboxFile, listed: Option<Timestamp>) {
         let latest = self.state.lock().latest;
         match listed {
             Some(listed) => file.arrived = listed,
-            None if file.needs_arrival() => spool.take(file, latest),
+            None if file.needs_arrival() => self.spool.take(file, latest),
             None => {}
         }
         if !clock::is_ahead(file.arrived) {
@@ -205,16 +189,6 @@ impl Queue {
             }
         }
         self.arrival.notify_one();
-    }
-
-    fn add_set_aside(&self, entry: Entry) {
-        self.known.insert(&entry.file.name);
-        self.state.lock().set_aside.insert(entry.row, entry);
-    }
-
-    /// The id after which the overflow begins, if a page of it fits into memory.
-    fn next_page(&self) -> Option<i64> {
-        self.state.lock().next_page()
     }
 
     /// The id after which the overflow begins, if there is one.
@@ -240,35 +214,39 @@ impl Queue {
     }
 
     fn announce_room(&self, state: &State) {
-        if state.next_page().is_some() {
+        if state.overflow > 0 && state.has_room() {
             self.room.notify_one();
         }
     }
 
     /// The names of the files in memory that have a row.
     fn names(&self) -> Vec<String> {
+        let aside = self.spool.set_aside.after(i64::MIN, usize::MAX).into_iter();
         let state = self.state.lock();
-        let entries = state.waiting.values().chain(state.set_aside.values());
-        entries.map(|entry| entry.file.name.clone()).collect()
+        let waiting = state.waiting.values().map(|entry| entry.file.name.clone());
+        waiting.chain(aside.map(|(_, file)| file.name)).collect()
     }
 
     /// The number of files that have a row, unless a transaction may be changing it.
     fn steady_count(&self) -> Option<usize> {
         let state = self.state.lock();
-        let is_steady = state.claimed.is_empty() && state.claimed_set_aside.is_none();
-        is_steady.then_some(state.waiting.len() + state.overflow + state.set_aside.len())
+        let count = state.waiting.len() + state.overflow + self.spool.set_aside.count();
+        state.claimed.is_empty().then_some(count)
     }
 
-    /// Takes out the unclaimed files that `is_gone` picks.
-    fn remove_where(&self, is_gone: impl Fn(&InboxFile) -> bool) -> Vec<Entry> {
+    /// Takes out those files that are not claimed, and are still gone.
+    fn remove_gone(&self, mut names: HashSet<String>) -> Vec<Entry> {
         let mut state = self.state.lock();
-        let State { waiting, claimed, set_aside, claimed_set_aside, .. } = &mut *state;
-        let gone = waiting
-            .extract_if(.., |position, entry| is_gone(&entry.file) && !claimed.contains(position));
-        let mut gone: Vec<_> = gone.map(|(_, entry)| entry).collect();
-        let aside = set_aside
-            .extract_if(.., |row, entry| is_gone(&entry.file) && *claimed_set_aside != Some(*row));
-        gone.extend(aside.map(|(_, entry)| entry));
+        for (_, entry) in &state.claimed {
+            names.remove(&entry.file.name);
+        }
+        // Another file may have taken the name since.
+        names.retain(|name| self.spool.inbox_file(name).is_none());
+        let waiting = state.waiting.extract_if(.., |_, entry| names.contains(&entry.file.name));
+        let aside = names.iter().filter_map(|name| self.spool.set_aside.remove(name));
+        let gone =
+            waiting.map(|(_, entry)| entry).chain(aside.map(|(row, file)| Entry { row, file }));
+        let gone: Vec<_> = gone.collect();
         gone.iter().for_each(|entry| self.forget(&entry.file.name));
         self.announce_room(&state);
         gone
@@ -281,9 +259,9 @@ impl State {
         self.waiting.insert(self.last_position, entry);
     }
 
-    fn next_page(&self) -> Option<i64> {
-        let has_room = self.waiting.len() + saved_xml::ROWS_PER_STATEMENT <= MAX_IN_MEMORY;
-        (self.overflow > 0 && has_room).then_some(self.last_row)
+    /// Whether a page of the overflow fits into memory.
+    fn has_room(&self) -> bool {
+        self.waiting.len() + saved_xml::ROWS_PER_STATEMENT <= MAX_IN_MEMORY
     }
 }
 
@@ -293,7 +271,9 @@ mod tests {
 
     /// Holds `1.xml`, `2.xml` and so on, with ids that fall, as they can after a TRUNCATE.
     fn queue_of(count: i64) -> Queue {
-        let queue = Queue::new("node".into());
+        let folder = tempfile::tempdir().unwrap();
+        let config = crate::config::Config { data_dir: folder.path().into(), ..Default::default() };
+        let queue = Queue::new("node".into(), &Arc::new(Spool::open(&config).unwrap()));
         queue.add((1..=count).map(|at| {
             let file = InboxFile { name: format!("{at}.xml"), arrived: Default::default() };
             Entry { row: 100 - at, file }
@@ -302,19 +282,19 @@ mod tests {
     }
 
     fn waiting(queue: &Queue) -> Vec<String> {
-        queue.behind(0, usize::MAX, |_, file| file.name.clone())
+        queue.after(0, usize::MAX, |_, file| file.name.clone())
     }
 
     #[test]
     fn files_keep_the_order_in_which_they_were_added() {
-        let names = queue_of(4).behind(1, 2, |position, file| (position, file.name.clone()));
+        let names = queue_of(4).after(1, 2, |position, file| (position, file.name.clone()));
         assert_eq!(names, [(2, "2.xml".into()), (3, "3.xml".into())]);
     }
 
     #[test]
     fn a_loaded_file_stays_known_until_it_has_left_the_inbox() {
         let queue = queue_of(2);
-        queue.claim(vec![1]).unwrap();
+        queue.claim(1..=1).unwrap();
         queue.finish_claimed();
         assert_eq!(waiting(&queue), ["2.xml"]);
         assert!(queue.known.contains("1.xml"));
@@ -322,27 +302,31 @@ mod tests {
         assert!(!queue.known.contains("1.xml"));
     }
 
+    fn remove(queue: &Queue, names: &[&str]) -> Vec<i64> {
+        let gone = queue.remove_gone(names.iter().map(ToString::to_string).collect());
+        gone.iter().map(|entry| entry.row).collect()
+    }
+
     #[test]
     fn a_scan_removes_no_claimed_file_and_a_removed_file_cannot_be_claimed() {
         let queue = queue_of(3);
-        queue.claim(vec![1]).unwrap();
-        let gone = queue.remove_where(|file| file.name != "3.xml");
-        assert_eq!(gone.iter().map(|entry| entry.row).collect::<Vec<_>>(), [98]);
+        queue.claim(1..=1).unwrap();
+        assert_eq!(remove(&queue, &["1.xml", "2.xml"]), [98]);
         assert_eq!(queue.steady_count(), None);
         queue.unclaim();
-        assert!(queue.claim(vec![1, 2, 3]).is_none());
+        assert!(queue.claim(1..=3).is_none());
         assert_eq!(queue.steady_count(), Some(2));
     }
 
     #[test]
     fn a_file_set_aside_keeps_its_row_but_does_not_wait() {
         let queue = queue_of(2);
-        queue.claim(vec![1]).unwrap();
-        queue.set_claimed_aside();
+        let entries = queue.claim(1..=1).unwrap();
+        queue.set_claimed_aside("locked", &FailingRecord::Unknown);
         assert_eq!((waiting(&queue), queue.steady_count()), (vec!["2.xml".into()], Some(2)));
-        queue.claim_set_aside(99).unwrap();
-        assert!(queue.remove_where(|file| file.name == "1.xml").is_empty());
+        assert!(queue.claim_set_aside(&entries) && remove(&queue, &["1.xml"]).is_empty());
         queue.finish_claimed();
-        assert_eq!((queue.set_aside_count(), queue.steady_count()), (0, Some(1)));
+        assert_eq!((queue.spool.set_aside.count(), queue.steady_count()), (0, Some(1)));
+        assert!(!queue.claim_set_aside(&entries));
     }
 }

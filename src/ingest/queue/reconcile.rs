@@ -1,6 +1,5 @@
 //! Builds the queue from what the folder and the tables hold, after a start or a lost connection.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -75,7 +74,7 @@ impl Page {
             }
             Some(Self { found, missing, last_row })
         });
-        Ok(connection.keep_alive_during(comparing).await)
+        Ok(comparing.await)
     }
 }
 
@@ -85,17 +84,14 @@ pub async fn reconcile(
     spool: &Arc<Spool>,
     node: &str,
 ) -> Result<(Queue, Vec<AppliedBatch>), QueueError> {
+    spool.ensure_inbox()?;
     adopt_rows_of_kit(connection, spool, node).await?;
     let recorded = batches::of_node(connection, node).await?;
 
     if !recorded.is_empty() {
         // A killed daemon leaves its moves unsynced, and their record is about to be forgotten.
-        let path = spool.inbox_path("");
-        let sync = move || match File::open(&path).and_then(|inbox| inbox.sync_all()) {
-            Err(source) => Err(SpoolError::Io { action: "sync", path, source }),
-            Ok(()) => Ok(()),
-        };
-        connection.keep_alive_during(blocking(sync)).await?;
+        let spool = Arc::clone(spool);
+        blocking(move || spool.sync_inbox()).await?;
     }
 
     let numbers: Vec<_> = recorded.iter().map(|(number, _)| *number).collect();
@@ -104,8 +100,8 @@ pub async fn reconcile(
         let batches = recorded.iter();
         Vec::from_iter(batches.map(|(number, files)| not_yet_archived(&own_spool, *number, files)))
     });
-    let applied = connection.keep_alive_during(searching).await;
-    let queue = Queue::new(node.to_owned());
+    let applied = searching.await;
+    let queue = Queue::new(node.to_owned(), spool);
     for (file, _) in applied.iter().flat_map(|batch| &batch.files) {
         queue.known.insert(&file.name);
     }
@@ -123,20 +119,22 @@ async fn add_rows(
     queue: &Queue,
 ) -> Result<(), DbError> {
     let (mut after, mut first_missing, mut missing) = (BEFORE_FIRST, None, 0);
+    let mut aside = Vec::new();
     while let Some(page) = Page::read(connection, spool, &queue.node, after).await? {
         let mut orphans: Vec<_> = page.missing.iter().map(|row| row.id).collect();
         let mut taken = Vec::new();
         for (mut entry, Listed { is_set_aside, arrival, .. }) in page.found {
             // A file that an earlier release set aside must not overtake those loaded since.
             let arrival = arrival.or(is_set_aside.then_some(entry.file.arrived));
-            queue.take(spool, &mut entry.file, arrival);
+            queue.take(&mut entry.file, arrival);
             if arrival.is_none() && entry.file.needs_arrival() {
                 taken.push((entry.row, entry.file.arrived));
             }
             if queue.known.contains(&entry.file.name) {
                 orphans.push(entry.row);
-            } else if is_set_aside {
-                queue.add_set_aside(entry);
+            } else if is_set_aside || spool.set_aside.contains(&entry.file.name) {
+                queue.known.insert(&entry.file.name);
+                aside.push((entry.row, entry.file, is_set_aside));
             } else {
                 queue.add([entry]);
             }
@@ -146,6 +144,7 @@ async fn add_rows(
         (after, missing) = (page.last_row, missing + page.missing.len());
         first_missing = first_missing.or(page.missing.into_iter().next());
     }
+    spool.set_aside.replace(aside);
     warn_of_missing(first_missing.as_ref().map(|row| &*row.file_name), missing);
     Ok(())
 }

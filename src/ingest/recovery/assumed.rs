@@ -36,7 +36,7 @@ async fn before_unloaded(
     let waiting = blocking(move || {
         spool.before_waiting(|file: &InboxFile| !file.is_retry() && !aside.contains(&file.name))
     });
-    let waiting = connection.keep_alive_during(waiting).await?;
+    let waiting = waiting.await?;
     // The kit's waiting files get a microsecond for each id.
     let (first, last) = saved_xml::ids_of_kit(connection).await?;
     let waiting = waiting.min(arrivals::before_queued(connection).await?);

@@ -61,7 +61,7 @@ pub async fn wait_for_stable_tables(app: &App, connection: &mut Connection) -> R
             return Ok(());
         }
         tracing::info!("tables have changed; waiting in case a restore is under way");
-        connection.keep_alive_during(tokio::time::sleep(STABLE_FOR)).await;
+        tokio::time::sleep(STABLE_FOR).await;
     }
 }
 

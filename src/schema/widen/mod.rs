@@ -5,6 +5,8 @@ pub mod sql;
 use indicatif::ProgressBar;
 use serde::Serialize;
 
+use tokio_util::sync::CancellationToken;
+
 use crate::app::App;
 use crate::backup;
 use crate::db::{DbError, setup, writer_lock};
@@ -85,12 +87,20 @@ async fn bad_records(loader: &mut Loader, file: &ErrorFile) -> Result<Option<u64
     let retry = InboxFile { name: file.name.clone(), arrived: file.rejected_at };
     let job = Job::Streamed(Source::file(1, &file.path, retry.arrival()));
     loop {
-        match loader.dry_run(&job).await {
-            Ok(staged) => {
-                return Ok(Some(staged.skipped.faults().flat_map(Fault::all).count() as u64));
-            }
-            Err(LoadError::CatalogChanged | LoadError::Database(DbError::Conflict(_))) => {}
-            Err(error) if error.fault().is_some() || !file.path.exists() => return Ok(None),
+        let tried = async {
+            let mut transaction = loader.begin_job(&job, loader.lock_wait()).await?;
+            let written = transaction.write_job(&job).await;
+            transaction.roll_back(written).await
+        };
+        let tried = tried.await;
+        loader.connection.yield_to_writers().await;
+        let failure = match tried {
+            Ok(it) => return Ok(Some(it.skipped.faults().flat_map(Fault::all).count() as u64)),
+            Err(failure) => failure,
+        };
+        match loader.wait_out(failure, false, &CancellationToken::new()).await {
+            Ok(_) => {}
+            Err(error) if error.fault().is_some() || error.is_missing_file() => return Ok(None),
             Err(error) => return Err(error),
         }
     }

@@ -43,8 +43,7 @@ pub async fn run(app: &App) -> Result<Outcome, QueueError> {
 
     let (spool, max_size) = (Arc::clone(&app.spool), app.config.push.max_size.as_u64());
     enqueue_all(&mut connection, &app.spool, &node).await?;
-    let damaged =
-        connection.keep_alive_during(blocking(move || unpack_all(&spool, max_size))).await?;
+    let damaged = blocking(move || unpack_all(&spool, max_size)).await?;
     // Removes the rows of the damaged files.
     queue::reconcile(&mut connection, &app.spool, &node).await?;
 
@@ -52,7 +51,7 @@ pub async fn run(app: &App) -> Result<Outcome, QueueError> {
     let waiting_elsewhere = sql::release(&mut connection, &node).await?;
     let (spool, files) = (Arc::clone(&app.spool), rows.len());
     let inbox = app.spool.inbox_path("").components().collect();
-    connection.keep_alive_during(blocking(move || rename_all(&spool, &rows))).await?;
+    blocking(move || rename_all(&spool, &rows)).await?;
     sql::clear_names(&mut connection).await?;
     // The kit will write rows and note no arrival.
     arrivals::forget_all(&mut connection).await?;
@@ -71,7 +70,7 @@ async fn finish_loaded(
             batch.files.iter().try_for_each(|(file, read)| spool.archive(file, read).map(drop))?;
             spool.sync_moves()
         });
-        connection.keep_alive_during(moving).await?;
+        moving.await?;
     }
     Ok(())
 }

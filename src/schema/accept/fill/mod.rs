@@ -11,7 +11,6 @@ mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Instant;
 
 use serde::Serialize;
 
@@ -54,18 +53,16 @@ struct Target {
 
 struct Fill<'a> {
     accept: &'a Accept<'a>,
-    loader: &'a mut Loader,
     catalog: Arc<Catalog>,
     context: ParseContext,
     targets: BTreeMap<TableId, Target>,
     archive: Archive,
     newest: NewestValues,
-    /// True until every file that was committed before the new tables existed has been read.
-    loads_rows: bool,
+    /// Loads the rows of new tables, until every file that was committed before the new tables existed has been read.
+    row_loader: Option<&'a mut Loader>,
     /// Records of new tables, gathered over many small files for one transaction.
     pending: Vec<Record>,
     pending_bytes: usize,
-    pinged: Instant,
     tally: Tally,
 }
 
@@ -87,20 +84,20 @@ pub async fn run(
             catalog: lenient(&catalog, &targets).into(),
             ..loader.context.clone()
         },
-        archive: loader.connection.keep_alive_during(Archive::open(&accept.app.spool)).await?,
+        archive: Archive::open(&accept.app.spool).await?,
         newest: NewestValues::open().await?,
-        loads_rows: true,
         pending: Vec::new(),
         pending_bytes: 0,
-        pinged: Instant::now(),
         tally: Tally::default(),
         accept,
-        loader,
+        row_loader: Some(&mut *loader),
         catalog,
         targets,
     };
     fill.read_everything().await?;
-    fill.write_cells(&live).await?;
+    if let Some(loader) = fill.row_loader.take() {
+        fill.write_cells(loader, &live).await?;
+    }
     Ok(fill.tally)
 }
 

@@ -1,26 +1,22 @@
 //! Reads the loaded files, and keeps what they say about the accepted tables and columns.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
 use super::{Fill, ROWS_PER_TRANSACTION};
 use crate::catalog::{ID, Value};
-use crate::db::writer_lock;
 use crate::ingest::import::{Groups, Input, list_archive};
 use crate::ingest::loader::{LoadError, Piece, Pieces, Source};
 use crate::spool::{ArchivedFile, arrival};
 
-/// Well inside the shortest `database.timeout`, after which an idle connection is dropped.
-const PING_INTERVAL: Duration = Duration::from_millis(500);
 /// Bounds the rows that wait for a transaction when they hold long text, such as images.
 const PENDING_BYTES: usize = 4 << 20;
 
 impl Fill<'_> {
     pub(super) async fn read_everything(&mut self) -> Result<(), LoadError> {
         let accept = self.accept;
-        let archived = self.loader.connection.keep_alive_during(self.archive.count()).await?;
+        let archived = self.archive.count().await?;
         accept.progress.reset();
         accept.progress.set_message("Reading files");
         accept.progress.set_length(archived);
@@ -31,26 +27,26 @@ impl Fill<'_> {
                     accept.progress.inc_length(files.len() as u64);
                     files
                 }
-                Input::Archive(path) => {
-                    match list_archive(&path, &accept.stop, &mut self.loader.connection).await {
-                        Ok(archive) => archive.files,
-                        Err(error) => self.note_damaged_archive(&path, error).map(|()| vec![])?,
-                    }
-                }
+                Input::Archive(path) => match list_archive(&path, &accept.stop).await {
+                    Ok(archive) => archive.files,
+                    Err(error) => self.note_damaged_archive(&path, error).map(|()| vec![])?,
+                },
             };
             arrival::set_for_imported(&mut files, &mut next_arrival);
             self.read_archived(files).await?;
         }
         for day in self.archive.days().await? {
             let listing = self.archive.list(day, &accept.stop);
-            let listing = self.loader.connection.keep_alive_during(listing).await?;
+            let listing = listing.await?;
             if let Some((error, pack)) = listing.pack_error.zip(accept.app.spool.pack_path(day)) {
                 self.note_damaged_archive(&pack, LoadError::from_reading(&pack, error))?;
             }
             self.read_archived(listing.files).await?;
         }
-        self.catch_up().await?;
-        self.loads_rows = false;
+        if let Some(loader) = &mut self.row_loader {
+            let unmoved = self.archive.unmoved(&mut loader.connection).await?;
+            self.catch_up(unmoved).await?;
+        }
         self.write_rows().await
     }
 
@@ -71,7 +67,7 @@ impl Fill<'_> {
         let packed = files.iter().filter(|file| file.packed.is_some()).count();
         self.accept.progress.inc_length(packed as u64);
         let mut groups = Groups::new(files, &self.accept.stop);
-        while let Some(sources) = groups.next(&mut self.loader.connection).await? {
+        while let Some(sources) = groups.next().await? {
             self.read_sources(&sources).await?;
         }
         self.is_interrupted();
@@ -82,20 +78,19 @@ impl Fill<'_> {
         for source in sources {
             if self.read_file(source).await? {
                 self.tally.files += 1;
-                self.accept.progress.inc(self.loads_rows.into());
+                self.accept.progress.inc(self.row_loader.is_some().into());
             }
         }
         Ok(())
     }
 
-    /// Reads all that was committed before this call and has not been read yet.
-    pub(super) async fn catch_up(&mut self) -> Result<(), LoadError> {
-        let mut unmoved = self.archive.unmoved(&mut self.loader.connection).await?;
+    /// Reads all that was committed before `unmoved` was listed, and has not been read yet.
+    pub(super) async fn catch_up(&mut self, mut unmoved: Vec<Source>) -> Result<(), LoadError> {
         loop {
             for day in self.archive.days().await? {
                 if self.archive.is_open(day) {
                     let unseen = self.archive.unseen(day);
-                    let unseen = self.loader.connection.keep_alive_during(unseen).await?;
+                    let unseen = unseen.await?;
                     self.read_archived(unseen).await?;
                 }
             }
@@ -122,11 +117,7 @@ impl Fill<'_> {
             opened => opened?.0,
         };
         loop {
-            if self.pinged.elapsed() > PING_INTERVAL {
-                writer_lock::peek(&mut self.loader.connection).await?;
-                self.pinged = Instant::now();
-            }
-            match pieces.next(&mut self.loader.connection).await {
+            match pieces.next().await {
                 Ok(Some(piece)) if !self.is_interrupted() => self.add_piece(source, piece).await?,
                 Ok(_) => return Ok(true),
                 Err(LoadError::Fault(fault)) => {
@@ -163,7 +154,7 @@ impl Fill<'_> {
                 };
                 self.newest.offer(&record, (at, value)).await?;
             }
-            if target.is_new && self.loads_rows {
+            if target.is_new && self.row_loader.is_some() {
                 let texts = record.values.iter().flatten().filter_map(Value::as_text);
                 self.pending_bytes += texts.map(str::len).sum::<usize>();
                 self.pending.push(record);
