@@ -63,8 +63,8 @@ impl<'a> Verification<'a> {
         let tables = catalog.tables().iter().filter(|it| replay.includes(it));
         for table in tables.filter(|it| existing.contains(&it.name)) {
             let sql = format!("SELECT COUNT(*) FROM {}", name(&table.name));
-            let counted = connection.call(&sql, COUNT_TIMEOUT, 1).await?.rows;
-            rows += counted.first().map_or(0, |row| row.count(0));
+            let counted = connection.call(&sql, COUNT_TIMEOUT, 1).await?.rows.pop();
+            rows += counted.unwrap_or_default().decode::<u64>()?;
         }
         let has_parents = ["event", "outcome"].iter().all(|table| existing.contains(*table));
         let odds = PurgedOdds::read(connection, &app.config).await?.filter(|_| has_parents);

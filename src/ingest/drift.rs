@@ -42,7 +42,7 @@ impl Drift {
     }
 }
 
-struct Entry<'a> {
+struct Sightings<'a> {
     key: [&'a str; 3],
     count: u64,
     file: &'a str,
@@ -84,24 +84,22 @@ async fn count(
     only_unlisted: bool,
 ) -> Result<(), DbError> {
     let mut entries = BTreeMap::new();
-    let mut overflow = Entry { key: [OVERFLOW, "", ""], count: 0, file: "", sample: "" };
+    let mut overflow = Sightings { key: [OVERFLOW, "", ""], count: 0, file: "", sample: "" };
     for (file, metadata) in files {
         overflow.count += metadata.drift_overflow;
         for seen in &metadata.drift {
             let key = [seen.kind.as_str(), &seen.table, &seen.name];
-            let first = Entry { key, count: 0, file, sample: &seen.sample };
+            let first = Sightings { key, count: 0, file, sample: &seen.sample };
             entries.entry(key).or_insert(first).count += seen.count;
         }
     }
     if entries.is_empty() && overflow.count == 0 {
         return Ok(());
     }
-    let known = connection.query("SELECT kind, table_name, name FROM feedkeeper_drift").await?;
-    let mut known: BTreeMap<_, _> = known
-        .iter()
-        .map(|row| [0, 1, 2].map(|at| row.text(at)))
-        .map(|key| (key.map(str::to_lowercase), key))
-        .collect();
+    let sql = "SELECT kind, table_name, name FROM feedkeeper_drift";
+    let known: Vec<(String, String, String)> = connection.all(sql).await?;
+    let known = known.iter().map(|(kind, table, name)| [kind, table, name].map(String::as_str));
+    let mut known: BTreeMap<_, _> = known.map(|key| (key.map(str::to_lowercase), key)).collect();
     for mut entry in entries.into_values() {
         let folded = entry.key.map(str::to_lowercase);
         if only_unlisted && known.contains_key(&folded) {
@@ -122,7 +120,7 @@ async fn count(
     Ok(())
 }
 
-async fn add(connection: &mut Connection, entry: &Entry<'_>) -> Result<(), DbError> {
+async fn add(connection: &mut Connection, entry: &Sightings<'_>) -> Result<(), DbError> {
     let engine = connection.engine();
     let [kind, table, name] = entry.key.map(|part| engine.text(part));
     let (count, now, sample) = (entry.count, engine.now(), engine.text(entry.sample));
@@ -141,17 +139,18 @@ async fn add(connection: &mut Connection, entry: &Entry<'_>) -> Result<(), DbErr
 pub async fn list(connection: &mut Connection) -> Result<Vec<Drift>, DbError> {
     let sql = "SELECT kind, table_name, name, sightings, first_seen, last_seen, first_file, sample \
                FROM feedkeeper_drift ORDER BY table_name, name, kind";
-    let rows = connection.query(sql).await?;
-    let entries = rows.iter().map(|row| Drift {
-        kind: row.text(0).to_owned(),
-        table: row.text(1).to_owned(),
-        name: row.text(2).to_owned(),
-        count: row.count(3),
-        first_seen: row.time(4),
-        last_seen: row.time(5),
-        first_file: row.text(6).to_owned(),
-        sample: row.text(7).to_owned(),
-    });
+    let entries = connection.all(sql).await?.into_iter().map(
+        |(kind, table, name, count, first_seen, last_seen, first_file, sample)| Drift {
+            kind,
+            table,
+            name,
+            count,
+            first_seen,
+            last_seen,
+            first_file,
+            sample,
+        },
+    );
     Ok(entries.collect())
 }
 

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use super::fold::{Stored, Won};
 use super::sent_versions::SentVersions;
 use super::{Position, Version};
-use crate::catalog::{Catalog, Table, Value};
+use crate::catalog::{Catalog, ID, Table, Value};
 use crate::db::dialect::{list, name};
 use crate::db::{Connection, DbError, Engine, Row, migrations, saved_xml, writer_lock};
 use crate::spool::InboxFile;
@@ -59,7 +59,8 @@ impl Arrivals {
         stored: &mut HashMap<i64, Stored>,
     ) -> Result<(), DbError> {
         let entries = select(connection, table, &list(ENTRY), ids).await?;
-        let entries: HashMap<_, _> = entries.iter().map(|it| (it.integer(0), &it.0[1..])).collect();
+        let entries = entries.iter().map(|entry| Ok((entry.get(0)?, &entry.0[1..])));
+        let entries = entries.collect::<Result<HashMap<i64, _>, DbError>>()?;
         for id in ids {
             let entry = entries.get(id).copied().unwrap_or_default();
             stored.entry(*id).and_modify(|row| self.add_entry(table, row, entry));
@@ -86,11 +87,11 @@ impl Arrivals {
         let select = |ids| format!("SELECT {columns} FROM {from} WHERE r.id IN ({ids})");
         let rows = connection.query_by_ids(ids, select).await?.into_iter().map(|mut row| {
             let entry = row.0.split_off(table.columns.len());
-            let (id, mut stored) = (row.integer(0), Stored::new(row));
+            let (id, mut stored) = (row.get(ID)?, Stored::new(row));
             self.add_entry(table, &mut stored, &entry);
-            (id, stored)
+            Ok((id, stored))
         });
-        Ok(rows.collect())
+        rows.collect()
     }
 
     fn add_entry(&self, table: &Table, row: &mut Stored, entry: &[Value]) {
@@ -183,8 +184,11 @@ pub async fn times(
     ids: &[i64],
 ) -> Result<HashMap<i64, [Option<Timestamp>; 2]>, DbError> {
     let entries = select(connection, table, "arrival, repeated_at", ids).await?;
-    let arrival = |entry: &Row| Timestamp::from_microsecond(entry.value(1).as_integer()?).ok();
-    Ok(entries.iter().map(|it| (it.integer(0), [arrival(it), it.time(2)])).collect())
+    let times = entries.into_iter().map(|entry| {
+        let (id, arrival, repeated_at): (_, Option<_>, _) = entry.decode()?;
+        Ok((id, [arrival.and_then(|it| Timestamp::from_microsecond(it).ok()), repeated_at]))
+    });
+    times.collect()
 }
 
 /// Gives restored rows whose entry is gone the time of the restore. Files that wait still win.
@@ -238,8 +242,7 @@ pub async fn before_queued(connection: &mut Connection) -> Result<Timestamp, DbE
 }
 
 pub async fn assumed(connection: &mut Connection) -> Result<Option<i64>, DbError> {
-    let row = connection.query_row("SELECT assumed_arrival FROM feedkeeper_turn").await?;
-    Ok(row.value(0).as_integer())
+    Ok(connection.first("SELECT assumed_arrival FROM feedkeeper_turn").await?.flatten())
 }
 
 /// The first writer to call this decides.

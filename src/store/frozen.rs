@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Version, shorten_lock_waits};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Value};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, Row};
+use crate::db::{Connection, DbError};
 
 /// One or two can be the provider's clocks disagreeing.
 const REFUSALS_TO_REPORT: i64 = 3;
@@ -41,8 +41,7 @@ pub(super) async fn count(
     if refusals.is_empty() {
         return Ok(());
     }
-    let listed = connection.query_row("SELECT COUNT(*) FROM feedkeeper_frozen_rows").await?;
-    let mut listed = listed.count(0);
+    let mut listed: u64 = connection.one("SELECT COUNT(*) FROM feedkeeper_frozen_rows").await?;
     if listed >= MAX_ROWS {
         // Harmless entries must not keep a frozen row off the list.
         let sql =
@@ -74,7 +73,7 @@ pub async fn review(
     catalog: &Catalog,
 ) -> Result<Vec<FrozenRow>, DbError> {
     let sql = "SELECT table_name, record_id, n, refusals FROM feedkeeper_frozen_rows ORDER BY 1, 2";
-    let listed = connection.query(sql).await?;
+    let listed = connection.all(sql).await?;
     if listed.is_empty() {
         return Ok(Vec::new());
     }
@@ -88,33 +87,28 @@ pub async fn review(
 async fn compare_with_rows(
     connection: &mut Connection,
     catalog: &Catalog,
-    listed: &[Row],
+    listed: &[(String, i64, i64, i64)],
 ) -> Result<Vec<FrozenRow>, DbError> {
     let mut frozen = Vec::new();
-    for entries in listed.chunk_by(|one, next| one.text(0) == next.text(0)) {
-        let (table, mut stored) = (entries[0].text(0), BTreeMap::new());
+    for entries in listed.chunk_by(|one, next| one.0 == next.0) {
+        let (table, mut stored) = (&entries[0].0, BTreeMap::new());
         if catalog.find(table).is_some() {
-            let ids = list(entries.iter().map(|entry| entry.integer(1)));
+            let ids = list(entries.iter().map(|(_, id, ..)| id));
             let sql = format!("SELECT id, n FROM {} WHERE id IN ({ids})", name(table));
-            let rows = connection.query(&sql).await?;
-            stored.extend(rows.iter().map(|row| (row.integer(0), row.integer(1))));
+            stored.extend(connection.all::<(i64, Value)>(&sql).await?);
         }
         let (same, changed): (Vec<_>, Vec<_>) =
-            entries.iter().partition(|it| stored.get(&it.integer(1)) == Some(&it.integer(2)));
+            entries.iter().partition(|(_, id, n, _)| stored.get(id) == Some(&Value::Integer(*n)));
         if !changed.is_empty() {
             let sql = format!(
                 "DELETE FROM feedkeeper_frozen_rows WHERE table_name = {} AND record_id IN ({})",
                 connection.text(table),
-                list(changed.iter().map(|entry| entry.integer(1)))
+                list(changed.iter().map(|(_, id, ..)| id))
             );
             connection.transact(&sql).await?;
         }
-        let reported = same.into_iter().filter(|entry| entry.integer(3) >= REFUSALS_TO_REPORT);
-        frozen.extend(reported.map(|entry| FrozenRow {
-            table: table.to_owned(),
-            id: entry.integer(1),
-            n: entry.integer(2),
-        }));
+        let reported = same.into_iter().filter(|(.., refusals)| *refusals >= REFUSALS_TO_REPORT);
+        frozen.extend(reported.map(|&(_, id, n, _)| FrozenRow { table: table.clone(), id, n }));
     }
     Ok(frozen)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::catalog::{N, Table};
+use crate::catalog::{ID, N, Table};
 use crate::db::dialect::{list, name};
 use crate::db::{Connection, DbError, Engine, Row};
 
@@ -29,7 +29,7 @@ pub async fn read_rows(
     let from = name(&table.name);
     let select = |ids: String| format!("SELECT {columns} FROM {from} WHERE id IN ({ids}){lock}");
     let rows = connection.query_by_ids(ids, select).await?;
-    Ok(rows.into_iter().map(|row| (row.integer(0), row)).collect())
+    rows.into_iter().map(|row| Ok((row.get(ID)?, row))).collect()
 }
 
 /// The `n` of the row with this id, if there is such a row.
@@ -39,5 +39,5 @@ pub async fn stored_n(
     id: i64,
 ) -> Result<Option<i64>, DbError> {
     let rows = read_rows(connection, table, N + 1, &[id], false).await?;
-    Ok(rows.get(&id).map(|row| row.integer(N)))
+    Ok(rows.get(&id).map(|row| row.value(N).as_integer().unwrap_or(0)))
 }

@@ -104,8 +104,9 @@ impl WriteRules {
         }
         // Far cheaper than information_schema. Its last line holds the next AUTO_INCREMENT value.
         let sql = format!("SHOW CREATE TABLE {}", name(&table.name));
-        let shown = connection.query_row(&sql).await?;
-        let definition = shown.text(1).rsplit_once("\n)").map_or("", |(columns, _)| columns);
+        // A view's row has more columns.
+        let shown: String = connection.query(&sql).await?.pop().unwrap_or_default().get(1)?;
+        let definition = shown.rsplit_once("\n)").map_or("", |(columns, _)| columns);
         if self.definitions.get(&table.name).is_none_or(|known| known != definition) {
             if !live_schema::has_types_of(connection, table).await? {
                 return Err(DbError::SchemaChanged);

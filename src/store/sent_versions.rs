@@ -60,10 +60,9 @@ impl SentVersions {
 
     pub async fn listed(connection: &mut Connection) -> Result<Self, DbError> {
         let sql = "SELECT table_name, generation, since FROM feedkeeper_version_tables";
-        let tables = connection.query(sql).await?.into_iter().map(|row| {
-            let listing = Listing { generation: row.integer(1), since: row.text(2).to_owned() };
-            (row.text(0).to_owned(), listing)
-        });
+        let tables = connection.all(sql).await?.into_iter();
+        let tables =
+            tables.map(|(table, generation, since)| (table, Listing { generation, since }));
         Ok(Self(tables.collect()))
     }
 

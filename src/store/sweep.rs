@@ -64,14 +64,14 @@ impl Sweep {
              WHERE (table_name = {table} AND record_id > {id}) OR table_name > {table} \
              ORDER BY table_name, record_id LIMIT {ENTRIES_PER_STEP}"
         );
-        let entries = connection.query(&sql).await?;
+        let entries: Vec<(String, i64, Option<i64>)> = connection.all(&sql).await?;
         // The backup still has the rows of such a table.
         let lost = losses::active(connection).await?;
         let cutoff = (Timestamp::now() - KEPT_FOR).as_microsecond();
-        for entries in entries.chunk_by(|one, next| one.text(0) == next.text(0)) {
-            let old = entries.iter().filter(|entry| entry.integer(2) < cutoff);
-            let old: Vec<_> = old.map(|entry| entry.integer(1)).collect();
-            if let Some(table) = catalog.named(entries[0].text(0))
+        for entries in entries.chunk_by(|one, next| one.0 == next.0) {
+            let old = entries.iter().filter(|(.., arrival)| *arrival < Some(cutoff));
+            let old: Vec<_> = old.map(|(_, id, _)| *id).collect();
+            if let Some(table) = catalog.named(&entries[0].0)
                 && lost.iter().all(|loss| loss.table != table.name)
                 && !without_row(connection, table, &old).await?.is_empty()
             {
@@ -83,7 +83,7 @@ impl Sweep {
             }
         }
         let last = entries.last().filter(|_| entries.len() == ENTRIES_PER_STEP);
-        self.after = last.map_or(Self::default().after, |it| (it.text(0).into(), it.integer(1)));
+        self.after = last.map_or(Self::default().after, |(table, id, _)| (table.clone(), *id));
         Ok(last.is_some())
     }
 }
@@ -98,6 +98,6 @@ async fn without_row(
     }
     let sql =
         format!("SELECT id FROM {} WHERE id IN ({}) ORDER BY id", name(&table.name), list(ids));
-    let stored: Vec<_> = connection.query(&sql).await?.iter().map(|row| row.integer(0)).collect();
+    let stored: Vec<i64> = connection.all(&sql).await?;
     Ok(ids.iter().copied().filter(|id| stored.binary_search(id).is_err()).collect())
 }

@@ -133,25 +133,22 @@ impl Supervisor<'_> {
         recovery::wait_for_stable_tables(app, &mut connection).await?;
         let starting_node = (!is_again).then(|| node.id.clone());
         let loader = Loader::start(app, Purpose::Daemon { starting_node }, None).await?;
-        let resuming = async {
-            // First, so that a read-only server or a second daemon with this node's id stops us
-            // before any change.
-            let report_long_wait = |error: &DbError, waited| {
-                if waited > app.config.database.timeout {
-                    app.health.fail(Part::Loading, error.to_string());
-                }
-                true
-            };
-            let register = async |it: &mut Connection| register(app, node, is_again, it).await;
-            connection.retry_on_conflict_while(report_long_wait, register).await?;
-            self.is_registered = true;
-            let (queue, left_over) =
-                queue::reconcile(&mut connection, &app.spool, &node.id).await?;
-            let recorded = left_over.last().map_or(0, |batch| batch.number);
-            let checkpoint = Checkpoint::verify(app, &mut connection, &node.id, recorded).await?;
-            Ok::<_, QueueError>((Arc::new(queue), left_over, Arc::new(checkpoint)))
+        // First, so that a read-only server or a second daemon with this node's id stops us before
+        // any change.
+        let report_long_wait = |error: &DbError, waited| {
+            if waited > app.config.database.timeout {
+                app.health.fail(Part::Loading, error.to_string());
+            }
+            true
         };
-        let (queue, left_over, checkpoint) = resuming.await?;
+        let register = async |it: &mut Connection| register(app, node, is_again, it).await;
+        connection.retry_on_conflict_while(report_long_wait, register).await?;
+        self.is_registered = true;
+        let (queue, left_over) = queue::reconcile(&mut connection, &app.spool, &node.id).await?;
+        let recorded = left_over.last().map_or(0, |batch| batch.number);
+        let checkpoint = Checkpoint::verify(app, &mut connection, &node.id, recorded).await;
+        let (queue, checkpoint) =
+            (Arc::new(queue), Arc::new(checkpoint.map_err(QueueError::from)?));
         Ok(Connected { loader, connection, queue, left_over, checkpoint })
     }
 
@@ -163,14 +160,9 @@ impl Supervisor<'_> {
         // If the enqueuer or the worker fails, the other finishes its current step.
         let (queue, checkpoint, stop) = (&queue, &checkpoint, &stop.child_token());
         let mut enqueuer = Enqueuer { app, node, queue, checkpoint, watch, connection, stop };
-        let first_scan = async {
-            enqueuer.rescan().await?;
-            let head = || queue.after(0, MAX_OPENED, |position, file| source(app, position, file));
-            let probing = stop.run_until_cancelled(crash_detector.probe_if_due(app, head));
-            probing.await;
-            Ok::<_, QueueError>(())
-        };
-        first_scan.await?;
+        enqueuer.rescan().await?;
+        let head = || queue.after(0, MAX_OPENED, |position, file| source(app, position, file));
+        stop.run_until_cancelled(crash_detector.probe_if_due(app, head)).await;
         if !app.health.is_blocked() {
             log_start(app, &loader, queue);
         }

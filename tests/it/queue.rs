@@ -34,6 +34,19 @@ fn waiting_files_are_listed_until_they_are_parsed(engine: Engine) {
     daemon.db.assert_holds_only((1..=3).map(sport));
 }
 
+#[test]
+fn an_inbox_that_is_removed_just_after_a_load_is_made_again() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    for id in 1..=3 {
+        daemon.load(sport(id));
+        fs::remove_dir_all(daemon.path("data/inbox")).unwrap();
+    }
+    daemon.wait_for("the inbox", || daemon.path("data/inbox").is_dir());
+    daemon.write("data/inbox/dropped.xml", sport(4));
+    daemon.drain();
+    daemon.db.assert_holds_only((1..=4).map(sport));
+}
+
 on_both_servers!(files_are_listed_while_the_worker_is_busy);
 fn files_are_listed_while_the_worker_is_busy(engine: Engine) {
     let daemon = Daemon::running(engine);

@@ -145,6 +145,28 @@ fn a_locked_range_holds_up_only_the_files_that_add_rows_to_it(engine: Engine) {
     assert_eq!(daemon.db.count("venue"), 150);
 }
 
+on_every_engine!(a_table_that_fails_thousands_of_files_costs_few_transactions);
+fn a_table_that_fails_thousands_of_files_costs_few_transactions(engine: Engine) {
+    const FILES: usize = 2000;
+    let daemon = Daemon::running(engine);
+    daemon.terminate();
+    broken_trigger(&daemon.db);
+    for id in 1..=FILES {
+        let content = if id % 100 == 0 { sport(id as i64) } else { venue(id as i64) };
+        daemon.write(&format!("data/inbox/push-20260320T170000.{id:06}Z.xml"), content);
+    }
+    daemon.start();
+    daemon.wait_for("the others to load", || daemon.db.count("sport") == FILES / 100);
+    // Isolating each failing file would leave each good one a batch of its own.
+    assert!(daemon.log().matches(" loaded push-").count() < 10, "{}", daemon.log());
+    daemon.wait_for_alert(&["ambiguous", "and more"]);
+
+    daemon.db.execute("DROP TRIGGER mine");
+    daemon.drain();
+    assert_eq!(daemon.db.count("venue"), FILES - FILES / 100);
+    assert!(daemon.log().matches(" loaded push-").count() < FILES / 10);
+}
+
 on_every_engine!(a_trigger_that_refuses_every_row_is_not_blamed_on_the_file);
 fn a_trigger_that_refuses_every_row_is_not_blamed_on_the_file(engine: Engine) {
     let daemon = Daemon::running(engine);

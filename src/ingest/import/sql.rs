@@ -22,14 +22,14 @@ pub struct UnfinishedImport {
 pub async fn records_done(connection: &mut Connection, digest: &str) -> Result<u64, DbError> {
     let digest = connection.text(digest);
     let sql = format!("SELECT records_done FROM feedkeeper_imports WHERE digest = {digest}");
-    Ok(connection.query_row(&sql).await?.count(0))
+    Ok(connection.first(&sql).await?.unwrap_or(0))
 }
 
 /// The arrival that an unfinished import began with, in microseconds since 1970.
 pub async fn arrival(connection: &mut Connection, digest: &str) -> Result<Option<i64>, DbError> {
     let digest = connection.text(digest);
     let sql = format!("SELECT arrival FROM feedkeeper_imports WHERE digest = {digest}");
-    Ok(connection.query_row(&sql).await?.value(0).as_integer())
+    Ok(connection.first(&sql).await?.flatten())
 }
 
 /// Records progress. Call it in the transaction that wrote the piece.
@@ -61,11 +61,7 @@ pub async fn finish(connection: &mut Connection, digest: &str, path: &str) -> Re
 
 pub async fn unfinished(connection: &mut Connection) -> Result<Vec<UnfinishedImport>, DbError> {
     let sql = "SELECT path, records_done, updated_at FROM feedkeeper_imports ORDER BY updated_at";
-    let rows = connection.query(sql).await?;
-    let imports = rows.iter().map(|row| UnfinishedImport {
-        path: row.text(0).to_owned(),
-        records_done: row.count(1),
-        updated_at: row.time(2),
-    });
-    Ok(imports.collect())
+    let import =
+        |(path, records_done, updated_at)| UnfinishedImport { path, records_done, updated_at };
+    Ok(connection.all(sql).await?.into_iter().map(import).collect())
 }

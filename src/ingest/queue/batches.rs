@@ -35,8 +35,7 @@ pub async fn of_node(
     let node = connection.text(node);
     let sql =
         format!("SELECT batch, files FROM feedkeeper_batches WHERE node = {node} ORDER BY batch");
-    let rows = connection.query(&sql).await?;
-    Ok(rows.iter().map(|row| (row.integer(0), row.text(1).to_owned())).collect())
+    connection.all(&sql).await
 }
 
 pub async fn forget(

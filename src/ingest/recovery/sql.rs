@@ -27,10 +27,8 @@ pub async fn read(
 ) -> Result<Option<DbCheckpoint>, DbError> {
     let node = connection.text(node);
     let sql = format!("SELECT batch, loaded_until FROM feedkeeper_checkpoints WHERE node = {node}");
-    Ok(connection.query(&sql).await?.first().map(|row| DbCheckpoint {
-        batch: row.integer(0),
-        loaded_until: row.time(1).unwrap_or_default(),
-    }))
+    let checkpoint = connection.first(&sql).await?;
+    Ok(checkpoint.map(|(batch, loaded_until)| DbCheckpoint { batch, loaded_until }))
 }
 
 /// Reads under the writer lock. A lagging replica or cluster member cannot commit that, so the
@@ -86,8 +84,8 @@ pub async fn tables_signature(connection: &mut Connection) -> Result<u64, DbErro
         format!("SELECT name, rootpage FROM sqlite_schema WHERE name IN ({names}) ORDER BY 1"),
     );
     let mut signature = DefaultHasher::new();
-    for row in connection.query(&sql).await? {
-        (row.text(0), row.integer(1)).hash(&mut signature);
+    for (name, created) in connection.all::<(String, Option<i64>)>(&sql).await? {
+        (name, created.unwrap_or(0)).hash(&mut signature);
     }
     Ok(signature.finish())
 }

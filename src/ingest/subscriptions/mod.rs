@@ -62,15 +62,15 @@ pub async fn gaps(connection: &mut Connection) -> Result<Vec<(String, Gap)>, DbE
 async fn subscriptions(connection: &mut Connection) -> Result<Vec<(String, Coverage)>, DbError> {
     let sql =
         "SELECT subscription, reached, gaps FROM feedkeeper_subscriptions ORDER BY seen_at DESC";
-    let rows = connection.query(sql).await?;
-    let subscriptions = rows.iter().map(|row| {
-        let gaps = serde_json::from_str(row.text(2)).unwrap_or_else(|error| {
+    let rows: Vec<(_, _, String)> = connection.all(sql).await?;
+    let subscriptions = rows.into_iter().map(|(name, reached, gaps)| {
+        let gaps = serde_json::from_str(&gaps).unwrap_or_else(|error| {
             tracing::warn!(
                 "a list of gaps in feedkeeper_subscriptions is damaged ({error}), and starts anew"
             );
             Vec::new()
         });
-        (row.text(0).to_owned(), Coverage { reached: row.text(1).to_owned(), gaps })
+        (name, Coverage { reached, gaps })
     });
     Ok(subscriptions.collect())
 }
