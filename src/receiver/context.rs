@@ -24,7 +24,7 @@ impl UploadContext {
 
 /// Fails if `bytes` more would leave less than `push.min_free`, which loading the inbox needs.
 pub(super) fn check_disk_space(bytes: u64, settings: &Push, spool: &Spool) -> Result<(), Refusal> {
-    let disk = spool.disk()?;
+    let disk = spool.with_inbox(|| spool.disk())?;
     let reserve = settings.min_free_of(disk.total);
     // Some network file systems report no size at all.
     if disk.total > 0 && disk.free <= reserve.saturating_add(bytes) {

@@ -194,6 +194,11 @@ impl Spool {
         }
     }
 
+    /// Runs `work`, and if that fails, again with an inbox that is sure to exist.
+    pub fn with_inbox<T>(&self, work: impl Fn() -> Result<T, SpoolError>) -> Result<T, SpoolError> {
+        work().or_else(|_| self.ensure_inbox().and_then(|()| work()))
+    }
+
     pub fn sync_inbox(&self) -> Result<(), SpoolError> {
         self.ensure_inbox().and_then(|()| durable::sync_folder(&self.inbox))
     }

@@ -112,8 +112,7 @@ impl Upload {
         let bytes = std::mem::take(&mut self.buffer);
         let work = tokio::task::spawn_blocking(move || {
             let create = || durable::hidden_file(&spool.inbox, UPLOAD_PREFIX);
-            let create = || create().or_else(|_| spool.ensure_inbox().and_then(|()| create()));
-            let mut temp_file = temp_file.map_or_else(create, Ok)?;
+            let mut temp_file = temp_file.map_or_else(|| spool.with_inbox(create), Ok)?;
             temp_file.as_file_mut().write_all(&bytes).context("store a push in", &spool.inbox)?;
             then(&spool, temp_file)
         });
