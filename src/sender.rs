@@ -8,6 +8,7 @@ use ureq::SendBody;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use url::{Host, Url};
 
+use crate::util::backoff::Backoff;
 use crate::util::text::{printable, shortened};
 
 /// Names the node whose archive a push comes from, so that this node's receiver can refuse it.
@@ -18,8 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// A larger feed waits for the receiver's consent. Otherwise a refusal could close the connection
 /// in mid-upload, and look like an outage.
 const ASK_FIRST_BYTES: u64 = 64 * 1024;
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-const MAX_BACKOFF: Duration = Duration::from_secs(5);
+pub const BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
 /// How soon a waiting sender notices that it should stop.
 const STOP_POLL_INTERVAL: Duration = Duration::from_millis(25);
 
@@ -151,11 +151,6 @@ pub fn root_certificates() -> RootCerts {
         return RootCerts::WebPki;
     }
     found.certs.iter().map(|it| Certificate::from_der(it).to_owned()).into()
-}
-
-/// The pause after this many failed attempts.
-pub fn backoff(attempts: u32) -> Duration {
-    FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(attempts.saturating_sub(1))).min(MAX_BACKOFF)
 }
 
 /// How long until a push is due that first came `offset` after the start. No `speed` means at once.

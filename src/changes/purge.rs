@@ -10,9 +10,10 @@ use super::sql::LOG;
 use crate::app::App;
 use crate::db::dialect::{IDS_PER_SELECT, list};
 use crate::db::{Connection, DbError, migrations};
+use crate::util::periodic::Periodic;
 
 const INTERVAL: Duration = Duration::from_secs(60);
-/// While the database is down or not set up.
+/// While the tables are not set up.
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 /// One transaction deletes at most this many rows, and stops at this many bytes. It takes no
 /// writer lock, but SQLite has only one writer.
@@ -21,36 +22,27 @@ const BYTES_PER_SLICE: u64 = 1 << 20;
 
 /// Purges at start, and then every minute.
 pub async fn run(app: &App, node: &str, stop: &CancellationToken) {
+    let mut periodic = Periodic::new("the change log's purge", INTERVAL);
     let rounds = async {
         loop {
-            let pause = match round(app, node).await {
-                Ok(true) => INTERVAL,
-                Ok(false) => RETRY_INTERVAL,
-                // The worker reports an outage.
-                Err(error) if error.ends_connection() || error.is_conflict() => RETRY_INTERVAL,
-                Err(error) => {
-                    tracing::warn!("cannot purge the change log: {error}");
-                    INTERVAL
-                }
-            };
-            tokio::time::sleep(pause).await;
+            periodic.rest(round(app, node).await).await;
         }
     };
     stop.run_until_cancelled(rounds).await;
 }
 
-/// False if the tables are not there yet.
-async fn round(app: &App, node: &str) -> Result<bool, DbError> {
+/// Returns the pause before the next round.
+async fn round(app: &App, node: &str) -> Result<Duration, DbError> {
     let connection = &mut app.database.connect().await?;
     if migrations::pending(connection).await? > 0 {
-        return Ok(false);
+        return Ok(RETRY_INTERVAL);
     }
     let keep = settings::keep(connection, node, app.config.changes.as_ref()).await?;
     let mut rows = ROWS_PER_SLICE;
     loop {
         match slice(connection, keep, rows).await {
             Ok(true) => connection.yield_to_writers().await,
-            Ok(false) => return Ok(true),
+            Ok(false) => return Ok(INTERVAL),
             Err(DbError::TooLarge { .. }) if rows > 1 => rows /= 2,
             Err(error) => return Err(error),
         }
@@ -66,15 +58,15 @@ async fn slice(connection: &mut Connection, keep: Duration, limit: usize) -> Res
         keep.as_millis(),
         limit + 1
     );
-    let rows = connection.query(&sql).await?;
+    let rows = connection.all::<(i64, u64, String, bool)>(&sql).await?;
     let (mut last, mut bytes, mut matches) = (0, 0, BTreeSet::new());
-    for row in rows.iter().take_while(|row| row.integer(3) != 0) {
+    for (seq, size, match_ids, _) in rows.iter().take_while(|(.., is_expired)| *is_expired) {
         if bytes < BYTES_PER_SLICE {
-            (last, bytes) = (row.integer(0), bytes + row.count(1));
-            matches.extend(row.text(2).split(',').filter_map(|id| id.parse::<i64>().ok()));
+            (last, bytes) = (*seq, bytes + size);
+            matches.extend(match_ids.split(',').filter_map(|id| id.parse::<i64>().ok()));
         }
     }
-    if bytes == 0 && rows.first().is_none_or(|oldest| oldest.integer(0) >= last) {
+    if bytes == 0 && rows.first().is_none_or(|(oldest, ..)| *oldest >= last) {
         return Ok(false);
     }
     let mut sql = format!(

@@ -53,6 +53,11 @@ pub fn count_bar(total: u64) -> ProgressBar {
     bar(total, "{msg} {wide_bar} {human_pos}/{human_len}, {eta} left")
 }
 
+/// For work whose steps count different things.
+pub fn percent_bar() -> ProgressBar {
+    bar(0, "{msg} {wide_bar} {percent}%, {eta} left")
+}
+
 fn bar(total: u64, template: &str) -> ProgressBar {
     let style =
         ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());

@@ -55,6 +55,13 @@ pub enum DbError {
     Unusable(String),
 }
 
+impl crate::util::periodic::Obstacle for DbError {
+    /// An outage has its own alert, and the others pass by themselves.
+    fn is_stuck(&self) -> bool {
+        !(self.ends_connection() || matches!(self, Self::Conflict(_) | Self::SchemaChanged))
+    }
+}
+
 impl DbError {
     pub(super) const GROUP_LIMIT: Self =
         Self::TooLarge { setting: "group_replication_transaction_size_limit" };

@@ -19,6 +19,7 @@ pub mod setup;
 mod shared;
 pub mod status_index;
 mod target;
+pub mod throttle;
 mod tokens;
 mod transaction;
 pub mod triggers;

@@ -12,6 +12,7 @@ use super::pool::Pool;
 use super::sql::{self, Detail, Listed};
 use super::{Filter, Match, Order, Status};
 use crate::app::App;
+use crate::db::throttle::Throttle;
 use crate::db::{Connection, DbError};
 use crate::util::cache::{Limits, SharedCache};
 
@@ -24,8 +25,6 @@ const NEAR: SignedDuration = SignedDuration::from_hours(24);
 /// The places kept for live matches that are not [`NEAR`], such as a test push. They get no more
 /// than that, because a real database has matches that were never marked as finished.
 const PLACES_FOR_FAR: usize = 2;
-/// More waiting files than this are a backlog, and not just a short burst.
-const BACKLOG_FILES: u64 = 100;
 /// Short, because a page waits for its scoreboard.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -45,7 +44,7 @@ pub struct DatabaseState {
 
 impl DatabaseState {
     pub fn is_loading_backlog(self) -> bool {
-        self.waiting_files > BACKLOG_FILES && !self.paused
+        Throttle::verdict(self.waiting_files, self.paused) == Some(Throttle::Backlog)
     }
 }
 

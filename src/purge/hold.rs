@@ -7,29 +7,25 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::Purge;
-use super::odds::foreign_key;
+use super::{Purge, foreign_key};
 use crate::app::App;
 use crate::db::losses::{self, Lost};
-use crate::db::{Connection, DbError, nodes, saved_xml, writer_lock};
+use crate::db::throttle::Throttle;
+use crate::db::{Connection, DbError, nodes, saved_xml};
 use crate::ingest::import;
 use crate::ingest::recovery::{self, RecoveryError};
 use crate::spool::SpoolError;
 use crate::spool::parsed_lock::ParsedLock;
+use crate::util::periodic::Obstacle;
 use crate::util::task::blocking;
 use crate::util::text::printable;
-
-/// A worker that keeps up leaves fewer files than this waiting.
-const BACKLOG: u64 = 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Hold {
     #[error("the tables or the backup are still being set up")]
     Starting,
-    #[error("the feed is paused. Run `feedkeeper resume`")]
-    Paused,
-    #[error("files are waiting to be loaded")]
-    Backlog,
+    #[error(transparent)]
+    Throttle(#[from] Throttle),
     #[error("a file is set aside. See `feedkeeper status`")]
     SetAside,
     #[error("files are stranded on {0}, which is down. See `feedkeeper status`")]
@@ -58,27 +54,24 @@ pub enum Hold {
     Database(#[from] DbError),
     #[error(transparent)]
     Folders(#[from] SpoolError),
+    #[error(transparent)]
+    Recovery(#[from] RecoveryError),
 }
 
-impl From<RecoveryError> for Hold {
-    fn from(error: RecoveryError) -> Self {
-        match error {
-            RecoveryError::Database(error) => error.into(),
-            RecoveryError::Spool(error) => error.into(),
+impl Obstacle for Hold {
+    fn is_stuck(&self) -> bool {
+        match self {
+            Self::Database(it) | Self::Recovery(RecoveryError::Database(it)) => it.is_stuck(),
+            other => matches!(other, Self::Folders(_) | Self::Recovery(_)),
         }
     }
 }
 
 /// Checks what the database shows, which covers all nodes.
 pub async fn check_database(connection: &mut Connection, purge: Purge) -> Result<(), Hold> {
-    // A restore from the backup pauses the feed too.
-    if writer_lock::peek(connection).await?.paused {
-        return Err(Hold::Paused);
-    }
-    // Before the other queries on `saved_xml`, which a backlog would make slow.
-    if nodes::waiting_elsewhere(connection, "", BACKLOG).await? >= BACKLOG {
-        return Err(Hold::Backlog);
-    }
+    // Before the other queries on `saved_xml`, which a backlog would make slow. A restore from the
+    // backup pauses the feed too.
+    Throttle::read(connection).await?.map_or(Ok(()), Err)?;
     if purge == Purge::History {
         return Ok(());
     }
@@ -98,11 +91,11 @@ pub async fn check_database(connection: &mut Connection, purge: Purge) -> Result
         connection.engine().now(),
         nodes::DEAD_AFTER.as_millis()
     );
-    if let Some(node) = connection.query(&sql).await?.first() {
-        let host = printable(node.text(0));
-        return Err(if node.integer(1) == 1 { Hold::Backfill(host) } else { Hold::Stranded(host) });
+    if let Some((host, is_backfilling)) = connection.first::<(String, bool)>(&sql).await? {
+        let host = printable(&host);
+        return Err(if is_backfilling { Hold::Backfill(host) } else { Hold::Stranded(host) });
     }
-    foreign_key::check_own_database(connection).await
+    foreign_key::in_own_database(connection).await?.map(Hold::ForeignKey).map_or(Ok(()), Err)
 }
 
 /// Checks what this node knows before its next heartbeat tells the database.
@@ -129,7 +122,7 @@ pub async fn check_inbox(app: &App, time: Timestamp) -> Result<(), Hold> {
         spool.for_each_waiting(|file| {
             is_waiting |= file.arrived < time && !spool.set_aside.contains(&file.name);
         })?;
-        if is_waiting { Err(Hold::Backlog) } else { Ok(()) }
+        if is_waiting { Err(Throttle::Backlog.into()) } else { Ok(()) }
     })
     .await
 }

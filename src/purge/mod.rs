@@ -8,6 +8,7 @@
 //! - In doubt, a row is kept: one without a date has no age.
 //! - A round can end at any point, and the next one finds what is left.
 
+mod foreign_key;
 mod history;
 mod hold;
 mod odds;

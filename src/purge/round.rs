@@ -3,28 +3,28 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use tokio::time::sleep;
 
 use super::hold::{self, Hold};
 use super::scan::Scan;
 use super::{Purge, summary};
 use crate::app::App;
+use crate::db::throttle::Throttle;
 use crate::db::{Connection, DbError, writer_lock};
 use crate::store::shorten_lock_waits;
+use crate::util::periodic::Periodic;
 
 /// How long a slice should delete for. A goal may have to wait that long, and for the commit.
 const SLICE_TIME: Duration = Duration::from_millis(50);
 const MIN_SLICE_ROWS: usize = 25;
 /// From 1,000 on, MariaDB turns an IN list into a slower subquery.
 const MAX_SLICE_ROWS: usize = 999;
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-/// How long a purge can go on waiting after the cause is gone.
-const MAX_RETRY: Duration = Duration::from_secs(16);
 
 pub struct Round<'a> {
     pub app: &'a App,
     pub purge: Purge,
     pub connection: Connection,
-    backoff: &'a mut Backoff,
+    periodic: &'a mut Periodic,
     /// The scan knows the tables as they were at this count.
     schema_changes: i64,
     slice_rows: usize,
@@ -33,25 +33,18 @@ pub struct Round<'a> {
     removed: u64,
 }
 
-/// Spaces out the attempts while a purge is held off, and logs each new reason once.
-pub struct Backoff {
-    purge: Purge,
-    pause: Duration,
-    reason: String,
-}
-
 impl<'a> Round<'a> {
     pub fn new(
         app: &'a App,
         purge: Purge,
         connection: Connection,
-        backoff: &'a mut Backoff,
+        periodic: &'a mut Periodic,
     ) -> Self {
         Self {
             app,
             purge,
             connection,
-            backoff,
+            periodic,
             schema_changes: 0,
             slice_rows: 4 * MIN_SLICE_ROWS,
             max_slice_rows: MAX_SLICE_ROWS,
@@ -81,24 +74,22 @@ impl<'a> Round<'a> {
             let started = Instant::now();
             let Some(due) = scan.next(&mut self.connection).await? else { break };
             reading += started.elapsed();
-            self.rest(started.elapsed()).await;
+            sleep(started.elapsed()).await;
             self.remove(scan, &due.ids).await?;
         }
         summary::set_finished(&mut self.connection, self.purge).await?;
-        *self.backoff = Backoff::new(self.purge);
         if self.removed > 0 {
             tracing::info!(rows = self.removed, "retention purged old {}", self.purge.as_str());
         }
         Ok(reading)
     }
 
-    /// Shows `hold` in the log and the status. Returns how long to wait before the next attempt.
-    pub async fn report(&mut self, hold: &Hold) -> Duration {
+    /// Shows `hold` in the status.
+    pub async fn report(&mut self, hold: &Hold) {
         if let Err(error) = summary::set_waiting(&mut self.connection, self.purge, Some(hold)).await
         {
             tracing::debug!("the status cannot say why the purge waits: {error}");
         }
-        self.backoff.after(hold)
     }
 
     async fn remove(&mut self, scan: &impl Scan, mut ids: &[i64]) -> Result<(), Hold> {
@@ -108,8 +99,8 @@ impl<'a> Round<'a> {
             match self.commit_slice(scan, slice).await {
                 Ok(rows) => {
                     (ids, self.removed) = (rest, self.removed + rows);
-                    self.backoff.pause = FIRST_RETRY;
-                    self.rest(started.elapsed()).await;
+                    self.periodic.made_progress();
+                    sleep(started.elapsed()).await;
                     self.connection.yield_to_writers().await;
                 }
                 Err(Hold::Database(DbError::TooLarge { .. })) if slice.len() > 1 => {
@@ -155,36 +146,13 @@ impl<'a> Round<'a> {
     /// Waits after a hold that is routine under load, so that the round keeps its place. Any other
     /// hold ends the round.
     async fn wait_out(&mut self, hold: Hold) -> Result<(), Hold> {
-        if !matches!(hold, Hold::Backlog | Hold::Database(DbError::Conflict(_))) {
+        if !matches!(hold, Hold::Throttle(Throttle::Backlog) | Hold::Database(DbError::Conflict(_)))
+        {
             return Err(hold);
         }
-        let pause = self.report(&hold).await;
-        self.rest(pause).await;
+        self.report(&hold).await;
+        self.periodic.rest(Err(hold)).await;
         Ok(())
-    }
-
-    async fn rest(&mut self, time: Duration) {
-        tokio::time::sleep(time).await;
-    }
-}
-
-impl Backoff {
-    pub fn new(purge: Purge) -> Self {
-        Self { purge, pause: FIRST_RETRY, reason: String::new() }
-    }
-
-    pub fn after(&mut self, hold: &Hold) -> Duration {
-        let (purge, reason) = (self.purge.as_str(), hold.to_string());
-        match hold {
-            _ if reason == self.reason => {}
-            Hold::Database(DbError::Server { .. } | DbError::Refused(_)) | Hold::Folders(_) => {
-                tracing::warn!("the {purge} purge is stuck: {reason}");
-            }
-            _ => tracing::info!("the {purge} purge waits: {reason}"),
-        }
-        let pause = if reason == self.reason { self.pause } else { FIRST_RETRY };
-        (self.pause, self.reason) = ((pause * 2).min(MAX_RETRY), reason);
-        pause
     }
 }
 

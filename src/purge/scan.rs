@@ -36,8 +36,7 @@ impl Times {
         now: Timestamp,
         age: Duration,
     ) -> Result<Self, DbError> {
-        let row = connection.query_row(&format!("SELECT {}", connection.engine().now())).await?;
-        let now = now.min(row.time(0).unwrap_or_default());
+        let now = now.min(connection.one(&format!("SELECT {}", connection.engine().now())).await?);
         Ok(Self {
             now,
             cutoff: now.checked_sub(age).unwrap_or_default().max(Timestamp::UNIX_EPOCH),

@@ -36,14 +36,10 @@ pub async fn summaries(
             "SELECT rows_removed, finished_at, waiting FROM feedkeeper_purges WHERE name = '{}'",
             purge.as_str()
         );
-        let row = connection.query_row(&sql).await?;
-        summaries.push(Summary {
-            name: purge,
-            after_seconds: after.as_secs(),
-            rows_removed: row.count(0),
-            finished_at: row.time(1),
-            waiting: row.value(2).as_text().map(str::to_owned),
-        });
+        let (rows_removed, finished_at, waiting) =
+            connection.first(&sql).await?.unwrap_or_default();
+        let after_seconds = after.as_secs();
+        summaries.push(Summary { name: purge, after_seconds, rows_removed, finished_at, waiting });
     }
     Ok(summaries)
 }

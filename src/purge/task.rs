@@ -10,14 +10,17 @@ use super::Purge;
 use super::history::{HistoryScan, Progress};
 use super::hold::Hold;
 use super::odds::OddsScan;
-use super::round::{Backoff, Round};
+use super::round::Round;
 use super::scan::Times;
 use crate::app::App;
 use crate::db::{Connection, migrations, nodes};
 use crate::spool::clock::SteadyClock;
+use crate::util::periodic::Periodic;
 
 /// As for the retention of files.
 const ROUND_INTERVAL: Duration = Duration::from_mins(15);
+/// How long a purge can go on waiting after the cause is gone.
+const LONGEST_RETRY: Duration = Duration::from_secs(16);
 /// A round reads all odds. On tables so large that this is slow, rounds are this many times as far
 /// apart as the reading takes.
 const READING_FACTOR: u32 = 20;
@@ -31,21 +34,20 @@ pub async fn run(app: &App, stop: &CancellationToken) {
 }
 
 async fn run_rounds(app: &App, purge: Purge, age: Duration) {
-    let clock = SteadyClock::new(FOLLOW_CLOCK_AFTER);
-    let (mut backoff, mut progress) = (Backoff::new(purge), Progress::default());
+    let (mut progress, clock) = (Progress::default(), SteadyClock::new(FOLLOW_CLOCK_AFTER));
+    let mut periodic = Periodic::new(format!("the {} purge", purge.as_str()), LONGEST_RETRY);
     loop {
-        let pause = match app.database.connect().await {
-            Ok(connection) => {
-                let mut round = Round::new(app, purge, connection, &mut backoff);
-                let now = clock.now().min(Timestamp::now());
-                match run_round(&mut round, now, age, &mut progress).await {
-                    Ok(reading) => ROUND_INTERVAL.max(reading * READING_FACTOR),
-                    Err(hold) => round.report(&hold).await,
-                }
+        let round = async {
+            let mut round = Round::new(app, purge, app.database.connect().await?, &mut periodic);
+            let now = clock.now().min(Timestamp::now());
+            let reading = run_round(&mut round, now, age, &mut progress).await;
+            if let Err(hold) = &reading {
+                round.report(hold).await;
             }
-            Err(error) => backoff.after(&error.into()),
-        };
-        tokio::time::sleep(pause).await;
+            reading
+        }
+        .await;
+        periodic.rest(round.map(|reading| ROUND_INTERVAL.max(reading * READING_FACTOR))).await;
     }
 }
 

@@ -11,6 +11,7 @@ use super::render;
 use super::sql::{self, QueryError};
 use crate::app::App;
 use crate::config::Report;
+use crate::db::throttle::Throttle;
 use crate::db::{Connection, DbError};
 use crate::health::Part;
 use crate::spool::{SpoolError, write_atomically};
@@ -105,7 +106,7 @@ async fn connect_when_idle(app: &App, report: &Report) -> Connection {
             let mut connection = app.database.connect_for_customer().await?;
             while !sql::tables_are_ready(&mut connection).await?
                 || (due.elapsed() < MAX_BACKLOG_WAIT
-                    && sql::is_loading_backlog(&mut connection).await?)
+                    && Throttle::read(&mut connection).await? == Some(Throttle::Backlog))
             {
                 tokio::time::sleep(POLL_INTERVAL).await;
             }

@@ -7,12 +7,10 @@ use std::time::{Duration, Instant};
 use jiff::ZonedDateTime;
 
 use crate::db::script::{self, ScriptError};
-use crate::db::{Connection, DbError, Engine, Reply, Row, Syntax, live_schema, nodes, writer_lock};
+use crate::db::{Connection, DbError, Engine, Reply, Row, Syntax, live_schema};
 
 /// Readers want dozens of rows. The limit only keeps a wrong query from filling the memory.
 const MAX_ROWS: usize = 10_000;
-/// More waiting files than this are a backlog, and not just a short burst.
-const BACKLOG_FILES: u64 = 100;
 /// How long to wait for the server's own timeout error, after its limit has passed.
 const TIMEOUT_GRACE: Duration = Duration::from_secs(2);
 
@@ -80,12 +78,6 @@ fn substitute_times(sql: &str, now: &ZonedDateTime) -> Option<String> {
 pub async fn tables_are_ready(connection: &mut Connection) -> Result<bool, DbError> {
     Ok(live_schema::table_exists(connection, "feedkeeper_nodes").await?
         && !connection.query("SELECT 1 FROM feedkeeper_nodes LIMIT 1").await?.is_empty())
-}
-
-/// Whether a node is loading a backlog, and so should have the database to itself.
-pub async fn is_loading_backlog(connection: &mut Connection) -> Result<bool, DbError> {
-    let on_live_nodes = nodes::waiting_elsewhere(connection, "", BACKLOG_FILES + 1).await?;
-    Ok(on_live_nodes > BACKLOG_FILES && !writer_lock::peek(connection).await?.paused)
 }
 
 /// Consumes the connection, because it is left read-only and with the server's own `sql_mode`.

@@ -119,7 +119,7 @@ impl Run {
             if attempt == MAX_ATTEMPTS {
                 return Err(SimulateError::Unacknowledged { origin: origin(), cause });
             }
-            if !sender::wait(sender::backoff(attempt), &self.stop) {
+            if !sender::wait(sender::BACKOFF.pause_after(attempt), &self.stop) {
                 return Ok(false);
             }
             attempt += 1;

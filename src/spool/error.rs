@@ -44,7 +44,7 @@ pub enum SpoolError {
 }
 
 impl SpoolError {
-    pub(super) fn io(action: &'static str, path: &Path, source: io::Error) -> Self {
+    pub fn io(action: &'static str, path: &Path, source: io::Error) -> Self {
         Self::Io { action, path: path.to_owned(), source }
     }
 

@@ -7,6 +7,8 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
+use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
+use notify::{Event, EventKind, EventKindMask};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -20,6 +22,13 @@ pub(super) const SETTLE_TIME: Duration = Duration::from_secs(5);
 const OPEN_FILE_TIMEOUT: Duration = Duration::from_secs(3600);
 /// Past this many names of one kind, a scan costs about as much as keeping them.
 const MAX_NAMES: usize = 32_768;
+
+/// Without opens and reads, which a scan or a load would cause.
+pub(super) const WATCHED: EventKindMask = EventKindMask::CREATE
+    .union(EventKindMask::MODIFY_DATA)
+    .union(EventKindMask::ACCESS_CLOSE)
+    .union(EventKindMask::MODIFY_NAME)
+    .union(EventKindMask::REMOVE);
 
 /// A file's state, according to its latest event.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,6 +88,29 @@ impl Events {
         remove().inspect_err(|_| {
             self.state.lock().own_removals.remove(OsStr::new(name));
         })
+    }
+
+    pub fn handle(&self, event: notify::Result<Event>) {
+        let event = match event {
+            Ok(event) if event.need_rescan() => return self.lost(),
+            Ok(event) => event,
+            Err(error) => {
+                tracing::warn!("cannot read the inbox's events, and will scan it: {error}");
+                return self.lost();
+            }
+        };
+        let write_state = match event.kind {
+            EventKind::Create(_) => Some(WriteState::Created),
+            EventKind::Modify(ModifyKind::Data(_)) => Some(WriteState::Writing),
+            EventKind::Access(AccessKind::Close(AccessMode::Write))
+            | EventKind::Modify(ModifyKind::Name(RenameMode::To)) => Some(WriteState::Finished),
+            EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(RenameMode::From)) => None,
+            // `RenameMode::Both` repeats the two halves of a rename.
+            _ => return,
+        };
+        if let Some(name) = event.paths.first().and_then(|path| path.file_name()) {
+            self.changed(name, write_state);
+        }
     }
 
     /// A file's new state, or `None` if it has left the inbox.

@@ -19,7 +19,6 @@ mod extract;
 mod flood;
 mod inbox;
 mod incomplete;
-mod inotify;
 mod members;
 mod name_set;
 mod names;
@@ -93,11 +92,19 @@ impl Drop for SpoolLock {
     }
 }
 
-/// The inbox's disk, in bytes.
+/// In bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub struct Disk {
     pub free: u64,
     pub total: u64,
+}
+
+impl Disk {
+    fn of(folder: &Path) -> Result<Self, SpoolError> {
+        let disk = rustix::fs::statvfs(folder).context("measure the disk of", folder)?;
+        let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
+        Ok(Self { free: bytes(disk.f_bavail), total: bytes(disk.f_blocks) })
+    }
 }
 
 impl Spool {
@@ -179,10 +186,13 @@ impl Spool {
         Ok(id.to_owned())
     }
 
+    /// The inbox's disk.
     pub fn disk(&self) -> Result<Disk, SpoolError> {
-        let disk = rustix::fs::statvfs(&self.inbox).context("measure the disk of", &self.inbox)?;
-        let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
-        Ok(Disk { free: bytes(disk.f_bavail), total: bytes(disk.f_blocks) })
+        Disk::of(&self.inbox)
+    }
+
+    pub fn parsed_disk(&self) -> Result<Disk, SpoolError> {
+        Disk::of(&self.parsed)
     }
 
     /// Makes the inbox again if someone has removed it. A missing parent may be a missing mount,

@@ -10,10 +10,11 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use notify::{Config, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::inotify::Inotify;
+use super::events::WATCHED;
 use super::scan::{RecentChanges, ScanResult};
 use super::{InboxFile, IoContext, NameSet, Spool, SpoolError};
 
@@ -42,8 +43,8 @@ pub struct Watch {
     /// Set when someone else may have removed files. The caller resets it.
     pub saw_removal: bool,
     spool: Arc<Spool>,
-    inotify: Option<Inotify>,
-    /// The inode of the inbox when inotify began to watch it.
+    watcher: Option<RecommendedWatcher>,
+    /// The inode of the inbox when the watcher started.
     watched_inode: Option<u64>,
     recent_changes: RecentChanges,
     job: Option<Job>,
@@ -70,7 +71,7 @@ impl Watch {
             known: Arc::default(),
             saw_removal: false,
             spool,
-            inotify: None,
+            watcher: None,
             watched_inode: None,
             recent_changes: RecentChanges::new(),
             job: None,
@@ -208,12 +209,16 @@ impl Watch {
         let inbox = &self.spool.inbox;
         self.spool.ensure_inbox()?;
         let inode = inbox.metadata().context("watch", inbox)?.ino();
-        let has_ended = self.inotify.as_ref().is_some_and(Inotify::has_ended);
+        // A folder that is made anew may get the inode of the deleted one.
+        let has_ended = (self.watcher.as_ref())
+            .is_some_and(|watcher| watcher.watched_paths().unwrap_or_default().is_empty());
         if self.watched_inode.replace(inode) == Some(inode) && !has_ended {
             return Ok(());
         }
         self.saw_removal = true;
-        self.inotify = Inotify::start(self.spool.clone())
+        let (spool, config) = (self.spool.clone(), Config::default().with_event_kinds(WATCHED));
+        self.watcher = RecommendedWatcher::new(move |event| spool.events.handle(event), config)
+            .and_then(|mut it| it.watch(inbox, RecursiveMode::NonRecursive).map(|()| it))
             .inspect_err(|error| {
                 tracing::warn!(
                     "cannot watch {}: {error}. Pushes are not delayed, but dropped files wait for \

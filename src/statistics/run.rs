@@ -78,8 +78,7 @@ pub(super) async fn lock_and_run(
     }
     let started = Instant::now();
     sql::announce_run(connection, script, settings.timeout).await?;
-    let running = run(settings, script, started, mode.keeps_changes);
-    let Err(error) = running.await else {
+    let Err(error) = run(settings, script, started, mode.keeps_changes).await else {
         tracing::info!(ms = started.elapsed().as_millis() as u64, "ran the statistics script");
         if mode.keeps_changes {
             changed_ids::clear_in_parts(connection).await?;

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use super::sql::ScheduleState;
 use crate::config::Statistics;
+use crate::util::backoff::Backoff;
 
 /// A script that keeps failing is still tried this often, so that fixing it needs no restart.
-const MAX_BACKOFF: Duration = Duration::from_secs(60);
+const BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(60));
 
 pub fn script_is_due(settings: &Statistics, state: &ScheduleState, waiting: u64) -> bool {
     let Some(stale_for) = state.stale_for else { return false };
@@ -19,11 +20,7 @@ pub fn script_is_due(settings: &Statistics, state: &ScheduleState, waiting: u64)
 
 /// How long the script must wait after a run that lasted `took`, so that the loader can write.
 pub fn cooldown_after(settings: &Statistics, took: Duration, failures_in_a_row: u32) -> Duration {
-    let backoff = match failures_in_a_row.checked_sub(1) {
-        Some(doublings) => Duration::from_secs(2u64.saturating_pow(doublings)).min(MAX_BACKOFF),
-        None => Duration::ZERO,
-    };
-    took.max(settings.min_interval).max(backoff)
+    took.max(settings.min_interval).max(BACKOFF.pause_after(failures_in_a_row))
 }
 
 #[cfg(test)]

@@ -42,31 +42,27 @@ pub struct Summary {
 pub async fn schedule_state(connection: &mut Connection) -> Result<ScheduleState, DbError> {
     let (now, delay) = (connection.engine().now(), import::sql::STATISTICS_DELAY.as_millis());
     let sql = format!(
-        "SELECT t.changed_at IS NOT NULL, {now} - t.changed_at, s.not_before - {now}, s.failures, \
+        "SELECT {now} - t.changed_at, s.not_before - {now}, s.failures, \
          t.paused OR EXISTS (SELECT 1 FROM feedkeeper_imports WHERE updated_at > {now} - {delay}) \
          FROM feedkeeper_turn t, feedkeeper_statistics s"
     );
-    let row = connection.query_row(&sql).await?;
+    let (stale_for, cooldown_left, failures, is_held): (Option<i64>, i64, u64, bool) =
+        connection.first(&sql).await?.unwrap_or_default();
+    let duration = |milliseconds: i64| Duration::from_millis(milliseconds.try_into().unwrap_or(0));
     Ok(ScheduleState {
-        stale_for: (row.integer(0) != 0).then(|| Duration::from_millis(row.count(1))),
-        cooldown_left: Duration::from_millis(row.count(2)),
-        failures: row.count(3).try_into().unwrap_or(u32::MAX),
-        is_held: row.integer(4) != 0,
+        stale_for: stale_for.map(duration),
+        cooldown_left: duration(cooldown_left),
+        failures: failures.try_into().unwrap_or(u32::MAX),
+        is_held,
     })
 }
 
 pub async fn summary(connection: &mut Connection) -> Result<Summary, DbError> {
-    let sql = "SELECT runs, succeeded_at, duration_ms, failures, failure, changed_at \
+    let sql = "SELECT runs, succeeded_at, COALESCE(duration_ms, 0), failures, failure, changed_at \
                FROM feedkeeper_statistics, feedkeeper_turn";
-    let row = connection.query_row(sql).await?;
-    Ok(Summary {
-        runs: row.count(0),
-        succeeded_at: row.time(1),
-        duration_ms: row.count(2),
-        failures: row.count(3),
-        failure: row.value(4).as_text().map(str::to_owned),
-        stale_since: row.time(5),
-    })
+    let (runs, succeeded_at, duration_ms, failures, failure, stale_since) =
+        connection.first(sql).await?.unwrap_or_default();
+    Ok(Summary { runs, succeeded_at, duration_ms, failures, failure, stale_since })
 }
 
 /// Runs one of the customer's statements, which must end by `deadline`. With `may_commit`, fails
@@ -145,7 +141,7 @@ pub async fn shorten_cooldown(
 
 /// The statement that undoes a script's USE.
 pub async fn use_current_database(script: &mut Connection) -> Result<String, DbError> {
-    Ok(format!("USE {}", name(script.query_row("SELECT DATABASE()").await?.text(0))))
+    Ok(format!("USE {}", name(&script.one::<String>("SELECT DATABASE()").await?)))
 }
 
 /// Commits the script's work and marks the statistics as up to date. With `keeps_changes`, the list

@@ -2,6 +2,7 @@
 
 pub mod backoff;
 pub mod cache;
+pub mod periodic;
 pub mod task;
 pub mod text;
 pub mod wording;

@@ -6,13 +6,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use super::ForwardError;
-use crate::spool::{self, ArchivedFile, Day, SpoolError};
+use crate::spool::{self, ArchivedFile, Day, IoContext, SpoolError};
 
 const UNDATED: &str = "undated";
 const FROM: &str = "from";
@@ -41,11 +41,11 @@ impl SentFiles {
 
 impl Journal {
     pub fn open(folder: &Path) -> Result<Self, ForwardError> {
-        fs::create_dir_all(folder).map_err(failed("create the folder", folder))?;
-        let lock = File::open(folder).map_err(failed("open", folder))?;
+        fs::create_dir_all(folder).context("create the folder", folder)?;
+        let lock = File::open(folder).context("open", folder)?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => ForwardError::AlreadyFollowing,
-            TryLockError::Error(error) => failed("lock", folder)(error).into(),
+            TryLockError::Error(error) => SpoolError::io("lock", folder, error).into(),
         })?;
         Ok(Self { folder: folder.to_owned(), loaded: None, _lock: lock })
     }
@@ -64,8 +64,8 @@ impl Journal {
 
     pub fn days(&self) -> Result<BTreeSet<Day>, SpoolError> {
         let mut days = BTreeSet::new();
-        for entry in fs::read_dir(&self.folder).map_err(failed("list", &self.folder))? {
-            let name = entry.map_err(failed("list", &self.folder))?.file_name();
+        for entry in fs::read_dir(&self.folder).context("list", &self.folder)? {
+            let name = entry.context("list", &self.folder)?.file_name();
             days.extend(match &*name.to_string_lossy() {
                 UNDATED => Some(Day::Undated),
                 name => name.parse().ok().map(Day::On),
@@ -92,7 +92,7 @@ impl Journal {
         // The line break comes first, so that a line that a crash cut short spoils no other.
         let line = format!("\n{} {name}", file.arrived);
         let opened = File::options().create(true).append(true).open(&path);
-        opened.and_then(|mut it| it.write_all(line.as_bytes())).map_err(failed("write", &path))?;
+        opened.and_then(|mut it| it.write_all(line.as_bytes())).context("write", &path)?;
         self.sent(day)?.0.insert((file.arrived, name));
         Ok(())
     }
@@ -100,7 +100,7 @@ impl Journal {
     /// For a day that has left the archive.
     pub fn forget(&mut self, day: Day) -> Result<(), SpoolError> {
         self.loaded = None;
-        fs::remove_file(self.path(day)).map_err(failed("remove", &self.path(day)))
+        fs::remove_file(self.path(day)).context("remove", &self.path(day))
     }
 
     fn path(&self, day: Day) -> PathBuf {
@@ -114,11 +114,7 @@ impl Journal {
 /// A missing file is empty.
 fn read(path: &Path) -> Result<String, SpoolError> {
     match fs::read(path) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(failed("read", path)(error)),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error).context("read", path),
         bytes => Ok(String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()),
     }
-}
-
-pub fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> SpoolError {
-    move |source| SpoolError::Io { action, path: path.to_owned(), source }
 }

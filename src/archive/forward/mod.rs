@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::Config;
 use crate::sender::{self, SendError, Sender};
 use crate::spool::period::Period;
-use crate::spool::{ArchivedFile, Day, Spool, SpoolError, until_stopped};
+use crate::spool::{ArchivedFile, Day, IoContext, Spool, SpoolError, until_stopped};
 use crate::util::text::printable;
 use crate::util::wording::age;
 use backlog::Backlog;
@@ -82,8 +82,7 @@ impl Forward {
         let spool = Spool::open(config)?;
         self.sender.node = Some(spool.node_id()?);
         if !self.follow {
-            let scratch = tempfile::tempdir();
-            let scratch = scratch.map_err(journal::failed("write to", &std::env::temp_dir()))?;
+            let scratch = tempfile::tempdir().context("write to", &std::env::temp_dir())?;
             return self.send_all(&spool, Journal::open(scratch.path())?);
         }
         let folder = config.data_dir.join("forward").join(target::folder_name(self.sender.url()));
@@ -190,7 +189,7 @@ impl Forward {
                 }
             }
             attempts = attempts.saturating_add(1);
-            if !sender::wait(sender::backoff(attempts), &self.stop) {
+            if !sender::wait(sender::BACKOFF.pause_after(attempts), &self.stop) {
                 return Ok(false);
             }
         }

@@ -4,8 +4,9 @@ use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 
-use super::journal::failed;
-use crate::spool::{ArchivedFile, Day, Extractor, FileRange, Fingerprint, Pace, Spool, SpoolError};
+use crate::spool::{
+    ArchivedFile, Day, Extractor, FileRange, Fingerprint, IoContext, Pace, Spool, SpoolError,
+};
 
 /// A file's bytes as they are stored, and their number.
 type Opened = (Box<dyn Read>, u64);
@@ -53,7 +54,7 @@ impl<'a> Unsent<'a> {
                 return match opened {
                     Ok((size, file)) => Ok(Some((Box::new(file), size))),
                     Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-                    Err(error) => Err(failed("read", path)(error)),
+                    Err(error) => Err(error).context("read", path),
                 };
             }
             self.searched = pack;
@@ -64,7 +65,7 @@ impl<'a> Unsent<'a> {
     fn search_pack(&mut self, pace: Pace) -> Result<(), SpoolError> {
         let listed = self.spool.archived(self.day, pace)?.files.into_iter();
         // A listing that was stopped lacks the pack's files.
-        pace().map_err(failed("list", &self.spool.day_folder(self.day)))?;
+        pace().context("list", &self.spool.day_folder(self.day))?;
         let mut listed: HashMap<_, _> =
             listed.map(|file| ((file.name.clone(), file.arrived), file)).collect();
         for file in &mut self.files {

@@ -93,8 +93,11 @@ impl Differences {
     pub async fn counts(&mut self) -> Result<Vec<(TableId, Kind, u64)>, DbError> {
         let sql = "SELECT tab, kind, COUNT(*) FROM found WHERE kind NOT NULL GROUP BY 1, 2";
         let kinds = [Kind::Missing, Kind::Older, Kind::Edited, Kind::Raised];
-        let count = |it: &Row| (it.count(0) as usize, kinds[it.count(1) as usize], it.count(2));
-        Ok(self.scratch.query(sql).await?.iter().map(count).collect())
+        let count = |row: Row| {
+            let (table, kind, count): (u64, u64, u64) = row.decode()?;
+            Ok((table as usize, kinds[kind as usize], count))
+        };
+        self.scratch.query(sql).await?.into_iter().map(count).collect()
     }
 
     /// The next few by id, after the row of `last`.
@@ -113,7 +116,7 @@ impl Differences {
 
     async fn select(&mut self, condition: &str) -> Result<Vec<Difference>, DbError> {
         let sql = format!("SELECT tab, id, body FROM found WHERE {condition}");
-        self.scratch.query(&sql).await?.iter().map(Difference::from_row).collect()
+        self.scratch.query(&sql).await?.into_iter().map(Difference::from_row).collect()
     }
 }
 
@@ -139,9 +142,10 @@ impl Difference {
         format!("({table},{id},{kind},{body})")
     }
 
-    fn from_row(row: &Row) -> Result<Self, DbError> {
+    fn from_row(row: Row) -> Result<Self, DbError> {
+        let (table, id, body): (u64, i64, String) = row.decode()?;
         let Body(kind, file, columns, (microsecond, is_skipped, ordinal), utc_offset, cells) =
-            serde_json::from_str(row.text(2)).map_err(|error| {
+            serde_json::from_str(&body).map_err(|error| {
                 DbError::Unusable(format!("a temporary file is damaged: {error}"))
             })?;
         let value = |cell| match cell {
@@ -151,8 +155,8 @@ impl Difference {
             Cell::Text(text) => Value::Text(text.into()),
         };
         let record = Record {
-            table: row.count(0) as usize,
-            id: row.integer(1),
+            table: table as usize,
+            id,
             line: 0,
             ordinal,
             values: cells.into_iter().map(|cell| cell.map(value)).collect(),

@@ -6,7 +6,6 @@
 //! - Two days are listed at a time: an archive can hold more names than memory.
 
 mod comparison;
-mod days;
 mod differences;
 mod overwrite;
 mod survey;
@@ -18,14 +17,13 @@ use crate::app::App;
 use crate::catalog::{Catalog, Table};
 use crate::config::{Config, OnBadRecord};
 use crate::db::DbError;
-use crate::ingest::import::{Import, Tally};
+use crate::ingest::import::{Days, Import, Tally};
 use crate::ingest::loader::{LoadError, Purpose};
 use crate::ingest::recovery;
-use crate::spool::SpoolError;
 use crate::spool::parsed_lock::ParsedLock;
 use crate::spool::period::Period;
+use crate::spool::{ArchivedFile, SpoolError};
 use crate::util::text::printable;
-use days::Days;
 
 pub use comparison::Goal;
 pub use differences::{Difference, Kind};
@@ -67,15 +65,15 @@ impl Replay {
     pub async fn run(&self, app: &App) -> Result<Tally, ReplayError> {
         let _parsed_lock = ParsedLock::shared(&app.spool).await;
         // The first day is listed while the database is opened.
-        let mut days = Days::start(self, &app.spool).await?;
+        let mut days = Days::start(&app.spool, self.period, &self.progress, &self.stop).await?;
         let purpose =
             Purpose::Replay { tables: self.tables.clone(), existing_only: self.existing_only };
         let mut import =
             Import::start(app, purpose, self.progress.clone(), self.stop.clone()).await?;
         self.check_tables(&import.loader.context.catalog)?;
 
-        while let Some(listing) = days.next(&mut import.tally).await? {
-            import.load(listing.files, false).await?;
+        while let Some(files) = self.next_day(&mut days, &mut import.tally).await? {
+            import.load(files, false).await?;
         }
         // If no file was found, the files were moved away and the gap is still open.
         let closes_gap = import.tally.files > 0 && is_complete(&import.tally, &app.config);
@@ -87,6 +85,18 @@ impl Replay {
 
     pub fn includes(&self, table: &Table) -> bool {
         self.tables.is_empty() || table.is_among(&self.tables)
+    }
+
+    /// A damaged pack and a stop go into the tally.
+    async fn next_day(
+        &self,
+        days: &mut Days,
+        tally: &mut Tally,
+    ) -> Result<Option<Vec<ArchivedFile>>, LoadError> {
+        let day =
+            days.next(|pack, error| tally.record_failure(&pack.to_string_lossy(), error)).await?;
+        tally.interrupted |= self.stop.is_cancelled();
+        Ok(day.map(|(_, listing)| listing.files))
     }
 
     fn check_tables(&self, catalog: &Catalog) -> Result<(), ReplayError> {

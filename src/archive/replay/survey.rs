@@ -7,14 +7,13 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::comparison::{Comparison, Goal, Sent};
-use super::days::Days;
 use super::differences::Kind;
 use super::{Replay, ReplayError};
 use crate::app::App;
 use crate::catalog::{Catalog, TableId};
 use crate::db::{Connection, DbError, live_schema};
 use crate::feed::{self, Fault};
-use crate::ingest::import::{Groups, Tally, queue_of};
+use crate::ingest::import::{Days, Groups, Tally, queue_of};
 use crate::ingest::loader::{Job, Jobs, LoadError, ParseContext, Pieces, Source};
 use crate::spool::ArchivedFile;
 use crate::spool::parsed_lock::ParsedLock;
@@ -43,10 +42,11 @@ pub struct Survey<'a> {
 impl<'a> Survey<'a> {
     pub async fn run(replay: &'a Replay, app: &App, goal: Goal) -> Result<Self, ReplayError> {
         let _parsed_lock = ParsedLock::shared(&app.spool).await;
-        let mut days = Days::start(replay, &app.spool).await?;
+        let mut days =
+            Days::start(&app.spool, replay.period, &replay.progress, &replay.stop).await?;
         let mut survey = Self::start(replay, app, goal).await?;
-        while let Some(listing) = days.next(&mut survey.tally).await? {
-            survey.read_day(listing.files).await?;
+        while let Some(files) = replay.next_day(&mut days, &mut survey.tally).await? {
+            survey.read_day(files).await?;
         }
         survey.tally.records = survey.records.values().sum();
         Ok(survey)
@@ -106,7 +106,6 @@ impl<'a> Survey<'a> {
                 self.replay.progress.inc(job.sources().iter().map(|it| it.size()).sum());
             }
         }
-        self.tally.interrupted |= self.replay.stop.is_cancelled();
         Ok(())
     }
 

@@ -6,14 +6,14 @@ use std::io::ErrorKind;
 use jiff::civil::Date;
 use jiff::tz::Offset;
 
+use super::Delay;
 use super::deletion_check::{DeletionCheck, KeptFile};
 use super::index::{ArchiveIndex, DaySummary, KeptFiles, date_of, list, space_of};
 use super::slice::{Pacer, run_paced, run_slice, slices};
-use super::{Delay, failed};
 use crate::app::App;
 use crate::db::Connection;
 use crate::ingest::recovery;
-use crate::spool::{ArchivedFile, Day, SpoolError};
+use crate::spool::{ArchivedFile, Day, IoContext, SpoolError};
 
 /// For each day in the log. One new attribute in the feed puts drift into every file.
 const FILES_NAMED: usize = 20;
@@ -134,7 +134,7 @@ impl Deletion {
         ensure_no_replay_needs(app, date, connection).await?;
         let space = space_of(pack.size);
         let remove = move |app: &App| match app.spool.pack_fingerprint(day) == Some(pack) {
-            true => fs::remove_file(&path).map(|()| true).map_err(failed("remove", &path)),
+            true => fs::remove_file(&path).map(|()| true).context("remove", &path),
             false => Ok(false),
         };
         if run_slice(app, remove).await? {
@@ -162,7 +162,7 @@ impl Deletion {
             } else if let Err(error) = fs::remove_file(&file.path)
                 && error.kind() != ErrorKind::NotFound
             {
-                return Err(failed("remove", &file.path)(error));
+                return Err(error).context("remove", &file.path);
             } else {
                 self.deleted += 1;
                 self.bytes_to_free = self.bytes_to_free.saturating_sub(space_of(file.size));

@@ -14,8 +14,6 @@ mod pack;
 mod round;
 mod slice;
 
-use std::io;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,25 +22,25 @@ use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::db::DbError;
+use crate::db::throttle::Throttle;
 use crate::ingest::recovery::RecoveryError;
 use crate::spool::SpoolError;
 use crate::spool::clock::SteadyClock;
+use crate::util::periodic::{Obstacle, Periodic};
 use crate::util::task::blocking;
 use index::ArchiveIndex;
 use round::Round;
 
 /// Even a match day adds little in this time, so `max_size` is not overshot by much.
 const ROUND_INTERVAL: Duration = Duration::from_mins(15);
-/// Doubled after each round that could not finish, up to the usual interval.
-const FIRST_RETRY: Duration = Duration::from_secs(1);
 /// A clock that is set forward by mistake must not make the whole archive look old.
 const FOLLOW_CLOCK_AFTER: Duration = Duration::from_hours(24);
 
 /// Why a round ended early.
 #[derive(Debug, thiserror::Error)]
 enum Delay {
-    #[error("the inbox has a backlog")]
-    Backlog,
+    #[error(transparent)]
+    Throttle(#[from] Throttle),
     #[error("a command is reading Parsed/")]
     Reader,
     #[error("the database may have lost what the oldest files hold. See `feedkeeper status`")]
@@ -51,14 +49,13 @@ enum Delay {
     Database(#[from] DbError),
     #[error(transparent)]
     Folders(#[from] SpoolError),
+    #[error(transparent)]
+    Recovery(#[from] RecoveryError),
 }
 
-impl From<RecoveryError> for Delay {
-    fn from(error: RecoveryError) -> Self {
-        match error {
-            RecoveryError::Database(error) => error.into(),
-            RecoveryError::Spool(error) => error.into(),
-        }
+impl Obstacle for Delay {
+    fn is_stuck(&self) -> bool {
+        matches!(self, Self::Folders(_) | Self::Recovery(RecoveryError::Spool(_)))
     }
 }
 
@@ -82,27 +79,11 @@ async fn remove_drafts(app: &App) {
 }
 
 async fn run_rounds(app: &App) {
-    let (mut index, mut retry, mut last_delay) =
-        (ArchiveIndex::default(), FIRST_RETRY, String::new());
-    let clock = SteadyClock::new(FOLLOW_CLOCK_AFTER);
+    let (mut index, clock) = (ArchiveIndex::default(), SteadyClock::new(FOLLOW_CLOCK_AFTER));
+    let mut periodic = Periodic::new("retention", ROUND_INTERVAL);
     loop {
         let now = clock.now().min(Timestamp::now());
-        let Err(delay) = Round::new(app, &mut index, now).run().await else {
-            (retry, last_delay) = (FIRST_RETRY, String::new());
-            tokio::time::sleep(ROUND_INTERVAL).await;
-            continue;
-        };
-        let reason = delay.to_string();
-        match delay {
-            _ if reason == last_delay => {}
-            Delay::Folders(_) => tracing::warn!("retention is stuck: {reason}"),
-            _ => tracing::info!("retention waits: {reason}"),
-        }
-        tokio::time::sleep(retry).await;
-        (retry, last_delay) = ((retry * 2).min(ROUND_INTERVAL), reason);
+        let round = Round::new(app, &mut index, now).run().await;
+        periodic.rest(round.map(|()| ROUND_INTERVAL)).await;
     }
-}
-
-fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> SpoolError {
-    move |source| SpoolError::Io { action, path: path.to_owned(), source }
 }

@@ -4,10 +4,9 @@ use std::io;
 
 use jiff::civil::Date;
 
-use super::failed;
 use super::slice::{Pacer, SLICE_FILES};
 use crate::app::App;
-use crate::spool::{Day, Spool, SpoolError};
+use crate::spool::{Day, IoContext, Spool, SpoolError};
 
 /// Room for the pushes that come while a draft is given up.
 const SPARE_BYTES: u64 = 32 << 20;
@@ -21,10 +20,11 @@ pub fn is_due(spool: &Spool, day: Day) -> bool {
 /// Returns how many files have left the day's folder.
 pub fn pack(app: &App, date: Date, pacer: &Pacer) -> Result<usize, SpoolError> {
     let (spool, folder) = (&app.spool, app.spool.day_folder(Day::On(date)));
-    // A draft must not be why pushes are refused. If they are refused already, packing is the cure.
-    let takes_pushes = room_for_pushes(app)? > 0;
+    // A draft must not be why pushes are refused, or cannot be moved. If the disk is that full
+    // already, packing is the cure.
+    let has_room = room_for_pushes(app)? > 0;
     let pace = || {
-        if takes_pushes && room_for_pushes(app).map_err(io::Error::other)? < SPARE_BYTES {
+        if has_room && room_for_pushes(app).map_err(io::Error::other)? < SPARE_BYTES {
             return Err(io::Error::new(
                 io::ErrorKind::StorageFull,
                 "the disk is close to push.min_free",
@@ -32,9 +32,9 @@ pub fn pack(app: &App, date: Date, pacer: &Pacer) -> Result<usize, SpoolError> {
         }
         pacer.pace()
     };
-    pace().map_err(failed("pack", &folder))?;
+    pace().context("pack", &folder)?;
     let mut packing = spool.prepare_pack(date, &pace)?;
-    let next_slice = || pacer.next_slice().map_err(failed("pack", &folder));
+    let next_slice = || pacer.next_slice().context("pack", &folder);
     let parsed_lock = next_slice()?;
     if let Some(first) = packing.unreadable.first() {
         tracing::warn!(
@@ -54,8 +54,8 @@ pub fn pack(app: &App, date: Date, pacer: &Pacer) -> Result<usize, SpoolError> {
     Ok(packing.packed.len())
 }
 
-/// In bytes.
+/// In bytes, on the disk that holds the draft.
 fn room_for_pushes(app: &App) -> Result<u64, SpoolError> {
-    let disk = app.spool.disk()?;
+    let disk = app.spool.parsed_disk()?;
     Ok(disk.free.saturating_sub(app.config.push.min_free_of(disk.total)))
 }

@@ -6,10 +6,13 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Delay, FIRST_RETRY};
+use super::Delay;
 use crate::app::App;
+use crate::db::throttle::Throttle;
+use crate::health::Part;
 use crate::spool::parsed_lock::ParsedLock;
 use crate::spool::{ArchivedFile, SpoolError, until_stopped};
+use crate::util::periodic::Periodic;
 use crate::util::task::blocking;
 
 /// A slice takes a fraction of a second.
@@ -18,8 +21,6 @@ const SLICE_BYTES: u64 = 16 << 20;
 const SLICE_TIME: Duration = Duration::from_millis(200);
 /// Counting a long backlog is work too, so it is not done more often than this for long.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// A worker that keeps up leaves fewer files than this waiting.
-const BACKLOG: usize = 20;
 
 pub fn slices(mut files: &[ArchivedFile]) -> impl Iterator<Item = &[ArchivedFile]> {
     std::iter::from_fn(move || {
@@ -77,7 +78,7 @@ impl Pacer {
     /// Sleeps for as long as the last slice took, and then until `Parsed/` may be changed.
     pub fn next_slice(&self) -> io::Result<ParsedLock> {
         std::thread::sleep(self.slice_began.get().elapsed());
-        let mut wait = FIRST_RETRY;
+        let mut periodic = Periodic::new("retention", LONGEST_WAIT);
         loop {
             until_stopped(&self.stop)()?;
             match yield_to_feed(&self.app) {
@@ -85,25 +86,22 @@ impl Pacer {
                     self.slice_began.set(Instant::now());
                     return Ok(parsed_lock);
                 }
-                Err(delay) if wait == FIRST_RETRY => tracing::info!("retention waits: {delay}"),
-                Err(_) => {}
+                Err(delay) => std::thread::sleep(periodic.pause_after(&delay)),
             }
-            std::thread::sleep(wait);
-            wait = (wait * 2).min(LONGEST_WAIT);
         }
     }
 }
 
 fn yield_to_feed(app: &App) -> Result<ParsedLock, Delay> {
-    // A backlog does not count while the disk is nearly full, since that may be its cause.
+    // Files that wait for room, in the inbox or in `Parsed/`, wait for retention.
     let disk = app.spool.disk()?;
     let has_room = disk.free / 2 >= app.config.push.min_free_of(disk.total);
-    let mut waiting = 0;
-    app.spool.for_each_waiting(|file| {
-        waiting += usize::from(!app.spool.set_aside.contains(&file.name))
-    })?;
-    if has_room && waiting >= BACKLOG {
-        return Err(Delay::Backlog);
+    if has_room && app.health.problem(Part::Archiving).is_none() {
+        let mut waiting = 0;
+        app.spool.for_each_waiting(|file| {
+            waiting += u64::from(!app.spool.set_aside.contains(&file.name))
+        })?;
+        Throttle::verdict(waiting, false).map_or(Ok(()), Err)?;
     }
     ParsedLock::exclusive(&app.spool)?.ok_or(Delay::Reader)
 }

@@ -59,7 +59,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
         for path in &args.from {
             more.add(path)?;
         }
-        let (progress, stop) = (output::count_bar(0), signals::stop_token()?);
+        let (progress, stop) = (output::percent_bar(), signals::stop_token()?);
         Accept { app: &app, more_files: more.found, progress, stop }.run(&request).await?
     };
     if args.json {

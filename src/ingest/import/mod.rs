@@ -1,6 +1,7 @@
 //! Loads files from anywhere, each all or nothing, and leaves them where they are.
 
 mod chunked;
+mod days;
 mod groups;
 mod inputs;
 pub mod sql;
@@ -20,6 +21,7 @@ use crate::spool::parsed_lock::ParsedLock;
 use crate::spool::{Archive, ArchivedFile, arrival, member_label, until_stopped};
 use crate::util::task::blocking;
 
+pub use days::Days;
 pub use groups::Groups;
 pub use inputs::{Input, Inputs};
 

@@ -6,12 +6,12 @@
 //!
 //! Rows are deleted as any other writer would, so the triggers update the backup and history.
 
-pub mod foreign_key;
 mod purged;
 mod sql;
 
 use std::collections::HashSet;
 
+use super::foreign_key;
 use super::hold::Hold;
 use super::scan::{Due, Scan, Times};
 use crate::backup::{self, BackedUpTable, BackupLayout, IdRange};
@@ -94,7 +94,7 @@ impl OddsScan {
         if let Some(table) = backup::lost_tables(connection).await?.pop() {
             return Err(Hold::LostTable(table));
         }
-        foreign_key::check_whole_server(connection).await
+        foreign_key::on_whole_server(connection).await?.map(Hold::ForeignKey).map_or(Ok(()), Err)
     }
 
     pub fn advice(&self, config: &Config) -> Vec<String> {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::sql::{OFFERS, OUTCOMES, PURGED_OUTCOMES, Queries};
+use super::sql::{OFFERS, OUTCOMES, PURGED_OUTCOMES, Queries, referenced_id};
 use crate::catalog::{Table, UT, Value};
 use crate::config::Config;
 use crate::db::{Connection, DbError, Row, migrations};
@@ -21,7 +21,7 @@ impl PurgedOdds {
     ) -> Result<Option<Self>, DbError> {
         let sql = "SELECT rows_removed FROM feedkeeper_purges WHERE name = 'odds'";
         let has_purged = migrations::pending(connection).await? == 0
-            && connection.query_row(sql).await?.count(0) > 0;
+            && connection.first::<u64>(sql).await?.is_some_and(|removed| removed > 0);
         if config.retention.odds_after.is_none() && !has_purged {
             return Ok(None);
         }
@@ -51,7 +51,7 @@ impl PurgedOdds {
         let ids = Vec::from_iter(records.iter().map(|record| Self::outcome_of(table, record)));
         let listed = |ids| format!("SELECT id FROM {PURGED_OUTCOMES} WHERE id IN ({ids})");
         let listed = connection.query_by_ids(&ids, listed).await?;
-        let listed: HashSet<_> = listed.iter().map(|row| row.integer(0)).collect();
+        let listed: HashSet<i64> = listed.into_iter().map(Row::decode).collect::<Result<_, _>>()?;
 
         // An outcome of anything but a match is never purged.
         let sent = missing.iter().map(|outcome| {
@@ -62,14 +62,17 @@ impl PurgedOdds {
             |ids| format!("SELECT id, object, objectFK FROM {OUTCOMES} WHERE id IN ({ids})");
         let matches: HashMap<_, _> = sent
             .chain(connection.query_by_ids(&ids, stored).await?)
-            .map(|row| (row.integer(0), (row.text(1) == "event").then(|| row.integer(2))))
-            .collect();
+            .map(|row| {
+                let (id, object, event): (i64, Value, Value) = row.decode()?;
+                Ok((id, (object.as_text() == Some("event")).then(|| referenced_id(&event))))
+            })
+            .collect::<Result<_, DbError>>()?;
         let has_ended = self.0.has_ended("e");
         let ended = |ids| format!("SELECT id, {has_ended} FROM event e WHERE id IN ({ids})");
         let events = Vec::from_iter(matches.values().flatten().copied());
         let events = connection.query_by_ids(&events, ended).await?;
-        let events: HashMap<_, _> =
-            events.iter().map(|it| (it.integer(0), it.integer(1) != 0)).collect();
+        let events: HashMap<i64, Option<bool>> =
+            events.into_iter().map(Row::decode).collect::<Result<_, _>>()?;
 
         let is_purged = |record: &Record, outcome: &i64| {
             let ut = record.values[UT].as_ref().and_then(Value::as_text);
@@ -77,7 +80,7 @@ impl PurgedOdds {
             listed.contains(outcome)
                 || match matches.get(outcome) {
                     Some(None) => false,
-                    Some(Some(event)) => events.get(event).copied().unwrap_or(is_old),
+                    Some(Some(event)) => events.get(event).map_or(is_old, |it| *it == Some(true)),
                     None => is_old,
                 }
         };

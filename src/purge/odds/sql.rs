@@ -105,7 +105,7 @@ impl Queries {
              WHERE {among} AND e.id IS NULL AND (r.ut IS NULL OR NOT {})",
             self.is_old("r.ut")
         );
-        ids(connection, &sql).await
+        connection.all(&sql).await
     }
 
     pub async fn expired_entries(
@@ -117,7 +117,7 @@ impl Queries {
         let sql = format!(
             "SELECT r.id FROM {PURGED_OUTCOMES} r WHERE {among} AND r.purged_at < {before} ORDER BY 1"
         );
-        ids(connection, &sql).await
+        connection.all(&sql).await
     }
 
     /// The joins that give the row `outcome` its match `e`, and the condition for an old orphan.
@@ -173,11 +173,17 @@ async fn read_candidates(
     connection: &mut Connection,
     sql: &str,
 ) -> Result<Vec<Candidate>, DbError> {
-    let rows = connection.query(sql).await?.into_iter().map(|row| Candidate {
-        id: row.integer(0),
-        orphan_outcome: (*row.value(1) != Value::Null).then(|| row.integer(1)),
-    });
-    Ok(rows.collect())
+    let rows = connection.all::<(i64, Value)>(sql).await?.into_iter();
+    let candidate = |(id, outcome)| Candidate {
+        id,
+        orphan_outcome: (outcome != Value::Null).then(|| referenced_id(&outcome)),
+    };
+    Ok(rows.map(candidate).collect())
+}
+
+/// The id in a column such as `objectFK`, which a site may have given any type. 0 refers to nothing.
+pub fn referenced_id(value: &Value) -> i64 {
+    value.as_integer().or_else(|| value.to_string().parse().ok()).unwrap_or(0)
 }
 
 /// Locks the rows, and returns their ids. Rows that a site has locked wait for the next round.
@@ -191,7 +197,7 @@ pub async fn lock(
     // With a lock wait of 0, MariaDB rolls the transaction back at a row that it should skip.
     let setting = "SET STATEMENT innodb_lock_wait_timeout = 1 FOR ";
     let sql = if connection.is_mariadb() { format!("{setting}{sql}") } else { sql };
-    ids(connection, &sql).await
+    connection.all(&sql).await
 }
 
 /// Deletes the rows, with what our own tables hold about them.
@@ -223,8 +229,4 @@ pub async fn are_offers_indexed(connection: &mut Connection) -> Result<bool, DbE
          WHERE NOT i.partial AND c.seqno = 0 AND lower(c.name) = 'outcomefk'",
     );
     Ok(!connection.query(sql).await?.is_empty())
-}
-
-async fn ids(connection: &mut Connection, sql: &str) -> Result<Vec<i64>, DbError> {
-    Ok(connection.query(sql).await?.iter().map(|row| row.integer(0)).collect())
 }

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tokio_util::sync::CancellationToken;
 
 use crate::db::Connection;
 use crate::ingest::loader::{LoadError, Source};
 use crate::ingest::queue::{Applied, batches};
 use crate::spool::parsed_lock::ParsedLock;
-use crate::spool::{ArchivedFile, Day, DayListing, InboxFile, Spool, SpoolError, until_stopped};
+use crate::spool::{ArchivedFile, Day, DayListing, InboxFile, Spool, SpoolError};
 use crate::util::task::blocking;
 
 pub struct Archive {
@@ -43,36 +42,18 @@ impl Archive {
         .await
     }
 
-    pub async fn days(&self) -> Result<Vec<Day>, SpoolError> {
+    /// The days to which a file can still be moved.
+    pub async fn open_days(&self) -> Result<Vec<Day>, SpoolError> {
         let spool = Arc::clone(&self.spool);
-        blocking(move || spool.archived_days()).await
+        let days = blocking(move || spool.archived_days()).await?;
+        Ok(days.into_iter().filter(|day| *day >= self.first_open_day).collect())
     }
 
-    pub fn is_open(&self, day: Day) -> bool {
-        day >= self.first_open_day
-    }
-
-    /// Leaves out packed files, which could only be counted by reading them.
-    pub async fn count(&self) -> Result<u64, SpoolError> {
-        let spool = Arc::clone(&self.spool);
-        let count = move |day| Ok(spool.loose_files(day)?.len() as u64);
-        let days = self.days().await?;
-        blocking(move || days.into_iter().map(count).sum()).await
-    }
-
-    /// All of a day's files.
-    pub async fn list(
-        &mut self,
-        day: Day,
-        stop: &CancellationToken,
-    ) -> Result<DayListing, SpoolError> {
-        let (spool, stop) = (Arc::clone(&self.spool), stop.clone());
-        let listing = blocking(move || spool.archived(day, &until_stopped(&stop))).await?;
-        if self.is_open(day) {
+    pub fn mark_seen(&mut self, day: Day, listing: &DayListing) {
+        if day >= self.first_open_day {
             let files = listing.files.iter().chain(&listing.duplicates);
             self.seen.extend(files.map(|file| file.path.clone()));
         }
-        Ok(listing)
     }
 
     /// The files that an open day has gained since they were last returned, in arrival order.

@@ -91,8 +91,8 @@ async fn bad_records(loader: &mut Loader, file: &ErrorFile) -> Result<Option<u64
             let mut transaction = loader.begin_job(&job, loader.lock_wait()).await?;
             let written = transaction.write_job(&job).await;
             transaction.roll_back(written).await
-        };
-        let tried = tried.await;
+        }
+        .await;
         loader.connection.yield_to_writers().await;
         let failure = match tried {
             Ok(it) => return Ok(Some(it.skipped.faults().flat_map(Fault::all).count() as u64)),

@@ -8,7 +8,7 @@ use super::sql::{self, Page};
 use super::{CompareError, Options, Side, values};
 use crate::catalog::{COMMON_COLUMNS, Catalog, ID, Kind, Limit, Table, UT, Value};
 use crate::db::Row;
-use crate::db::live_schema::{self, LiveColumn, LiveTable};
+use crate::db::live_schema::{LiveColumn, LiveTable};
 use crate::util::text::shortened;
 
 /// Also the length of an IN list, which MariaDB handles slowly from 1,000 on.
@@ -64,15 +64,15 @@ pub(super) async fn compare(
     let mut next = Some(i64::MIN);
     while let Some(id) = next {
         let ours = here.page(table, &names, Page::From { id, rows: size }).await?;
-        let ids: Vec<_> = ours.iter().map(|row| row.integer(ID)).collect();
+        let ids: Vec<_> = ours.iter().map(|(id, _)| *id).collect();
         let page = if options.partial { Page::Ids(&ids) } else { Page::From { id, rows: size } };
         let theirs = there.page(table, &names, page).await?;
         // Beyond the end of a full page, that side may have rows that were not read.
-        let ends = [&ours, &theirs].map(|rows| rows.get(size - 1).map(|row| row.integer(ID)));
+        let ends = [&ours, &theirs].map(|rows| rows.get(size - 1).map(|(id, _)| *id));
         let end = ends.into_iter().flatten().min();
         let mut rows = BTreeMap::<i64, [Option<&Row>; 2]>::new();
         for (side, page) in [&ours, &theirs].into_iter().enumerate() {
-            page.iter().for_each(|row| rows.entry(row.integer(ID)).or_default()[side] = Some(row));
+            page.iter().for_each(|(id, row)| rows.entry(*id).or_default()[side] = Some(row));
         }
         for (id, rows) in rows.range(..=end.unwrap_or(i64::MAX)) {
             report.add(*id, *rows, &pairs, options);
@@ -115,14 +115,13 @@ impl Side {
         table: &Table,
         columns: &[&str],
         page: Page<'_>,
-    ) -> Result<Vec<Row>, CompareError> {
-        let rows = if self.table(table).is_some() {
-            sql::rows(&mut self.connection, &table.name, columns, page).await
-        } else {
-            // Any query keeps the connection from being dropped as idle.
-            live_schema::table_exists(&mut self.connection, &table.name).await.map(|_| Vec::new())
-        };
-        rows.map_err(|source| CompareError::Database { database: self.name.clone(), source })
+    ) -> Result<Vec<(i64, Row)>, CompareError> {
+        if self.table(table).is_none() {
+            return Ok(Vec::new());
+        }
+        let rows = sql::rows(&mut self.connection, &table.name, columns, page).await;
+        rows.and_then(|rows| rows.into_iter().map(|row| Ok((row.get(ID)?, row))).collect())
+            .map_err(|source| CompareError::Database { database: self.name.clone(), source })
     }
 }
 
@@ -140,7 +139,8 @@ impl TableReport {
     ) {
         // Use the later `ut`, so that a row which only one side has updated is filtered by that
         // update.
-        let changed = rows.iter().flatten().map(|row| row.text(UT)).max().unwrap_or("");
+        let changed =
+            rows.iter().flatten().filter_map(|row| row.value(UT).as_text()).max().unwrap_or("");
         if options.since.as_deref().is_some_and(|since| changed < since)
             || options.until.as_deref().is_some_and(|until| changed >= until)
         {

@@ -21,7 +21,7 @@ use crate::db::{Connection, setup};
 use crate::feed::GZIP_MAGIC;
 use crate::feed::{ReadError, Unpacked};
 use crate::ingest::queue::{self, QueueError};
-use crate::spool::{Fingerprint, Spool, SpoolError};
+use crate::spool::{Fingerprint, IoContext, Spool, SpoolError};
 use crate::store::arrivals;
 use crate::util::task::blocking;
 
@@ -66,11 +66,11 @@ async fn finish_loaded(
 ) -> Result<(), QueueError> {
     for batch in queue::reconcile(connection, spool, node).await?.1 {
         let spool = Arc::clone(spool);
-        let moving = blocking(move || {
+        blocking(move || {
             batch.files.iter().try_for_each(|(file, read)| spool.archive(file, read).map(drop))?;
             spool.sync_moves()
-        });
-        moving.await?;
+        })
+        .await?;
     }
     Ok(())
 }
@@ -126,14 +126,14 @@ fn unpack_all(spool: &Spool, max_size: u64) -> Result<Vec<String>, SpoolError> {
     let mut damaged = Vec::new();
     for file in spool.waiting()? {
         let path = spool.inbox_path(&file.name);
-        let read = Fingerprint::of(&path.metadata().map_err(failed("read", &path))?);
+        let read = Fingerprint::of(&path.metadata().context("read", &path)?);
         match unpack(&path, max_size).map_err(ReadError::from) {
             Ok(()) => {}
             Err(ReadError::Fault(fault)) => {
                 spool.reject(&file, &read, &fault.reason())?;
                 damaged.push(file.name);
             }
-            Err(ReadError::Io(error)) => return Err(failed("unpack", &path)(error)),
+            Err(ReadError::Io(error)) => return Err(error).context("unpack", &path),
         }
     }
     spool.sync_moves()?;
@@ -164,12 +164,8 @@ fn unpack(path: &Path, max_size: u64) -> io::Result<()> {
 fn rename_all(spool: &Spool, rows: &[Listed]) -> Result<(), SpoolError> {
     for row in rows {
         let (from, to) = (spool.inbox_path(&row.file_name), spool.inbox_path(&kit_name(row.id)));
-        fs::rename(&from, &to).map_err(failed("rename", &from))?;
+        fs::rename(&from, &to).context("rename", &from)?;
     }
     let inbox = spool.inbox_path("");
-    File::open(&inbox).and_then(|folder| folder.sync_all()).map_err(failed("sync", &inbox))
-}
-
-fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> SpoolError {
-    move |source| SpoolError::Io { action, path: path.to_owned(), source }
+    File::open(&inbox).and_then(|folder| folder.sync_all()).context("sync", &inbox)
 }

@@ -5,7 +5,7 @@ use crate::db::saved_xml::{ROWS_PER_STATEMENT, belongs_to};
 use crate::db::{Connection, DbError};
 
 pub async fn highest_id(connection: &mut Connection) -> Result<i64, DbError> {
-    Ok(connection.query_row("SELECT MAX(id) FROM saved_xml").await?.integer(0))
+    Ok(connection.one::<Option<i64>>("SELECT MAX(id) FROM saved_xml").await?.unwrap_or(0))
 }
 
 /// Replaces the node's rows by one for each name, with ids from `first` on.
@@ -41,7 +41,7 @@ pub async fn release(connection: &mut Connection, node: &str) -> Result<u64, DbE
          SELECT COUNT(*) FROM saved_xml WHERE node IS NOT NULL",
         belongs_to(connection, node)
     );
-    Ok(connection.transact(&sql).await?.first().map_or(0, |row| row.count(0)))
+    connection.transact(&sql).await?.first().map_or(Ok(0), |row| row.get(0))
 }
 
 /// Call it once the files have the kit's names.

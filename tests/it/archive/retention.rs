@@ -96,7 +96,7 @@ fn retention_pauses_during_backlog() {
     daemon.terminate();
     let plain = archive(&daemon, &days_ago(5), sport(1));
     daemon.start();
-    wait_for_log(&daemon, "the inbox has a backlog");
+    wait_for_log(&daemon, "retention waits: files are waiting to be loaded");
     assert!(plain.exists());
 
     proxy.restore();

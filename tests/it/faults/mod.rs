@@ -7,6 +7,7 @@ mod crashes;
 mod disk;
 mod inject;
 mod oracle;
+mod parsed_disk;
 mod peak;
 mod provider;
 mod restore;

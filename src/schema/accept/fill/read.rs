@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use super::{Fill, ROWS_PER_TRANSACTION};
 use crate::catalog::{ID, Value};
-use crate::ingest::import::{Groups, Input, list_archive};
+use crate::ingest::import::{Days, Groups, Input, list_archive};
 use crate::ingest::loader::{LoadError, Piece, Pieces, Source};
+use crate::spool::period::Period;
 use crate::spool::{ArchivedFile, arrival};
 
 /// Bounds the rows that wait for a transaction when they hold long text, such as images.
@@ -16,33 +17,30 @@ const PENDING_BYTES: usize = 4 << 20;
 impl Fill<'_> {
     pub(super) async fn read_everything(&mut self) -> Result<(), LoadError> {
         let accept = self.accept;
-        let archived = self.archive.count().await?;
-        accept.progress.reset();
+        let mut days =
+            Days::start(&accept.app.spool, Period::default(), &accept.progress, &accept.stop)
+                .await?;
         accept.progress.set_message("Reading files");
-        accept.progress.set_length(archived);
         let mut next_arrival = arrival::long_before(Timestamp::now());
         for input in accept.more_files.iter().cloned() {
             let mut files = match input {
-                Input::Files(files) => {
-                    accept.progress.inc_length(files.len() as u64);
-                    files
-                }
+                Input::Files(files) => files,
                 Input::Archive(path) => match list_archive(&path, &accept.stop).await {
                     Ok(archive) => archive.files,
                     Err(error) => self.note_damaged_archive(&path, error).map(|()| vec![])?,
                 },
             };
+            accept.progress.inc_length(files.iter().map(|file| file.size).sum());
             arrival::set_for_imported(&mut files, &mut next_arrival);
             self.read_archived(files).await?;
         }
-        for day in self.archive.days().await? {
-            let listing = self.archive.list(day, &accept.stop);
-            let listing = listing.await?;
-            if let Some((error, pack)) = listing.pack_error.zip(accept.app.spool.pack_path(day)) {
-                self.note_damaged_archive(&pack, LoadError::from_reading(&pack, error))?;
-            }
+        while let Some((day, listing)) =
+            days.next(|pack, error| self.note_damaged_archive(pack, error)).await?
+        {
+            self.archive.mark_seen(day, &listing);
             self.read_archived(listing.files).await?;
         }
+        self.is_interrupted();
         if let Some(loader) = &mut self.row_loader {
             let unmoved = self.archive.unmoved(&mut loader.connection).await?;
             self.catch_up(unmoved).await?;
@@ -64,35 +62,26 @@ impl Fill<'_> {
     }
 
     async fn read_archived(&mut self, files: Vec<ArchivedFile>) -> Result<(), LoadError> {
-        let packed = files.iter().filter(|file| file.packed.is_some()).count();
-        self.accept.progress.inc_length(packed as u64);
         let mut groups = Groups::new(files, &self.accept.stop);
         while let Some(sources) = groups.next().await? {
-            self.read_sources(&sources).await?;
-        }
-        self.is_interrupted();
-        Ok(())
-    }
-
-    async fn read_sources(&mut self, sources: &[Source]) -> Result<(), LoadError> {
-        for source in sources {
-            if self.read_file(source).await? {
-                self.tally.files += 1;
-                self.accept.progress.inc(self.row_loader.is_some().into());
+            for source in &sources {
+                if self.read_file(source).await? {
+                    self.tally.files += 1;
+                    // While catching up, the bar counts the values that are written.
+                    self.accept.progress.inc(self.row_loader.as_ref().map_or(0, |_| source.size()));
+                }
             }
         }
+        self.is_interrupted();
         Ok(())
     }
 
     /// Reads all that was committed before `unmoved` was listed, and has not been read yet.
     pub(super) async fn catch_up(&mut self, mut unmoved: Vec<Source>) -> Result<(), LoadError> {
         loop {
-            for day in self.archive.days().await? {
-                if self.archive.is_open(day) {
-                    let unseen = self.archive.unseen(day);
-                    let unseen = unseen.await?;
-                    self.read_archived(unseen).await?;
-                }
+            for day in self.archive.open_days().await? {
+                let unseen = self.archive.unseen(day).await?;
+                self.read_archived(unseen).await?;
             }
             let mut read = 0;
             while read < unmoved.len() && self.read_file(&unmoved[read]).await? {

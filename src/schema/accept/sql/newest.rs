@@ -4,7 +4,7 @@
 use crate::catalog::{TableId, Value};
 use crate::db::dialect::list;
 use crate::db::scratch::Scratch;
-use crate::db::{DbError, Engine};
+use crate::db::{DbError, Engine, Row};
 use crate::feed::Record;
 use crate::store::{Position, Version};
 
@@ -67,19 +67,17 @@ impl NewestValues {
              FROM newest WHERE tab = {table} AND id >= {first_id} ORDER BY id LIMIT {rows}) \
              ORDER BY id, col"
         );
-        let rows = self.scratch.query(&sql).await?;
-        let cells = rows.iter().map(|row| Cell {
-            id: row.integer(0),
-            column: row.count(1) as usize,
-            value: row.value(2).clone(),
-        });
-        Ok(cells.collect())
+        let cell = |row: Row| {
+            let (id, column, value): (i64, u64, Value) = row.decode()?;
+            Ok(Cell { id, column: column as usize, value })
+        };
+        self.scratch.query(&sql).await?.into_iter().map(cell).collect()
     }
 
     pub async fn cells(&mut self) -> Result<u64, DbError> {
         self.flush().await?;
         let rows = self.scratch.query("SELECT COUNT(*) FROM newest").await?;
-        Ok(rows.first().map_or(0, |row| row.count(0)))
+        rows.first().map_or(Ok(0), |row| row.get(0))
     }
 
     async fn flush(&mut self) -> Result<(), DbError> {

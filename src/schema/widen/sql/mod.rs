@@ -53,8 +53,10 @@ pub async fn plan(connection: &mut Connection) -> Result<Plan, DbError> {
             continue;
         }
         let table = name(&declared.name);
-        let shown = connection.query_row(&format!("SHOW CREATE TABLE {table}")).await?;
-        let mut clauses = clauses(shown.text(1), live, &columns);
+        // For a view, the answer has two more columns.
+        let shown = connection.query(&format!("SHOW CREATE TABLE {table}")).await?;
+        let shown: String = shown.into_iter().next().unwrap_or_default().get(1)?;
+        let mut clauses = clauses(&shown, live, &columns);
         if outdated.contains(&declared.name) {
             clauses.push("ENGINE=InnoDB, ROW_FORMAT=DYNAMIC".into());
         }
@@ -66,11 +68,11 @@ pub async fn plan(connection: &mut Connection) -> Result<Plan, DbError> {
 
 /// The plan as a file for the mysql client, which does what [`apply`] does.
 pub async fn script(connection: &mut Connection, plan: &Plan) -> Result<String, DbError> {
-    let zone = connection.query_row("SELECT @@session.time_zone").await?;
+    let zone: String = connection.one("SELECT @@session.time_zone").await?;
     let settings = [
         "SET NAMES utf8mb4".to_owned(),
         SQL_MODE.to_owned(),
-        format!("SET SESSION time_zone = {}", connection.text(zone.text(0))),
+        format!("SET SESSION time_zone = {}", connection.text(&zone)),
         "SET SESSION lock_wait_timeout = 1".to_owned(),
     ];
     let alters = plan.tables.iter().map(|table| format!("\n{}", table.sql));
@@ -111,12 +113,12 @@ async fn tied_columns(connection: &mut Connection) -> Result<BTreeSet<String>, D
                SELECT CONCAT(referenced_table_name, '.', referenced_column_name) \
                FROM information_schema.key_column_usage \
                WHERE table_schema = DATABASE() AND referenced_table_schema = DATABASE()";
-    Ok(connection.query(sql).await?.iter().map(|row| row.text(0).to_owned()).collect())
+    Ok(connection.all::<String>(sql).await?.into_iter().collect())
 }
 
 /// Tables whose engine or row format allows only short keys.
 async fn outdated_storage(connection: &mut Connection) -> Result<BTreeSet<String>, DbError> {
     let sql = "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() \
                AND (engine <> 'InnoDB' OR row_format IN ('Compact', 'Redundant'))";
-    Ok(connection.query(sql).await?.iter().map(|row| row.text(0).to_owned()).collect())
+    Ok(connection.all::<String>(sql).await?.into_iter().collect())
 }

@@ -1,21 +1,21 @@
 //! Finds a customer's foreign key to the odds. It would refuse a purge, or cascade it into the
 //! customer's own rows.
 
-use crate::db::Connection;
-use crate::purge::hold::Hold;
+use crate::db::{Connection, DbError};
 use crate::util::text::printable;
 
 /// Quick enough for each slice.
-pub async fn check_own_database(connection: &mut Connection) -> Result<(), Hold> {
-    check(connection, "constraint_schema = DATABASE()").await
+pub async fn in_own_database(connection: &mut Connection) -> Result<Option<String>, DbError> {
+    find(connection, "constraint_schema = DATABASE()").await
 }
 
 /// Slow on a MariaDB with many databases, since it opens every table.
-pub async fn check_whole_server(connection: &mut Connection) -> Result<(), Hold> {
-    check(connection, "1 = 1").await
+pub async fn on_whole_server(connection: &mut Connection) -> Result<Option<String>, DbError> {
+    find(connection, "1 = 1").await
 }
 
-async fn check(connection: &mut Connection, schemas: &str) -> Result<(), Hold> {
+/// The name of the table that has the key.
+async fn find(connection: &mut Connection, schemas: &str) -> Result<Option<String>, DbError> {
     let sql = connection.engine().either(
         format!(
             "SELECT CONCAT(constraint_schema, '.', table_name) \
@@ -27,6 +27,5 @@ async fn check(connection: &mut Connection, schemas: &str) -> Result<(), Hold> {
          WHERE t.type = 'table' AND lower(k.`table`) IN ('outcome', 'bettingoffer')"
             .into(),
     );
-    let found = connection.query(&sql).await?;
-    found.first().map_or(Ok(()), |row| Err(Hold::ForeignKey(printable(row.text(0)))))
+    Ok(connection.first::<String>(&sql).await?.map(|table| printable(&table)))
 }
