@@ -136,11 +136,3 @@ pub fn parse_time(app: &App, text: &str) -> Result<Timestamp, BackupError> {
 pub(super) fn moment(app: &App, time: Timestamp) -> Moment {
     Moment::of(time, &app.config.feed.time_zone)
 }
-
-impl Moment {
-    pub fn of(time: Timestamp, feed_zone: &TimeZone) -> Self {
-        let written =
-            |zone: &TimeZone| zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string();
-        Self { in_feed_zone: written(feed_zone), in_utc: written(&TimeZone::UTC) }
-    }
-}

@@ -22,15 +22,14 @@ use super::sql::{BackedUpTable, BackupLayout};
 use super::{BackupError, run_step};
 use crate::app::App;
 use crate::db::Connection;
-
-/// From 1,000 on, MariaDB turns an IN list into a slower subquery.
-const ROWS_PER_DELETE: usize = 999;
+use crate::db::dialect::IDS_PER_SELECT;
 
 /// An archive that is on disk, and whose rows are still in history too.
 pub struct Archive {
     pub rows: u64,
     path: PathBuf,
     cut: Moment,
+    written_at: Timestamp,
     backed_up_tables: Vec<BackedUpTable>,
 }
 
@@ -60,7 +59,13 @@ impl Archive {
         let layout = BackupLayout::read(connection, &app.config).await?;
         let backed_up_tables = with_history(&layout, tables)?.into_iter().cloned().collect();
         let path = std::path::absolute(path).map_err(|source| archive_error(path, source))?;
-        let mut archive = Self { rows: 0, path, cut: moment(app, before), backed_up_tables };
+        let mut archive = Self {
+            rows: 0,
+            path,
+            cut: moment(app, before),
+            written_at: Timestamp::MIN,
+            backed_up_tables,
+        };
         let (path, failed) = (&archive.path, |source| archive_error(&archive.path, source));
         if path.exists() {
             return Err(failed(io::ErrorKind::AlreadyExists.into()));
@@ -95,7 +100,7 @@ impl Archive {
             draft.persist_noclobber(path).map_err(|refusal| failed(refusal.error))?;
             File::open(folder).and_then(|folder| folder.sync_all()).map_err(failed)?;
         }
-        Ok(archive)
+        Ok(Self { written_at: Timestamp::now(), ..archive })
     }
 
     /// Deletes from history what the file holds.
@@ -110,7 +115,7 @@ impl Archive {
         let mut lines = BufReader::new(content).lines().map(read);
         progress.set_message("pruning");
         loop {
-            let lines: io::Result<Vec<_>> = lines.by_ref().take(ROWS_PER_DELETE).collect();
+            let lines: io::Result<Vec<_>> = lines.by_ref().take(IDS_PER_SELECT).collect();
             let lines = lines.map_err(failed)?;
             if lines.is_empty() {
                 return Ok(());
@@ -120,9 +125,16 @@ impl Archive {
                 let versions: Vec<_> = own.map(|line| line.row.history_id).collect();
                 if !versions.is_empty() {
                     let step = async |connection: &mut Connection| {
-                        history::prune(connection, backed_up, &versions, &self.cut).await
+                        history::delete(
+                            connection,
+                            backed_up,
+                            &versions,
+                            self.written_at,
+                            &self.cut,
+                        )
+                        .await
                     };
-                    run_step(connection, step).await?;
+                    run_step(connection, async |it| it.transaction(step).await).await?;
                 }
             }
             progress.inc(lines.len() as u64);

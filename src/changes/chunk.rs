@@ -1,4 +1,4 @@
-//! The body of a stored row: a line of JSON with the names, and then an array for each entry.
+//! A stored row. Its body is a line of JSON with the names, and then an array for each entry.
 //!
 //! Naming each column once makes an entry a third as large as the one that readers get.
 
@@ -6,15 +6,37 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value as Json;
 
-use super::sql::Header;
 use super::{Change, Cursor, Entry, Filter};
 use crate::catalog::{COMMON_COLUMNS, Column, Limit, Table, Value};
 
 /// Longer values, such as logos, are left out.
 const MAX_VALUE_BYTES: usize = 4096;
+
+/// A row without its body.
+#[derive(Debug, Default)]
+pub(super) struct Header {
+    /// The cursor of its last entry.
+    pub end: Cursor,
+    pub entries: i64,
+    pub written_at: Timestamp,
+    pub bytes: usize,
+    pub tables: String,
+}
+
+impl Header {
+    /// The number before its first entry.
+    pub fn start(&self) -> i64 {
+        self.end.seq - self.entries
+    }
+
+    pub fn may_pass(&self, filter: &Filter) -> bool {
+        self.tables.split(',').any(|table| filter.admits_table(table))
+    }
+}
 
 #[derive(Default, Serialize, Deserialize)]
 struct Names {

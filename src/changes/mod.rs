@@ -30,5 +30,5 @@ pub use entry::{Entry, Filter};
 pub use error::{Missed, ReadError, Reason};
 pub use purge::run as run_purge;
 pub use read::{Limits, Log, Page, head, newest};
-pub use reader::Reader;
+pub use reader::LogReader;
 pub use tail::Tail;

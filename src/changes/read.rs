@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::sql::{self, Bounds, HEADERS_PER_READ, Header};
+use super::chunk::Header;
+use super::sql::{self, Bounds, HEADERS_PER_READ};
 use super::{After, Cursor, Entry, Filter, Missed, ReadError, Reason, chunk, settings};
 use crate::catalog::Catalog;
 use crate::db::{Connection, Database, DbError, SharedConnection, live_schema, migrations};
@@ -125,7 +126,7 @@ pub async fn newest(
         wanted.reverse();
         let mut older = Vec::new();
         for (header, body) in wanted.iter().zip(sql::bodies(connection, &wanted).await?) {
-            for entry in chunk::entries(header, body.text(0), 0, filter).map_err(sql::damaged)? {
+            for entry in chunk::entries(header, &body, 0, filter).map_err(sql::damaged)? {
                 older.push(entry.map_err(sql::damaged)?);
             }
             searched += header.bytes;
@@ -173,9 +174,7 @@ async fn page(
     let everything = Filter::default();
     let (wanted, last) = within_budget(&headers, filter);
     for (header, body) in wanted.iter().zip(sql::bodies(connection, &wanted).await?) {
-        for entry in
-            chunk::entries(header, body.text(0), range.0, &everything).map_err(sql::damaged)?
-        {
+        for entry in chunk::entries(header, &body, range.0, &everything).map_err(sql::damaged)? {
             if page.is_full(limits) {
                 return Ok(page);
             }

@@ -8,14 +8,14 @@ use tokio::time::{Instant, timeout_at};
 use super::tail::Window;
 use super::{After, Cursor, Filter, Limits, Page, ReadError, Tail};
 
-pub struct Reader {
+pub struct LogReader {
     tail: Arc<Tail>,
     window: watch::Receiver<Result<Window, ReadError>>,
     after: After,
     filter: Filter,
 }
 
-impl Reader {
+impl LogReader {
     /// Its first page has all that was committed before this call.
     pub async fn open(tail: &Arc<Tail>, after: After, filter: Filter) -> Result<Self, ReadError> {
         let (max_readers, window) = (tail.app.config.admin.max_readers, tail.window.subscribe());
@@ -99,7 +99,7 @@ impl Reader {
     }
 }
 
-impl Drop for Reader {
+impl Drop for LogReader {
     fn drop(&mut self) {
         self.tail.app.metrics.change_readers.dec();
     }

@@ -88,10 +88,10 @@ pub(super) async fn keep(
 
 async fn read(connection: &mut Connection) -> Result<BTreeMap<String, Setting>, DbError> {
     let sql = "SELECT node, table_names, keep_ms FROM feedkeeper_change_settings";
-    let rows = connection.query(sql).await?;
-    let settings = rows.iter().map(|row| {
-        let tables = row.text(1).lines().map(str::to_owned).collect();
-        (row.text(0).to_owned(), Setting { tables, keep: Duration::from_millis(row.count(2)) })
+    let rows = connection.all::<(String, String, u64)>(sql).await?;
+    let settings = rows.into_iter().map(|(node, tables, keep_ms)| {
+        let tables = tables.lines().map(str::to_owned).collect();
+        (node, Setting { tables, keep: Duration::from_millis(keep_ms) })
     });
     Ok(settings.collect())
 }

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-
-use super::chunk::Chunk;
+use super::chunk::{Chunk, Header};
 use super::{Cursor, Filter};
 use crate::db::dialect::list;
 use crate::db::{Connection, DbError, Engine, Row};
@@ -13,17 +11,6 @@ pub(super) const LOG: &str = "feedkeeper_change_log";
 /// How many rows one page looks at.
 pub(super) const HEADERS_PER_READ: usize = 256;
 const HEADER: &str = "seq, tag, entries, written_at, bytes, table_names";
-
-/// A row without its body.
-#[derive(Debug, Default)]
-pub(super) struct Header {
-    /// The cursor of its last entry.
-    pub end: Cursor,
-    pub entries: i64,
-    pub written_at: Timestamp,
-    pub bytes: usize,
-    tables: String,
-}
 
 /// What one snapshot says of the whole log, and of one place in it.
 #[derive(Default)]
@@ -37,25 +24,9 @@ pub(super) struct Bounds {
     pub next_reset: Option<Cursor>,
 }
 
-impl Header {
-    fn of(row: &Row) -> Self {
-        Self {
-            end: Cursor { seq: row.integer(0), tag: row.integer(1) },
-            entries: row.integer(2),
-            written_at: row.time(3).unwrap_or_default(),
-            bytes: row.count(4) as usize,
-            tables: row.text(5).to_owned(),
-        }
-    }
-
-    /// The number before its first entry.
-    pub fn start(&self) -> i64 {
-        self.end.seq - self.entries
-    }
-
-    pub fn may_pass(&self, filter: &Filter) -> bool {
-        self.tables.split(',').any(|table| filter.admits_table(table))
-    }
+fn header(row: Row) -> Result<Header, DbError> {
+    let (seq, tag, entries, written_at, bytes, tables): (_, _, _, _, u64, _) = row.decode()?;
+    Ok(Header { end: Cursor { seq, tag }, entries, written_at, bytes: bytes as usize, tables })
 }
 
 pub(super) fn damaged(error: serde_json::Error) -> DbError {
@@ -65,7 +36,7 @@ pub(super) fn damaged(error: serde_json::Error) -> DbError {
 }
 
 pub(super) async fn last_seq(connection: &mut Connection) -> Result<i64, DbError> {
-    Ok(connection.query_row(&format!("SELECT MAX(seq) FROM {LOG}")).await?.integer(0))
+    connection.one(&format!("SELECT COALESCE(MAX(seq), 0) FROM {LOG}")).await
 }
 
 /// The statements that store `chunk`, whose last entry gets the number `seq`.
@@ -112,9 +83,11 @@ pub(super) async fn bounds(connection: &mut Connection, seq: i64) -> Result<Boun
         "SELECT 0, 0, 0, 0, 0, '', 'on' FROM feedkeeper_change_settings WHERE node = ''".into(),
     ];
     let mut bounds = Bounds::default();
-    for row in connection.query(&sql.concat()).await? {
-        let header = Header::of(&row);
-        match row.text(6) {
+    for mut row in connection.query(&sql.concat()).await? {
+        let label: String = row.get(6)?;
+        row.0.pop();
+        let header = header(row)?;
+        match label.as_str() {
             "floor" => bounds.floor = header.start(),
             "head" => bounds.head = header.end,
             "containing" => bounds.containing = Some(header),
@@ -141,8 +114,8 @@ async fn last_where(
     connection: &mut Connection,
     condition: &str,
 ) -> Result<Option<Cursor>, DbError> {
-    let sql = format!("SELECT {HEADER} FROM {LOG} WHERE {condition} ORDER BY seq DESC LIMIT 1");
-    Ok(connection.query(&sql).await?.first().map(|row| Header::of(row).end))
+    let sql = format!("SELECT seq, tag FROM {LOG} WHERE {condition} ORDER BY seq DESC LIMIT 1");
+    Ok(connection.first(&sql).await?.map(|(seq, tag)| Cursor { seq, tag }))
 }
 
 /// The first rows in `order` that end between two numbers and have one of the filter's matches.
@@ -162,17 +135,17 @@ pub(super) async fn headers(
             list(matches)
         ),
     };
-    Ok(connection.query(&sql).await?.iter().map(Header::of).collect())
+    connection.query(&sql).await?.into_iter().map(header).collect()
 }
 
 /// The bodies of these rows, oldest first.
 pub(super) async fn bodies(
     connection: &mut Connection,
     headers: &[&Header],
-) -> Result<Vec<Row>, DbError> {
+) -> Result<Vec<String>, DbError> {
     if headers.is_empty() {
         return Ok(Vec::new());
     }
     let ends = list(headers.iter().map(|header| header.end.seq));
-    connection.query(&format!("SELECT body FROM {LOG} WHERE seq IN ({ends}) ORDER BY seq")).await
+    connection.all(&format!("SELECT body FROM {LOG} WHERE seq IN ({ends}) ORDER BY seq")).await
 }

@@ -45,13 +45,12 @@ pub fn create_table(engine: Engine, table: &Table) -> Vec<String> {
 
 /// A nullable column. Text is utf8mb4 even in a kit's table, whose default is narrower.
 pub fn add_column(engine: Engine, table: &str, column: &Column) -> String {
-    let is_mysql_text = engine == Engine::MySql && column.kind == Kind::Text;
     format!(
         "ALTER TABLE {} ADD COLUMN {} {}{}",
         name(table),
         name(&column.name),
         column_type(engine, column),
-        if is_mysql_text { " CHARACTER SET utf8mb4" } else { "" }
+        if column.kind == Kind::Text { engine.either(" CHARACTER SET utf8mb4", "") } else { "" }
     )
 }
 

@@ -67,6 +67,18 @@ impl FromValue for i64 {
     }
 }
 
+/// A feed row's id. A customer's table may keep it as text.
+pub struct RecordId(pub i64);
+
+impl FromValue for RecordId {
+    fn from_value(value: Value) -> Option<Self> {
+        match value {
+            Value::Text(text) => text.parse().ok().map(Self),
+            number => i64::from_value(number).map(Self),
+        }
+    }
+}
+
 impl FromValue for u64 {
     fn from_value(value: Value) -> Option<Self> {
         i64::from_value(value)?.try_into().ok()

@@ -14,6 +14,46 @@ const CONFLICTS: [u32; 2] = [1213, 3101];
 const NOT_READY: [u32; 12] =
     [1047, 1053, 1180, 1181, 1317, 1836, 1927, 3100, 3795, 3796, 3797, 3798];
 
+/// The error numbers that callers tell apart.
+#[derive(Debug, Clone, Copy)]
+pub enum Code {
+    /// SQLite has one number for every fault of a statement, such as a missing table.
+    SqliteError = 1,
+    DatabaseDenied = 1044,
+    LoginDenied = 1045,
+    NoSuchDatabase = 1049,
+    TableExists = 1050,
+    NoSuchColumn = 1054,
+    ColumnExists = 1060,
+    IndexExists = 1061,
+    Syntax = 1064,
+    TooManyKeys = 1069,
+    NoSuchConnection = 1094,
+    KillDenied = 1095,
+    TooManyColumns = 1117,
+    NoSuchGrant = 1141,
+    TableDenied = 1142,
+    ColumnDenied = 1143,
+    NoSuchTable = 1146,
+    BadColumnName = 1166,
+    WrongValueForVariable = 1231,
+    UnsupportedLoginPlugin = 1251,
+    CannotBePrepared = 1295,
+    NoSuchSavepoint = 1305,
+    TriggerExists = 1359,
+    TableRebuilt = 1412,
+    BinaryLogNeedsSuper = 1419,
+    NoSuchDefiner = 1449,
+    PluginNotLoaded = 1524,
+    SocketLoginDenied = 1698,
+    NoTriggerToPrecedeOnMySql = 3011,
+    StatementTimeout = 3024,
+    RefusedByGroup = 3100,
+    TlsRequired = 3159,
+    NoTriggerToPrecedeOnMariaDb = 4031,
+    TooManyRowVersions = 4092,
+}
+
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum DbError {
     #[error("cannot reach the database: {0}. Check that it runs and that database.url is right")]
@@ -92,17 +132,34 @@ impl DbError {
     }
 
     /// Whether the account lacks a privilege on a database, a table or a column.
-    pub(super) fn is_denial(&self) -> bool {
-        self.has_code(&[1044, 1142, 1143])
+    pub fn is_denial(&self) -> bool {
+        self.has_code(&[Code::DatabaseDenied, Code::TableDenied, Code::ColumnDenied])
+    }
+
+    /// Whether the URL's user, password or database is wrong.
+    pub(super) fn is_wrong_login(&self) -> bool {
+        use Code::*;
+        self.has_code(&[DatabaseDenied, LoginDenied, NoSuchDatabase, SocketLoginDenied])
+    }
+
+    /// Whether DDL found its table, column, index or trigger there already.
+    pub fn already_exists(&self) -> bool {
+        use Code::*;
+        self.has_code(&[TableExists, ColumnExists, IndexExists, TriggerExists])
     }
 
     /// Whether the server, or this account, has no connection to spare.
     pub fn is_out_of_connections(&self) -> bool {
-        self.has_code(&[1040, 1203, 1226])
+        matches!(self, Self::Server { code: 1040 | 1203 | 1226, .. })
     }
 
-    pub fn has_code(&self, codes: &[u32]) -> bool {
-        matches!(self, Self::Server { code, .. } if codes.contains(code))
+    /// Whether the account may not set a variable, or it is global in this server version.
+    pub(super) fn is_unsettable_variable(&self) -> bool {
+        matches!(self, Self::Server { code: 1227 | 1229 | 1238 | 1290 | 1621, .. })
+    }
+
+    pub fn has_code(&self, codes: &[Code]) -> bool {
+        matches!(self, Self::Server { code, .. } if codes.iter().any(|it| *it as u32 == *code))
     }
 
     /// The server's message, without our advice.

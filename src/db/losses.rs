@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::dialect::{list, name};
-use super::{Connection, DbError};
+use super::{Code, Connection, DbError};
 
 const BACKUP_IS_ON: &str = "EXISTS (SELECT 1 FROM feedkeeper_backup WHERE is_on = 1)";
 
@@ -79,10 +79,10 @@ async fn read(connection: &mut Connection, condition: &str) -> Result<Vec<Loss>,
     let sql = format!(
         "SELECT table_name, kind, noticed_at FROM feedkeeper_losses WHERE {condition} ORDER BY 1, 2"
     );
-    let rows = connection.query(&sql).await?;
-    let losses = rows.iter().filter_map(|row| {
-        let kind = Lost::ALL.into_iter().find(|kind| kind.as_str() == row.text(1))?;
-        Some(Loss { noticed_at: row.time(2), ..Loss::new(row.text(0), kind) })
+    let rows = connection.all::<(String, String, _)>(&sql).await?;
+    let losses = rows.into_iter().filter_map(|(table, kind, noticed_at)| {
+        let kind = Lost::ALL.into_iter().find(|it| it.as_str() == kind)?;
+        Some(Loss { table, kind, noticed_at })
     });
     Ok(losses.collect())
 }
@@ -90,8 +90,7 @@ async fn read(connection: &mut Connection, condition: &str) -> Result<Vec<Loss>,
 /// Asks for the table itself, because MariaDB leaves it out of its lists during an ALTER.
 pub async fn is_dropped(connection: &mut Connection, table: &str) -> Result<bool, DbError> {
     match connection.query(&format!("SELECT 1 FROM {} LIMIT 0", name(table))).await {
-        // SQLite's general error, or no such table.
-        Err(error) if error.has_code(&[1, 1146]) => Ok(true),
+        Err(error) if error.has_code(&[Code::SqliteError, Code::NoSuchTable]) => Ok(true),
         Err(error) if !error.is_denial() => Err(error),
         _ => Ok(false),
     }
@@ -110,11 +109,11 @@ pub(super) async fn record_missing(
         "SELECT table_name FROM feedkeeper_backup_tables WHERE table_name IN ({}) AND {BACKUP_IS_ON}",
         list(missing.iter().map(|table| connection.text(table)))
     );
-    for row in connection.query(&sql).await? {
-        if !is_dropped(connection, row.text(0)).await? {
+    for table in connection.all::<String>(&sql).await? {
+        if !is_dropped(connection, &table).await? {
             continue;
         }
-        let insert = Loss::new(row.text(0), Lost::Table).insert_sql(connection);
+        let insert = Loss::new(&table, Lost::Table).insert_sql(connection);
         connection.transaction(async |it| it.execute(&insert).await).await?;
     }
     Ok(())

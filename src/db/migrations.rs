@@ -30,8 +30,8 @@ pub async fn pending(connection: &mut Connection) -> Result<usize, DbError> {
     if !live_schema::table_exists(connection, "feedkeeper_migrations").await? {
         return Ok(STEPS.len());
     }
-    let found = connection.query_row("SELECT MAX(version) FROM feedkeeper_migrations").await?;
-    let (found, known) = (found.integer(0), STEPS.len() as i64);
+    let sql = "SELECT COALESCE(MAX(version), 0) FROM feedkeeper_migrations";
+    let (found, known) = (connection.one(sql).await?, STEPS.len() as i64);
     usize::try_from(known - found).map_err(|_| DbError::NewerFormat { found, known })
 }
 
@@ -52,8 +52,7 @@ pub async fn apply(connection: &mut Connection) -> Result<(), DbError> {
 /// Runs DDL that another process, or an interrupted start, may have run already.
 pub async fn execute_once(connection: &mut Connection, sql: &str) -> Result<(), DbError> {
     match connection.execute_ddl(sql).await {
-        // The table, column or index exists.
-        Err(error) if error.has_code(&[1050, 1060, 1061]) => Ok(()),
+        Err(error) if error.already_exists() => Ok(()),
         Err(DbError::Server { message, .. }) if message.starts_with("duplicate column") => Ok(()),
         outcome => outcome,
     }
@@ -64,11 +63,12 @@ fn statements(engine: Engine, version: usize) -> Vec<String> {
     let log = format!("INSERT INTO feedkeeper_migrations (version) VALUES ({version})");
     let script = (version == 1).then_some(CREATE_LOG).into_iter().chain(step.split(";\n"));
     let script = script.chain([log.as_str()]).map(str::trim).filter(|sql| !sql.is_empty());
-    let adapted = script.map(|sql| {
-        if engine == Engine::MySql && sql.contains("CREATE TABLE") {
-            // Binary, because file names and keys differ by letter case.
+    let adapted = script.map(|sql| match engine {
+        // Binary, because file names and keys differ by letter case.
+        Engine::MySql if sql.contains("CREATE TABLE") => {
             format!("{sql}{MYSQL_TABLE_OPTIONS} COLLATE=utf8mb4_bin")
-        } else {
+        }
+        Engine::MySql | Engine::Sqlite => {
             sql.replace("INSERT INTO", &format!("{} INTO", engine.insert_ignore()))
         }
     });

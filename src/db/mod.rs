@@ -26,8 +26,9 @@ pub mod triggers;
 pub mod writer_lock;
 
 pub use connection::{Connection, Reply};
+pub use decode::RecordId;
 pub use dialect::Engine;
-pub use error::DbError;
+pub use error::{Code, DbError};
 pub use row::Row;
 pub use shared::SharedConnection;
 pub use target::Database;

@@ -70,13 +70,14 @@ pub async fn report_alive(connection: &mut Connection, node: &Node) -> Result<()
         engine.or_update("node", std::iter::once("node"))
     );
     let Some(duplicate) = connection.transact(&sql).await?.pop() else { return Ok(()) };
+    let (host, inbox): (String, String) = duplicate.decode()?;
     Err(DbError::Unusable(format!(
         "node id {} is in use by the daemon on {} with inbox {}, so files wait here. If that one \
          has just stopped, this ends within {}. If this data folder is a copy of that one's, \
          delete the file node-id in it and restart",
         node.id,
-        printable(duplicate.text(0)),
-        printable(duplicate.text(1)),
+        printable(&host),
+        printable(&inbox),
         humantime::format_duration(DEAD_AFTER)
     )))
 }
@@ -104,15 +105,17 @@ pub async fn declare(
 ) -> Result<(), DbError> {
     let tracked = config.statistics.as_ref().map(|it| it.track.join("\n")).unwrap_or_default();
     let (node, wants_backup) = (connection.text(node), i64::from(config.backup.is_some()));
-    let sql = format!("SELECT tracked, wants_backup FROM feedkeeper_nodes WHERE node = {node}");
-    let before = connection.query_row(&sql).await?;
+    let sql = format!(
+        "SELECT COALESCE(tracked, ''), wants_backup FROM feedkeeper_nodes WHERE node = {node}"
+    );
+    let before: (String, i64) = connection.first(&sql).await?.unwrap_or_default();
     let update = format!(
         "UPDATE feedkeeper_nodes SET tracked = {}, wants_backup = {wants_backup} WHERE node = {node}",
         connection.text(&tracked)
     );
-    if before.text(0) != tracked {
+    if before.0 != tracked {
         writer_lock::announce_schema_change_with(connection, &update).await?;
-    } else if before.integer(1) != wants_backup {
+    } else if before.1 != wants_backup {
         connection.transact(&update).await?;
     }
     Ok(())
@@ -120,8 +123,8 @@ pub async fn declare(
 
 /// The tables that any node's statistics script tracks.
 pub async fn tracked_tables(connection: &mut Connection) -> Result<Vec<String>, DbError> {
-    let rows = connection.query("SELECT tracked FROM feedkeeper_nodes").await?;
-    Ok(rows.iter().flat_map(|row| row.text(0).lines()).map(str::to_owned).collect())
+    let lists = connection.all::<Option<String>>("SELECT tracked FROM feedkeeper_nodes").await?;
+    Ok(lists.iter().flatten().flat_map(|it| it.lines()).map(str::to_owned).collect())
 }
 
 /// Removes a node and its queue. If the node returns, it queues its inbox again. Its checkpoint is
@@ -154,7 +157,7 @@ pub async fn waiting_elsewhere(
         "SELECT COUNT(*) FROM (SELECT 1 FROM saved_xml WHERE EXISTS ({others}) \
          AND node IN ({others}) LIMIT {limit}) AS waiting"
     );
-    Ok(connection.query_row(&sql).await?.count(0))
+    connection.one(&sql).await
 }
 
 #[derive(Debug, Clone)]
@@ -177,11 +180,15 @@ pub async fn all(connection: &mut Connection) -> Result<Vec<KnownNode>, DbError>
         DEAD_AFTER.as_millis(),
         now = connection.engine().now()
     );
-    let rows = connection.query(&sql).await?;
-    let nodes = rows.iter().map(|row| {
-        let [id, host, inbox, version] = [0, 1, 2, 3].map(|at| row.text(at).to_owned());
-        let (seen_at, alive_since) = (row.time(4), row.time(6));
-        KnownNode { id, host, inbox, version, seen_at, is_alive: row.integer(5) != 0, alive_since }
+    let rows = connection.all(&sql).await?.into_iter();
+    let nodes = rows.map(|(id, host, inbox, version, seen_at, is_alive, alive_since)| KnownNode {
+        id,
+        host,
+        inbox,
+        version,
+        seen_at,
+        is_alive,
+        alive_since,
     });
     Ok(nodes.collect())
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Connection, DbError, Engine};
+use super::{Code, Connection, DbError, Engine};
 
 /// Kills a statistics run on this server that is past its deadline.
 pub(super) async fn stop_overdue_run(connection: &mut Connection) -> Result<(), DbError> {
@@ -14,24 +14,25 @@ pub(super) async fn stop_overdue_run(connection: &mut Connection) -> Result<(), 
         "SELECT started_by, {now} - started_at, must_end_at - started_at \
          FROM feedkeeper_statistics WHERE started_on = {here} AND must_end_at < {now}"
     );
-    let Some(run) = connection.query(&sql).await?.pop() else { return Ok(()) };
+    let Some((id, age_ms, limit_ms)) = connection.first::<(u64, i64, u64)>(&sql).await? else {
+        return Ok(());
+    };
     // If the server has restarted since, the connection id belongs to someone else.
-    let uptime = connection.query_row("SHOW GLOBAL STATUS LIKE 'Uptime'").await?.count(1);
-    if uptime + 1 < run.count(1) / 1000 {
+    let status = connection.show("SHOW GLOBAL STATUS LIKE 'Uptime'").await?;
+    if status.values().flat_map(|it| it.parse()).all(|uptime: i64| uptime + 1 < age_ms / 1000) {
         return Ok(());
     }
-    match kill_by_id(connection, run.count(0)).await {
+    match kill_by_id(connection, id).await {
         Ok(false) => Ok(()),
         Ok(true) => {
             tracing::warn!(
                 "stopped a statistics run that its node had left running past its timeout"
             );
-            postpone(connection, Duration::from_millis(run.count(2))).await
+            postpone(connection, Duration::from_millis(limit_ms)).await
         }
-        Err(error) if error.has_code(&[1095]) => Err(DbError::Unusable(format!(
+        Err(error) if error.has_code(&[Code::KillDenied]) => Err(DbError::Unusable(format!(
             "a statistics run of another account holds the writer lock past its timeout. Run \
-             KILL {} on the server, and give all nodes the same account",
-            run.count(0)
+             KILL {id} on the server, and give all nodes the same account"
         ))),
         Err(error) => Err(error),
     }
@@ -48,7 +49,7 @@ pub async fn postpone(connection: &mut Connection, cooldown: Duration) -> Result
 /// Kills a connection. Returns false if there is none with this id.
 pub async fn kill_by_id(connection: &mut Connection, id: u64) -> Result<bool, DbError> {
     match connection.execute(&format!("KILL {id}")).await {
-        Err(error) if error.has_code(&[1094]) => Ok(false),
+        Err(error) if error.has_code(&[Code::NoSuchConnection]) => Ok(false),
         outcome => outcome.map(|_| true),
     }
 }

@@ -1,7 +1,7 @@
 //! Finds out whether triggers can run, without firing them.
 
 use super::dialect::name;
-use super::{Connection, DbError, Engine};
+use super::{Code, Connection, DbError, Engine};
 
 pub struct Trigger {
     pub name: String,
@@ -40,12 +40,10 @@ pub async fn all(connection: &mut Connection) -> Result<Vec<Trigger>, DbError> {
     }
     let sql = "SELECT trigger_name, event_object_table, definer, CURRENT_USER() \
                FROM information_schema.triggers WHERE trigger_schema = DATABASE()";
-    let rows = connection.query(sql).await?;
-    let triggers = rows.iter().map(|row| Trigger {
-        name: row.text(0).to_owned(),
-        table: row.text(1).to_owned(),
-        definer: row.text(2).to_owned(),
-        is_by_this_account: row.text(2) == row.text(3),
+    let rows = connection.all::<(_, _, Option<String>, String)>(sql).await?;
+    let triggers = rows.into_iter().map(|(name, table, definer, account)| {
+        let definer = definer.unwrap_or_default();
+        Trigger { name, table, is_by_this_account: definer == account, definer }
     });
     Ok(triggers.collect())
 }
@@ -57,9 +55,9 @@ pub async fn definer(connection: &mut Connection, account: &str) -> Result<Defin
         (role, "") => name(role),
         (user, host) => format!("{}@{}", name(user), name(host)),
     };
-    let grants = match connection.query(&format!("SHOW GRANTS FOR {quoted}")).await {
-        Err(error) if error.has_code(&[1141]) => return Ok(Definer::Dropped),
-        Err(error) if error.has_code(&[1044, 1142]) => return Ok(Definer::Unknown),
+    let grants = match connection.all::<String>(&format!("SHOW GRANTS FOR {quoted}")).await {
+        Err(error) if error.has_code(&[Code::NoSuchGrant]) => return Ok(Definer::Dropped),
+        Err(error) if error.is_denial() => return Ok(Definer::Unknown),
         grants => grants?,
     };
     // A line without ON grants a role, which may hold the privilege.
@@ -68,7 +66,7 @@ pub async fn definer(connection: &mut Connection, account: &str) -> Result<Defin
             privileges.contains("TRIGGER") || privileges.contains("ALL PRIVILEGES")
         })
     };
-    let is_usable = grants.iter().any(|row| may_allow(row.text(0)));
+    let is_usable = grants.iter().any(|line| may_allow(line));
     Ok(if is_usable { Definer::Usable } else { Definer::LacksTrigger })
 }
 

@@ -94,13 +94,13 @@ async fn attempt(
          SELECT {COLUMNS}, reserved_until > {now} AND reserved_on <> {server} {ROW}"
     );
     let rows = connection.begin_with(&sql).await?;
-    let is_reserved = rows.first().is_some_and(|row| row.integer(3) != 0);
-    Ok(Some(from_rows(rows)?).filter(|_| !is_reserved))
+    let (state, is_reserved) = from_rows(rows)?;
+    Ok((!is_reserved).then_some(state))
 }
 
 /// Reads the row without waiting for the lock.
 pub async fn peek(connection: &mut Connection) -> Result<LockState, DbError> {
-    from_rows(connection.query(&format!("SELECT {COLUMNS} {ROW}")).await?)
+    Ok(from_rows(connection.query(&format!("SELECT {COLUMNS}, NULL {ROW}")).await?)?.0)
 }
 
 /// Makes every writer read the catalog again before its next write.
@@ -134,17 +134,15 @@ pub async fn commit_with_lock(
     connection.retry_on_conflict(commit).await
 }
 
-fn from_rows(rows: Vec<Row>) -> Result<LockState, DbError> {
-    let row = rows.first().ok_or_else(|| {
+/// The state, and whether the lock is reserved for another server.
+fn from_rows(mut rows: Vec<Row>) -> Result<(LockState, bool), DbError> {
+    let row = rows.pop().ok_or_else(|| {
         DbError::Unusable(
             "feedkeeper_turn has lost its row. If no restore is under way, run \
              INSERT INTO feedkeeper_turn (id) VALUES (1)"
                 .into(),
         )
     })?;
-    Ok(LockState {
-        number: row.integer(0),
-        paused: row.integer(1) != 0,
-        schema_changes: row.integer(2),
-    })
+    let (number, paused, schema_changes, is_reserved): (_, _, _, Option<bool>) = row.decode()?;
+    Ok((LockState { number, paused, schema_changes }, is_reserved == Some(true)))
 }

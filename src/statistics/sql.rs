@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::db::dialect::name;
 use crate::db::overdue_run::kill_by_id;
-use crate::db::{Connection, DbError, Engine};
+use crate::db::{Code, Connection, DbError, Engine};
 use crate::ingest::import;
 
 /// How much later than our own deadline the engine's statement limit is set.
@@ -85,7 +85,7 @@ pub async fn run_statement(
         return Ok(());
     }
     match connection.execute("RELEASE SAVEPOINT feedkeeper_guard").await {
-        Err(error) if error.has_code(&[1305]) => Err(DbError::Unusable(
+        Err(error) if error.has_code(&[Code::NoSuchSavepoint]) => Err(DbError::Unusable(
             "it ended the transaction, so what the script wrote up to here may have stayed. Take \
              COMMIT, TRUNCATE and DDL out of what it calls, and write DELETE FROM for TRUNCATE"
                 .into(),

@@ -116,7 +116,6 @@ pub async fn shorten_lock_waits(connection: &mut Connection, short: bool) -> Res
         true => u64::from(!connection.is_mariadb()),
         false => connection.lock_wait().as_secs(),
     };
-    let sql =
-        format!("SET SESSION innodb_lock_wait_timeout = {seconds}, lock_wait_timeout = {seconds}");
-    connection.execute(&sql).await.map(drop)
+    let waits = format!("innodb_lock_wait_timeout = {seconds}, lock_wait_timeout = {seconds}");
+    connection.set_session(&waits).await
 }

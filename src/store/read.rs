@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::catalog::{ID, N, Table};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, Engine, Row};
+use crate::db::{Code, Connection, DbError, Engine, Row};
 
 /// Reads and locks the first `width` columns of the rows that exist.
 pub async fn read_rows(
@@ -20,9 +20,11 @@ pub async fn read_rows(
     if no_wait && !connection.is_mariadb() {
         // MySQL's NOWAIT still waits for a lock on the whole table.
         let sql = format!("SELECT /*+ MAX_EXECUTION_TIME(50) */ id FROM {from} WHERE 0 FOR UPDATE");
-        connection.execute(&sql).await.map_err(|error| match error.has_code(&[3024]) {
-            true => DbError::Conflict(format!("the table {} is locked", table.name)),
-            false => error,
+        connection.execute(&sql).await.map_err(|error| {
+            match error.has_code(&[Code::StatementTimeout]) {
+                true => DbError::Conflict(format!("the table {} is locked", table.name)),
+                false => error,
+            }
         })?;
     }
     let columns = list(table.columns[..width].iter().map(|column| name(&column.name)));

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::refusal::Refusal;
 use super::{Console, get};
-use crate::changes::{After, Cursor, Entry, Limits, ReadError, Reader, Tail};
+use crate::changes::{After, Cursor, Entry, Limits, LogReader, ReadError, Tail};
 use crate::status::{self, Freshness};
 
 const DEFAULT_ENTRIES: usize = 1000;
@@ -74,7 +74,7 @@ async fn page(console: Data<Console>, request: Query<Request>) -> Result<HttpRes
     }))
 }
 
-async fn open(console: &Console, request: &Request, after: &str) -> Result<Reader, Refusal> {
+async fn open(console: &Console, request: &Request, after: &str) -> Result<LogReader, Refusal> {
     let usage =
         |key: &str, problem: &dyn std::fmt::Display| Refusal::Usage(format!("{key}: {problem}"));
     let after: After = after.parse().map_err(|error| usage("after", &error))?;
@@ -87,7 +87,7 @@ async fn open(console: &Console, request: &Request, after: &str) -> Result<Reade
     })?;
     let tail = &console.changes.tail;
     let filter = tail.log.filter(matches, &items(&request.table)).await?;
-    Ok(Reader::open(tail, after, filter).await?)
+    Ok(LogReader::open(tail, after, filter).await?)
 }
 
 async fn freshness(console: &Console) -> Freshness {

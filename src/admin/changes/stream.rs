@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 use super::{Request, freshness, open};
 use crate::admin::Console;
 use crate::admin::refusal::Refusal;
-use crate::changes::{Cursor, Limits, ReadError, Reader};
+use crate::changes::{Cursor, Limits, LogReader, ReadError};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// After a reset or a failed read. A restore resets many times, and each makes a site reload.
@@ -26,7 +26,7 @@ const PIECE: Limits = Limits { entries: usize::MAX, bytes: 32 << 10 };
 
 struct Stream {
     console: Data<Console>,
-    reader: Reader,
+    reader: LogReader,
     heartbeat_at: Instant,
     has_failed: bool,
     is_in_outage: bool,

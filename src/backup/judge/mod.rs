@@ -353,7 +353,8 @@ impl<'a> Rebuilt<'a> {
             let alike = self.versions[..at].iter().filter(|it| it.values.value(N) == self.value(N));
             let sent = alike.clone().filter(|it| it.source == Source::Feed && it.op != Op::Delete);
             let mut copied = alike.filter(|it| it.source == Source::Unmarked);
-            let version = sent.max_by_key(|it| it.values.text(UT)).or_else(|| copied.next());
+            let version =
+                sent.max_by_key(|it| it.values.value(UT).as_text()).or_else(|| copied.next());
             ut = version.map(|it| it.values.value(UT));
         }
         let sent = store::Version::new(Some(record.values.value(N)), Some(record.values.value(UT)));

@@ -4,14 +4,22 @@
 //! shows no difference, nothing is locked, and only the differing ids leave the server.
 
 use super::BackedUpTable;
-use crate::db::{Connection, DbError};
+use crate::catalog::Value;
+use crate::db::{Connection, DbError, RecordId};
 
 /// About a tenth of a second of copying, which is how long live scores may have to wait.
 pub const RANGE_ROWS: u64 = 2000;
 
-/// The ids above `after` and up to `last`. `None` leaves that end open.
+#[derive(Debug, Clone, Copy)]
+pub enum Key {
+    Id,
+    HistoryId,
+}
+
+/// The values of `key` above `after` and up to `last`. `None` leaves that end open.
 #[derive(Debug, Clone, Copy)]
 pub struct IdRange {
+    key: Key,
     pub after: Option<i64>,
     pub last: Option<i64>,
 }
@@ -30,18 +38,37 @@ impl IdRange {
     pub async fn over(
         connection: &mut Connection,
         tables: &[String],
-        key: &str,
+        key: Key,
         after: Option<i64>,
     ) -> Result<Self, DbError> {
-        let (rest, skip) = (Self { after, last: None }.covers(key), RANGE_ROWS - 1);
+        let rest = Self { key, after, last: None };
+        let (column, condition, skip) = (rest.column(), rest.condition(), RANGE_ROWS - 1);
         let ends = tables.iter().map(|table| {
-            format!("SELECT {key} FROM {table} WHERE {rest} ORDER BY {key} LIMIT 1 OFFSET {skip}")
+            format!(
+                "SELECT {column} FROM {table} WHERE {condition} ORDER BY 1 LIMIT 1 OFFSET {skip}"
+            )
         });
-        let ends = connection.query(&ends.collect::<Vec<_>>().join(";")).await?;
-        Ok(Self { after, last: ends.iter().filter_map(|row| row.value(0).as_integer()).min() })
+        let ends = connection.all::<Value>(&ends.collect::<Vec<_>>().join(";")).await?;
+        Ok(Self { last: ends.iter().filter_map(Value::as_integer).min(), ..rest })
     }
 
-    pub fn covers(self, column: &str) -> String {
+    fn column(self) -> &'static str {
+        match self.key {
+            Key::Id => "id",
+            Key::HistoryId => "history_id",
+        }
+    }
+
+    pub fn condition(self) -> String {
+        self.bounds(self.column())
+    }
+
+    /// The condition for the table that a query calls `alias`.
+    pub fn condition_on(self, alias: &str) -> String {
+        self.bounds(&format!("{alias}.{}", self.column()))
+    }
+
+    fn bounds(self, column: &str) -> String {
         match (self.after, self.last) {
             (None, None) => "1 = 1".to_owned(),
             (Some(after), None) => format!("{column} > {after}"),
@@ -63,7 +90,7 @@ impl BackedUpTable {
             previous => previous.and_then(|range| range.last),
         };
         let tables = [self.feed_name(), self.backup_name()];
-        IdRange::over(connection, &tables, "id", after).await.map(Some)
+        IdRange::over(connection, &tables, Key::Id, after).await.map(Some)
     }
 
     pub async fn compare(
@@ -72,7 +99,7 @@ impl BackedUpTable {
         range: IdRange,
     ) -> Result<Differences, DbError> {
         let (feed, backup) = (self.feed_name(), self.backup_name());
-        let (in_feed, in_backup) = (range.covers("f.id"), range.covers("b.id"));
+        let (in_feed, in_backup) = (range.condition_on("f"), range.condition_on("b"));
         let same = self.rows_equal("f", "b", self.backup_columns());
         let sql = format!(
             "SELECT COUNT(*), 'rows' FROM {feed} f WHERE {in_feed} UNION ALL \
@@ -82,19 +109,18 @@ impl BackedUpTable {
              LEFT JOIN {feed} f ON f.id = b.id WHERE {in_backup} AND f.id IS NULL ORDER BY 1"
         );
         let mut found = Differences::default();
-        for row in connection.query(&sql).await? {
-            match row.text(1) {
-                "rows" => found.rows = row.count(0),
-                "feed" => found.only_in_feed.push(row.integer(0)),
-                "backup" => found.only_in_backup.push(row.integer(0)),
-                _ => found.changed.push(row.integer(0)),
+        for (RecordId(number), kind) in connection.all::<(_, String)>(&sql).await? {
+            match kind.as_str() {
+                "rows" => found.rows = number.unsigned_abs(),
+                "feed" => found.only_in_feed.push(number),
+                "backup" => found.only_in_backup.push(number),
+                _ => found.changed.push(number),
             }
         }
         Ok(found)
     }
 }
 
-/// The first column of each row.
 pub(super) async fn ids(connection: &mut Connection, sql: &str) -> Result<Vec<i64>, DbError> {
-    Ok(connection.query(sql).await?.iter().map(|row| row.integer(0)).collect())
+    Ok(connection.all(sql).await?.into_iter().map(|RecordId(id)| id).collect())
 }

@@ -6,7 +6,7 @@
 
 use super::compare::{RANGE_ROWS, ids};
 use super::state::{Phase, StoredState, if_unchanged, is_restore_in_progress};
-use super::{BackedUpTable, BackupLayout, Differences, IdRange, Source};
+use super::{BackedUpTable, BackupLayout, Differences, IdRange, Key, Source};
 use crate::db::dialect::list;
 use crate::db::{Connection, DbError, live_schema};
 
@@ -20,7 +20,7 @@ pub(super) async fn begin(
         let feed = backed_up.feed_name();
         let sql =
             format!("SELECT COUNT(*) FROM (SELECT 1 FROM {feed} LIMIT {RANGE_ROWS}) some_rows");
-        let rows = connection.query_row(&sql).await?.count(0);
+        let rows: u64 = connection.one(&sql).await?;
         let phase = if rows == 0 { Phase::Ready } else { Phase::Copying };
         updates.push(format!(
             "UPDATE feedkeeper_backup_tables SET phase = {} {}",
@@ -55,7 +55,7 @@ pub async fn is_copy_due(connection: &mut Connection) -> Result<bool, DbError> {
     }
     let sql =
         "SELECT COUNT(*) FROM feedkeeper_backup_tables WHERE phase = 'copying' AND design <> ''";
-    let is_due = connection.query_row(sql).await?.count(0) > 0;
+    let is_due = connection.one::<bool>(sql).await?;
     Ok(is_due && !is_restore_in_progress(connection).await?)
 }
 
@@ -82,13 +82,13 @@ pub async fn copy_next(
         );
         // During a restore the backup is right and the feed table is wrong.
         let must_wait = is_restore_in_progress(connection).await?;
-        let Some(position) = connection.query(&sql).await?.pop().filter(|_| !must_wait) else {
+        let position = connection.first::<(Option<i64>, u64)>(&sql).await?;
+        let Some((copied_to, copied)) = position.filter(|_| !must_wait) else {
             return Ok(None);
         };
         let tables = [backed_up.feed_name(), backed_up.backup_name()];
-        let range =
-            IdRange::over(connection, &tables, "id", position.value(0).as_integer()).await?;
-        let rows = position.count(1) + sync_range(connection, backed_up, range, false).await?.rows;
+        let range = IdRange::over(connection, &tables, Key::Id, copied_to).await?;
+        let rows = copied + sync_range(connection, backed_up, range, false).await?.rows;
         let phase = if range.last.is_some() { Phase::Copying } else { Phase::Ready };
         let progress = format!(
             "UPDATE feedkeeper_backup_tables SET copied_to = {}, rows_copied = {rows}, phase = {} \
@@ -157,7 +157,7 @@ pub(super) async fn lock(
     table: &str,
     range: IdRange,
 ) -> Result<(), DbError> {
-    let (covered, lock) = (range.covers("id"), connection.engine().for_update());
+    let (covered, lock) = (range.condition(), connection.engine().for_update());
     connection.execute(&format!("SELECT id FROM {table} WHERE {covered}{lock}")).await.map(drop)
 }
 
@@ -170,7 +170,7 @@ async fn sync_history(
     let rows = format!("{} f {}", backed_up.feed_name(), backed_up.join_latest("f"));
     let is_new = "COALESCE(h.history_op, 'delete') = 'delete'";
     let (covered, same) =
-        (range.covers("f.id"), backed_up.rows_equal("f", "h", backed_up.history_columns()));
+        (range.condition_on("f"), backed_up.rows_equal("f", "h", backed_up.history_columns()));
     let sql = format!("SELECT f.id FROM {rows} WHERE {covered} AND ({is_new} OR NOT {same})");
     let behind = ids(connection, &sql).await?;
     if behind.is_empty() {

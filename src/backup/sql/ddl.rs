@@ -110,20 +110,24 @@ impl BackedUpTable {
 
     fn create_history(&self) -> Vec<String> {
         let (table, source) = (self.history_name(), source::column_definition(self.engine));
-        if self.engine == Engine::MySql {
-            let own = format!(
-                "history_id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,{HISTORY_OP},\
+        match self.engine {
+            Engine::MySql => {
+                let own = format!(
+                    "history_id BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,{HISTORY_OP},\
                  history_at DATETIME(3) NOT NULL,"
-            );
-            return vec![self.create(&table, &own, &format!(",{source},KEY by_id_ut (id,ut)"))];
+                );
+                vec![self.create(&table, &own, &format!(",{source},KEY by_id_ut (id,ut)"))]
+            }
+            Engine::Sqlite => {
+                let own = "history_id INTEGER PRIMARY KEY,history_op TEXT NOT NULL,history_at DATETIME NOT NULL,";
+                // A renamed table keeps its indexes, so an index name must never be reused.
+                let index =
+                    format!("{}_history_by_id_ut_{}", self.table.name, self.state.generation);
+                let index = self.in_backup(&index);
+                let index = format!("CREATE INDEX IF NOT EXISTS {index} ON {table} (id,ut)");
+                vec![self.create(&table, own, &format!(",{source}")), index]
+            }
         }
-        let own =
-            "history_id INTEGER PRIMARY KEY,history_op TEXT NOT NULL,history_at DATETIME NOT NULL,";
-        // A renamed table keeps its indexes, so an index name must never be reused.
-        let index = format!("{}_history_by_id_ut_{}", self.table.name, self.state.generation);
-        let index = self.in_backup(&index);
-        let index = format!("CREATE INDEX IF NOT EXISTS {index} ON {table} (id,ut)");
-        vec![self.create(&table, own, &format!(",{source}")), index]
     }
 
     fn alter(&self, table: &str, existing: &[LiveColumn]) -> Vec<String> {

@@ -9,10 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::triggers::OwnTrigger;
 use crate::db::dialect::name;
 use crate::db::triggers::{self, Trigger};
-use crate::db::{Connection, DbError, live_schema};
-
-/// Access denied to a database, an account, a table, a column; no such definer.
-const DEFINER_FAULTS: [u32; 5] = [1044, 1045, 1142, 1143, 1449];
+use crate::db::{Code, Connection, DbError, live_schema};
 
 /// Our triggers that cannot run, by name, each with the server's message.
 #[derive(Debug, Default)]
@@ -64,7 +61,10 @@ async fn fire(connection: &mut Connection, table: &str) -> Result<Option<String>
             // Without a row no trigger fires, so an error here concerns our own account.
             connection.execute(&format!("{write} FALSE")).await?;
             match connection.execute(&format!("{write} TRUE")).await {
-                Err(error) if error.has_code(&DEFINER_FAULTS) => {
+                Err(error)
+                    if error.is_denial()
+                        || error.has_code(&[Code::LoginDenied, Code::NoSuchDefiner]) =>
+                {
                     return Ok(Some(error.server_message()));
                 }
                 outcome => outcome?,

@@ -11,7 +11,7 @@ use crate::catalog::Table;
 use crate::db::dialect::{MYSQL_TABLE_OPTIONS, name};
 use crate::db::live_schema::LiveColumn;
 use crate::db::losses::{self, Loss, Lost};
-use crate::db::{Connection, DbError};
+use crate::db::{Code, Connection, DbError};
 
 const TABLE: &str = "feedkeeper_definitions";
 
@@ -32,11 +32,13 @@ pub async fn read(
         return Ok(BTreeMap::new());
     }
     let from = in_backup(connection.engine(), &layout.settings.schema, TABLE);
-    let rows = connection.query(&format!("SELECT table_name, definition FROM {from}")).await?;
+    let rows = connection
+        .all::<(String, String)>(&format!("SELECT table_name, definition FROM {from}"))
+        .await?;
     // One that was damaged by hand counts as missing, and is saved again.
     let parsed = rows
-        .iter()
-        .filter_map(|row| Some((row.text(0).to_owned(), serde_json::from_str(row.text(1)).ok()?)));
+        .into_iter()
+        .filter_map(|(table, json)| Some((table, serde_json::from_str(&json).ok()?)));
     Ok(parsed.collect())
 }
 
@@ -53,9 +55,12 @@ pub(super) async fn show(
             .to_owned(),
     );
     let mut shown = BTreeMap::<_, Vec<_>>::new();
-    for row in connection.query(&sql).await?.iter().filter(|row| tables.contains(&row.text(0))) {
-        let statement = engine.either(without_counter(row.text(1)), row.text(1).to_owned());
-        shown.entry(row.text(0).to_owned()).or_default().push(statement);
+    // For a view, the server adds further columns.
+    for row in connection.query(&sql).await? {
+        let (table, create): (String, String) = (row.get(0)?, row.get(1)?);
+        if tables.contains(&table.as_str()) {
+            shown.entry(table).or_default().push(engine.either(without_counter(&create), create));
+        }
     }
     Ok(shown)
 }
@@ -85,7 +90,9 @@ pub(super) async fn differs(
 pub async fn save(connection: &mut Connection, layout: &BackupLayout) -> Result<(), DbError> {
     match save_changed(connection, layout).await {
         // A privilege is missing, or a table was just dropped.
-        Err(error) if error.is_conflict() || error.has_code(&[1044, 1142, 1146]) => {
+        Err(error)
+            if error.is_conflict() || error.is_denial() || error.has_code(&[Code::NoSuchTable]) =>
+        {
             tracing::debug!("cannot save the tables' definitions: {}", error.server_message());
             Ok(())
         }

@@ -6,19 +6,18 @@
 
 use jiff::Timestamp;
 
-use super::compare::{RANGE_ROWS, ids};
-use super::history::Moment;
+use super::compare::RANGE_ROWS;
+use super::history::{self, Moment};
 use super::state::Phase;
 use super::table::{HISTORY_COLUMNS, find};
-use super::{BackedUpTable, IdRange};
+use super::{BackedUpTable, IdRange, Key};
 use crate::config::Config;
-use crate::db::dialect::list;
-use crate::db::{Connection, DbError, Engine};
+use crate::db::{Connection, DbError};
 
 pub struct Expiry {
     cutoff: Moment,
-    /// When the search began, as `history_at` holds it.
-    began: String,
+    /// When the search began.
+    began: Timestamp,
 }
 
 /// What one range of history shows.
@@ -44,10 +43,7 @@ impl BackedUpTable {
 
 impl Expiry {
     pub fn new(config: &Config, now: Timestamp, cutoff: Timestamp) -> Self {
-        Self {
-            cutoff: Moment::of(cutoff, &config.feed.time_zone),
-            began: now.strftime("%Y-%m-%d %H:%M:%S%.3f").to_string(),
-        }
+        Self { cutoff: Moment::of(cutoff, &config.feed.time_zone), began: now }
     }
 
     /// Reads the range of `history_id` that follows `after`.
@@ -59,10 +55,11 @@ impl Expiry {
     ) -> Result<Found, DbError> {
         let (history, cutoff) = (backed_up.history_name(), connection.text(&self.cutoff.in_utc));
         let range =
-            IdRange::over(connection, std::slice::from_ref(&history), "history_id", after).await?;
+            IdRange::over(connection, std::slice::from_ref(&history), Key::HistoryId, after)
+                .await?;
         let old = format!(
             "FROM {history} h WHERE {} AND h.history_at < {cutoff}",
-            range.covers("h.history_id")
+            range.condition_on("h")
         );
         if connection.query(&format!("SELECT 1 {old} LIMIT 1")).await?.is_empty() {
             return Ok(Found { expired: Vec::new(), has_old_versions: false, last: range.last });
@@ -79,11 +76,7 @@ impl Expiry {
               AND (k.n, k.ut) > (h.n, h.ut)))) ORDER BY 1",
             connection.engine().either("STRAIGHT_JOIN", "CROSS JOIN")
         );
-        Ok(Found {
-            expired: ids(connection, &sql).await?,
-            has_old_versions: true,
-            last: range.last,
-        })
+        Ok(Found { expired: connection.all(&sql).await?, has_old_versions: true, last: range.last })
     }
 
     /// Within a transaction, deletes versions and notes the time before which history has gaps.
@@ -93,28 +86,6 @@ impl Expiry {
         backed_up: &BackedUpTable,
         versions: &[i64],
     ) -> Result<u64, DbError> {
-        let history = backed_up.history_name();
-        let [cutoff, began, table] =
-            [&self.cutoff.in_feed_zone, &self.began, &backed_up.table.name]
-                .map(|it| connection.text(it));
-        let highest = format!("SELECT MAX(history_id) FROM {history}");
-        let before = connection.query_row(&highest).await?.integer(0);
-        // If another process has removed one of these, SQLite may have reused its number.
-        let sql = format!(
-            "DELETE FROM {history} WHERE history_id IN ({}) AND history_at <= {began}",
-            list(versions)
-        );
-        let removed = connection.execute(&sql).await?;
-        // The status takes SQLite's highest number, less this count, for the number of rows.
-        let freed = match connection.engine() {
-            Engine::Sqlite => before - connection.query_row(&highest).await?.integer(0),
-            Engine::MySql => 0,
-        };
-        let sql = format!(
-            "UPDATE feedkeeper_backup_tables SET rows_pruned = rows_pruned + {removed} - {freed}, \
-             pruned_before = CASE WHEN pruned_before > {cutoff} THEN pruned_before ELSE {cutoff} END \
-             WHERE table_name = {table}"
-        );
-        connection.execute(&sql).await.map(|_| removed)
+        history::delete(connection, backed_up, versions, self.began, &self.cutoff).await
     }
 }

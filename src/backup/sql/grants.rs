@@ -15,8 +15,8 @@ struct Grant {
 
 impl Grants {
     pub async fn read(connection: &mut Connection) -> Result<Self, DbError> {
-        let lines = connection.query("SHOW GRANTS").await?;
-        Ok(Self(lines.iter().filter_map(|line| Grant::parse(line.text(0))).collect()))
+        let lines = connection.all::<String>("SHOW GRANTS").await?;
+        Ok(Self(lines.iter().filter_map(|line| Grant::parse(line)).collect()))
     }
 
     pub fn allow_everywhere(&self, privilege: &str) -> bool {

@@ -10,10 +10,10 @@ use jiff::tz::TimeZone;
 
 use super::compare::RANGE_ROWS;
 use super::types::SqlType;
-use super::{BackedUpTable, IdRange};
+use super::{BackedUpTable, IdRange, Key};
 use crate::catalog::{ID, N, Table, UT, Value};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, Engine, Row};
+use crate::db::{Connection, DbError, Engine, RecordId, Row};
 use crate::feed::Record;
 use crate::store::{IDS_PER_SELECT, Version, cells_of};
 
@@ -24,6 +24,14 @@ const BYTES_PER_REQUEST: usize = 128 << 10;
 pub struct Moment {
     pub in_feed_zone: String,
     pub in_utc: String,
+}
+
+impl Moment {
+    pub fn of(time: Timestamp, feed_zone: &TimeZone) -> Self {
+        let written =
+            |zone: &TimeZone| zone.to_datetime(time).strftime("%Y-%m-%d %H:%M:%S").to_string();
+        Self { in_feed_zone: written(feed_zone), in_utc: written(&TimeZone::UTC) }
+    }
 }
 
 /// The names of the values in each row that this module gives.
@@ -67,9 +75,10 @@ fn in_order(backed_up: &BackedUpTable, rows: Vec<Row>) -> Vec<Row> {
     let [op, n, ut] = ["history_op", "n", "ut"].map(|name| {
         columns.iter().position(|it| it.name.eq_ignore_ascii_case(name)).unwrap_or(columns.len())
     });
-    let version = |row: &Row| (row.value(n).as_integer(), row.text(ut).to_owned());
+    let version =
+        |row: &Row| (row.value(n).as_integer(), row.value(ut).as_text().map(str::to_owned));
     let (late, mut ordered): (Vec<_>, Vec<_>) =
-        rows.into_iter().partition(|it| it.text(op) == "late");
+        rows.into_iter().partition(|it| it.value(op).as_text() == Some("late"));
     for row in late {
         let own = version(&row);
         let at = ordered.iter().position(|other| version(other) > own);
@@ -92,10 +101,12 @@ pub async fn covered<'r>(
         backed_up.history_name(),
         connection.text(&backed_up.table.name)
     );
-    let row = connection.query_row(&sql).await?;
-    let time = |at, zone: &TimeZone| zone.to_timestamp(row.text(at).parse().ok()?).ok();
-    let began = row.time(0).or(time(2, &TimeZone::UTC)).unwrap_or(Timestamp::MAX);
-    let (since, pruned) = (time(1, feed_zone).map_or(began, |it| it.max(began)), row.text(1));
+    let (began, pruned, first): (Option<Timestamp>, Option<String>, Option<String>) =
+        connection.first(&sql).await?.unwrap_or_default();
+    let time = |text: &str, zone: &TimeZone| zone.to_timestamp(text.parse().ok()?).ok();
+    let began = began.or_else(|| time(&first?, &TimeZone::UTC)).unwrap_or(Timestamp::MAX);
+    let pruned = pruned.as_deref().unwrap_or_default();
+    let since = time(pruned, feed_zone).map_or(began, |it| it.max(began));
     let is_covered = |record: &&Record| {
         record.arrival.microsecond >= since.as_microsecond()
             && Version::of(record).ut > Some(pruned)
@@ -130,8 +141,9 @@ pub async fn record_late(
         let rows = connection.query(&sql).await?;
         let mut known = HashMap::<_, Vec<Vec<_>>>::new();
         for row in &rows {
-            let ut = Version::new(None, Some(row.value(UT))).ut.unwrap_or_default();
-            let version = (row.integer(ID), row.integer(N), ut);
+            let Version { n, ut, .. } = Version::new(Some(row.value(N)), Some(row.value(UT)));
+            let version =
+                (row.get::<RecordId>(ID)?.0, n.unwrap_or_default(), ut.unwrap_or_default());
             known.entry(version).or_default().push(row.0.iter().map(Some).collect());
         }
         let mut sql = String::new();
@@ -191,7 +203,7 @@ pub async fn superseded(
     let (history, at) = (backed_up.history_name(), connection.text(&cut.in_utc));
     let cut = connection.text(&cut.in_feed_zone);
     let range =
-        IdRange::over(connection, std::slice::from_ref(&history), "history_id", after).await?;
+        IdRange::over(connection, std::slice::from_ref(&history), Key::HistoryId, after).await?;
     // Once for each id, since asking for each row would be slow for an id with many versions.
     // The LIMIT cuts nothing, but keeps MariaDB from rewriting the query to do just that.
     let in_force = format!(
@@ -199,7 +211,7 @@ pub async fn superseded(
          MAX(history_op = 'late') AS has_late FROM {history} \
          WHERE id IN (SELECT id FROM {history} WHERE {}) \
          AND (ut <= {cut} OR ut IS NULL) AND history_op <> 'delete' GROUP BY id LIMIT {RANGE_ROWS}",
-        range.covers("history_id")
+        range.condition()
     );
     let has_newer = |kind: &str| {
         format!(
@@ -221,29 +233,42 @@ pub async fn superseded(
          AND (h.ut <= {cut} OR h.ut IS NULL) AND {is_replaced} \
          AND (h.history_op <> 'delete' OR h.history_at <= {at}) ORDER BY h.history_id",
         values(backed_up),
-        range.covers("h.history_id")
+        range.condition_on("h")
     );
     Ok((range, connection.query(&sql).await?))
 }
 
-/// Deletes rows of history, by `history_id`, and notes the time before which it has gaps.
-pub async fn prune(
+/// Within a transaction, deletes the `versions` that were found by the time `found_at`, and notes
+/// the time before which history has gaps. Returns how many there were.
+pub async fn delete(
     connection: &mut Connection,
     backed_up: &BackedUpTable,
     versions: &[i64],
+    found_at: Timestamp,
     cut: &Moment,
-) -> Result<(), DbError> {
+) -> Result<u64, DbError> {
+    let history = backed_up.history_name();
+    let delete = format!("DELETE FROM {history} WHERE history_id IN ({})", list(versions));
+    let (deleted, freed) = match backed_up.engine {
+        Engine::MySql => (connection.execute(&delete).await?, 0),
+        // SQLite reuses the highest numbers, perhaps after another process has deleted these. The
+        // status takes the highest number, less `rows_pruned`, for the number of rows.
+        Engine::Sqlite => {
+            let highest = format!("SELECT COALESCE(MAX(history_id), 0) FROM {history}");
+            let before: i64 = connection.one(&highest).await?;
+            let found_at = found_at.strftime("%Y-%m-%d %H:%M:%S%.3f").to_string();
+            let deleted =
+                connection.execute(&format!("{delete} AND history_at <= '{found_at}'")).await?;
+            (deleted, before - connection.one::<i64>(&highest).await?)
+        }
+    };
     let (cut, table) = (connection.text(&cut.in_feed_zone), connection.text(&backed_up.table.name));
     let sql = format!(
-        "DELETE FROM {} WHERE history_id IN ({}); \
-         UPDATE feedkeeper_backup_tables SET rows_pruned = rows_pruned + {}, pruned_before = \
-         CASE WHEN pruned_before > {cut} THEN pruned_before ELSE {cut} END \
-         WHERE table_name = {table}",
-        backed_up.history_name(),
-        list(versions),
-        versions.len()
+        "UPDATE feedkeeper_backup_tables SET rows_pruned = rows_pruned + {deleted} - {freed}, \
+         pruned_before = CASE WHEN pruned_before > {cut} THEN pruned_before ELSE {cut} END \
+         WHERE table_name = {table}"
     );
-    connection.transact(&sql).await.map(drop)
+    connection.execute(&sql).await.map(|_| deleted)
 }
 
 pub(super) fn select(backed_up: &BackedUpTable, condition: &str) -> String {

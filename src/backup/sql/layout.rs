@@ -55,20 +55,25 @@ impl BackupLayout {
         if !has_backup {
             return Ok(layout);
         }
-        layout.backup = if engine == Engine::Sqlite {
-            let ours = layout.feed.iter().filter_map(|(name, table)| {
-                Some((name.strip_prefix(SQLITE_PREFIX)?.to_owned(), table.clone()))
-            });
-            ours.collect()
-        } else {
-            let schema = engine.text(&layout.settings.schema);
-            let mut backup = live_schema::tables_in(connection, &schema).await?;
-            let tables = layout.catalog.tables().iter().filter(|it| built.contains(&it.name));
-            let histories = tables.filter(|table| table.is_among(&layout.settings.history));
-            let histories: Vec<_> = histories.map(|it| format!("{}_history", it.name)).collect();
-            let expected = [built, histories].concat();
-            live_schema::confirm_missing(connection, &schema, &mut backup, expected, false).await?;
-            backup
+        layout.backup = match engine {
+            Engine::Sqlite => {
+                let ours = layout.feed.iter().filter_map(|(name, table)| {
+                    Some((name.strip_prefix(SQLITE_PREFIX)?.to_owned(), table.clone()))
+                });
+                ours.collect()
+            }
+            Engine::MySql => {
+                let schema = engine.text(&layout.settings.schema);
+                let mut backup = live_schema::tables_in(connection, &schema).await?;
+                let tables = layout.catalog.tables().iter().filter(|it| built.contains(&it.name));
+                let histories = tables.filter(|table| table.is_among(&layout.settings.history));
+                let histories: Vec<_> =
+                    histories.map(|it| format!("{}_history", it.name)).collect();
+                let expected = [built, histories].concat();
+                live_schema::confirm_missing(connection, &schema, &mut backup, expected, false)
+                    .await?;
+                backup
+            }
         };
         let backed_up_tables = layout.catalog.tables().iter().filter_map(|table| {
             let feed = layout.feed.get(&table.name)?;

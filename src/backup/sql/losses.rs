@@ -10,15 +10,17 @@ use super::state::{Phase, StoredState, if_unchanged};
 use super::table::in_backup;
 use super::triggers::Event;
 use super::{BackedUpTable, BackupLayout, definitions, problems, restore};
+use crate::catalog::Value;
 use crate::db::dialect::name;
 use crate::db::losses::{self, Loss, Lost};
-use crate::db::{Connection, DbError, Engine, Row, live_schema, migrations};
+use crate::db::{Code, Connection, DbError, Engine, live_schema, migrations};
 use crate::store::shorten_lock_waits;
 
 /// From each end of a table. The feed is unlikely to write them all between two looks.
 const ROWS_SAMPLED: u32 = 50;
-/// SQLite's general error, or a schema or table was dropped or rebuilt under the query.
-const JUST_CHANGED: [u32; 4] = [1, 1049, 1146, 1412];
+/// A schema or table was dropped or rebuilt under the query.
+const JUST_CHANGED: [Code; 4] =
+    [Code::SqliteError, Code::NoSuchDatabase, Code::NoSuchTable, Code::TableRebuilt];
 
 /// The feed tables that were dropped or emptied, and not yet restored or repaired. Empty while the
 /// backup is off.
@@ -36,10 +38,10 @@ pub async fn lost_tables(connection: &mut Connection) -> Result<Vec<String>, DbE
         ),
         "SELECT SUBSTR(name, 8) FROM sqlite_schema WHERE name GLOB 'backup_*'".to_owned(),
     );
-    let backup = connection.query(&sql).await?;
+    let backup = connection.all::<String>(&sql).await?;
     let (mut lost, mut queries) = (Vec::new(), Vec::new());
     for (table, state) in &stored.tables {
-        match (backup.iter().any(|row| row.text(0) == table), feed.contains(table)) {
+        match (backup.contains(table), feed.contains(table)) {
             (true, false) if losses::is_dropped(connection, table).await? => {
                 lost.push(table.clone())
             }
@@ -50,9 +52,9 @@ pub async fn lost_tables(connection: &mut Connection) -> Result<Vec<String>, DbE
         }
     }
     if !queries.is_empty() {
-        for row in connection.query(&queries.join(";")).await? {
-            if lacks_first_row(connection, &row).await? {
-                lost.push(row.text(0).to_owned());
+        for ids in connection.all::<FirstIds>(&queries.join(";")).await? {
+            if lacks_first_row(connection, &ids).await? {
+                lost.push(ids.0);
             }
         }
     }
@@ -64,6 +66,9 @@ pub async fn lost_tables(connection: &mut Connection) -> Result<Vec<String>, DbE
     Ok(lost)
 }
 
+/// A table, its lowest id, and that of its backup.
+type FirstIds = (String, Value, Value);
+
 fn first_ids(engine: Engine, schema: &str, table: &str) -> String {
     format!(
         "SELECT {}, (SELECT MIN(id) FROM {}), (SELECT MIN(id) FROM {})",
@@ -73,13 +78,13 @@ fn first_ids(engine: Engine, schema: &str, table: &str) -> String {
     )
 }
 
-/// Takes the result of [`first_ids`].
-async fn lacks_first_row(connection: &mut Connection, ids: &Row) -> Result<bool, DbError> {
-    match [1, 2].map(|at| ids.value(at).as_integer()) {
+async fn lacks_first_row(
+    connection: &mut Connection,
+    (table, feed, backup): &FirstIds,
+) -> Result<bool, DbError> {
+    match [feed, backup].map(Value::as_integer) {
         [None, Some(_)] => Ok(true),
-        [Some(feed), Some(backup)] if feed > backup => {
-            Ok(!has_cascade(connection, ids.text(0)).await?)
-        }
+        [Some(feed), Some(backup)] if feed > backup => Ok(!has_cascade(connection, table).await?),
         _ => Ok(false),
     }
 }
@@ -105,7 +110,7 @@ pub(super) async fn record_if_emptied(
         backed_up.feed_name(),
         backed_up.backup_name()
     );
-    if connection.query_row(&sql).await?.integer(0) != 0 {
+    if connection.one(&sql).await? {
         let insert = Loss::new(&backed_up.table.name, Lost::Rows).insert_sql(connection);
         connection.execute(&insert).await?;
     }
@@ -168,13 +173,13 @@ async fn lost_from_feed(
         return Ok(None);
     }
     let BackedUpTable { engine, schema, table, state, .. } = backed_up;
-    let ids = connection.query_row(&first_ids(*engine, schema, &table.name)).await?;
+    let ids: FirstIds = connection.one(&first_ids(*engine, schema, &table.name)).await?;
     let lacks_rows = lacks_first_row(connection, &ids).await?;
     // Without a state the whole database may be new. Tools that alter a table by swapping it also
     // leave it without our triggers, but not empty.
     let is_unknown = state.generation == 0;
     let had_triggers = state.phase != Phase::Building && !state.fingerprint.is_empty();
-    let is_new = ids.value(1).as_integer().is_none() && backed_up.newest_trigger() == 0;
+    let is_new = ids.1.as_integer().is_none() && backed_up.newest_trigger() == 0;
     let was_dropped = match (is_new, lacks_rows) {
         (true, true) => had_triggers || is_unknown,
         (true, false) if is_unknown => definitions::differs(connection, layout, table).await?,
@@ -223,13 +228,14 @@ async fn is_in_former_schema(
     connection: &mut Connection,
     backed_up: &BackedUpTable,
 ) -> Result<bool, DbError> {
-    let former = connection.query_row("SELECT schema_name FROM feedkeeper_backup").await?;
+    let former = connection.first("SELECT schema_name FROM feedkeeper_backup").await?;
+    let former: String = former.unwrap_or_default();
     let sql = format!(
         "SELECT 1 FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",
-        connection.text(former.text(0)),
+        connection.text(&former),
         connection.text(&format!("{}_history", backed_up.table.name))
     );
-    Ok(former.text(0) != backed_up.schema && !connection.query(&sql).await?.is_empty())
+    Ok(former != backed_up.schema && !connection.query(&sql).await?.is_empty())
 }
 
 /// Records the losses of tables that are about to be rebuilt or restored, which hides the traces.

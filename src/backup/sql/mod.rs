@@ -12,7 +12,9 @@ mod grants;
 pub mod history;
 mod layout;
 pub mod losses;
+mod mute;
 mod owner;
+mod plan;
 mod problems;
 mod reconcile;
 pub mod redefine;
@@ -26,7 +28,7 @@ mod types;
 pub mod undo;
 
 pub use active::ActiveBackup;
-pub use compare::{Differences, IdRange};
+pub use compare::{Differences, IdRange, Key};
 pub use copy::{Copied, copy_next, is_copy_due, repair_range};
 pub use definers::{broken_triggers, is_ours};
 pub use expiry::Expiry;

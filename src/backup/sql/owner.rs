@@ -50,13 +50,13 @@ impl Owner {
             "SELECT table_name FROM information_schema.tables WHERE table_schema = {}",
             connection.text(schema)
         );
-        let tables = connection.query(&sql).await?;
-        let has = |table: &str| tables.iter().any(|row| row.text(0) == table);
+        let tables = connection.all::<String>(&sql).await?;
+        let has = |table: &str| tables.iter().any(|it| it == table);
         if has(TABLE) {
             let sql = format!("SELECT feed_database FROM {}.{TABLE}", name(schema));
-            match connection.query(&sql).await?.first().map(|row| row.text(0)) {
-                Some(owner) if owner == database => return Ok(Self::Recorded),
-                Some(owner) => return Ok(other(Some(owner.to_owned()))),
+            match connection.first::<String>(&sql).await? {
+                Some(owner) if owner == *database => return Ok(Self::Recorded),
+                Some(owner) => return Ok(other(Some(owner))),
                 None => {}
             }
         }
@@ -96,12 +96,12 @@ async fn writers(connection: &mut Connection, schema: &str) -> Result<Vec<String
          AND LOCATE({}, action_statement) > 0 ORDER BY created",
         connection.text(&format!("{}.", name(schema)))
     );
-    let rows = connection.query(&sql).await?;
+    let rows = connection.all::<(String, String)>(&sql).await?;
     // Triggers that came with a dump check for the original database's name, and do nothing.
-    let active = rows.iter().filter(|row| {
-        row.text(1).contains(&format!("DATABASE() = {}", connection.text(row.text(0))))
+    let active = rows.into_iter().filter(|(database, body)| {
+        body.contains(&format!("DATABASE() = {}", connection.text(database)))
     });
-    Ok(active.map(|row| row.text(0).to_owned()).collect())
+    Ok(active.map(|(database, _)| database).collect())
 }
 
 /// Creates the schema if needed, and records this database as its owner unless it has one.

@@ -52,10 +52,10 @@ pub(super) async fn blockers(
     connection: &mut Connection,
     layout: &BackupLayout,
 ) -> Result<Vec<String>, DbError> {
-    let mut problems = Vec::new();
-    if connection.engine() == Engine::MySql {
-        problems = on_server(connection, &layout.settings.schema).await?;
-    }
+    let mut problems = match connection.engine() {
+        Engine::MySql => on_server(connection, &layout.settings.schema).await?,
+        Engine::Sqlite => Vec::new(),
+    };
     for backed_up in &layout.backed_up_tables {
         let table = &backed_up.table.name;
         if backed_up.keeps_history && layout.backed_up(&format!("{table}_history")).is_some() {
@@ -95,16 +95,16 @@ async fn on_server(connection: &mut Connection, schema: &str) -> Result<Vec<Stri
     let logs = "SHOW VARIABLES WHERE variable_name IN ('log_bin', 'wsrep_on') AND value = 'ON'";
     let has_binary_log = !connection.query(logs).await?.is_empty();
     let sql = "SELECT DATABASE(), CURRENT_USER(), @@log_bin_trust_function_creators";
-    let row = connection.query_row(sql).await?;
-    let (database, needs_trust) = (row.text(0), has_binary_log && row.integer(2) == 0);
+    let (database, account, trusts_all): (String, String, bool) = connection.one(sql).await?;
+    let needs_trust = has_binary_log && !trusts_all;
     if database.eq_ignore_ascii_case(schema) {
         return Ok(vec!["backup.schema names the feed's own database. Name another".to_owned()]);
     }
-    let (user, host) = row.text(1).rsplit_once('@').unwrap_or_default();
+    let (user, host) = account.rsplit_once('@').unwrap_or_default();
     let account = format!("{}@{}", connection.text(user), connection.text(host));
     let grants = Grants::read(connection).await?;
     let mut problems = Vec::new();
-    for (schema, needed) in [(database, &ON_FEED[..]), (schema, &ON_BACKUP)] {
+    for (schema, needed) in [(&*database, &ON_FEED[..]), (schema, &ON_BACKUP)] {
         let missing: Vec<_> =
             needed.iter().filter(|it| !grants.allow(it, schema)).copied().collect();
         if !missing.is_empty() {

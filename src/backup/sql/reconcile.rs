@@ -8,19 +8,23 @@ use jiff::Timestamp;
 
 use super::definers::{BrokenTriggers, broken_triggers};
 use super::owner::{self, Owner};
+use super::plan::{Found, Preparation, Step, plan};
 use super::state::{Phase, Settings, StoredState, if_unchanged};
 use super::triggers::{Event, OwnTrigger};
 use super::{BackedUpTable, BackupLayout, copy, definitions, losses, problems};
 use crate::config::Config;
-use crate::db::{Connection, DbError, Engine};
+use crate::db::{Code, Connection, DbError, Engine};
 
 /// Six passes are enough for one process. The rest allow for races with other processes.
 const MAX_PASSES: usize = 13;
-/// The table, the column or the trigger exists: another process was quicker.
-const ALREADY_EXISTS: [u32; 3] = [1050, 1060, 1359];
-/// SQLite's general error, or a column, a table or (two codes) the trigger to precede was just
-/// dropped.
-const LOST_RACE: [u32; 5] = [1, 1054, 1146, 3011, 4031];
+/// What a statement needs was just dropped.
+const LOST_RACE: [Code; 5] = [
+    Code::SqliteError,
+    Code::NoSuchColumn,
+    Code::NoSuchTable,
+    Code::NoTriggerToPrecedeOnMySql,
+    Code::NoTriggerToPrecedeOnMariaDb,
+];
 
 /// Brings the backup's tables and triggers up to date. Call it outside a transaction. It commits
 /// nothing if nothing has changed. It can turn the backup on or add history, but removes neither.
@@ -51,7 +55,7 @@ async fn run_passes(
         match pass(connection, config, &mut starting).await {
             Ok(Some(layout)) => return Ok(layout),
             Ok(None) => {}
-            Err(error) if error.has_code(&LOST_RACE) || error.has_code(&ALREADY_EXISTS) => {
+            Err(error) if error.has_code(&LOST_RACE) || error.already_exists() => {
                 last_error = error;
             }
             // Another node's DDL can abort a transaction here, as a deadlock would.
@@ -97,55 +101,65 @@ async fn pass(
     let outdated: Vec<_> = layout.backed_up_tables.iter().filter(is_outdated).collect();
     let unbuilt = layout.backed_up_tables.iter().filter(|it| it.state.phase == Phase::Building);
     let unbuilt: Vec<_> = unbuilt.collect();
+    let strays = if wanted.is_some() { layout.stray_triggers() } else { Vec::new() };
+    let retirements = retirements(connection.engine(), &stored, &layout);
 
-    let has_work = wanted != stored.settings || !outdated.is_empty() || !unbuilt.is_empty();
-    if is_on && has_work {
-        // A trigger that cannot write would stop the customer's own writes as well.
-        let problems = problems::blockers(connection, &layout).await?;
-        if !problems.is_empty() {
-            return Err(DbError::Unusable(problems.join("; ")));
-        }
-        losses::record_in(connection, &layout, &outdated).await?;
-    }
-    if owner == Owner::Unrecorded {
-        match owner::record(connection, &layout.settings).await {
-            // Until CREATE is granted again, our triggers show who owns the schema.
-            Err(error) if !has_work && error.has_code(&[1044, 1142]) => {
-                tracing::debug!("cannot record the backup's database: {}", error.server_message());
+    let (preparations, next) = plan(Found {
+        is_on,
+        is_owner_unrecorded: owner == Owner::Unrecorded,
+        has_new_settings: wanted != stored.settings,
+        has_retired_tables: !retirements.is_empty(),
+        has_outdated_tables: !outdated.is_empty(),
+        has_unbuilt_tables: !unbuilt.is_empty(),
+        has_stray_triggers: !strays.is_empty(),
+    });
+    for preparation in preparations {
+        match preparation {
+            Preparation::Check => {
+                // A trigger that cannot write would stop the customer's own writes as well.
+                let problems = problems::blockers(connection, &layout).await?;
+                if !problems.is_empty() {
+                    return Err(DbError::Unusable(problems.join("; ")));
+                }
+                losses::record_in(connection, &layout, &outdated).await?;
             }
-            outcome => return outcome.map(|()| None),
+            Preparation::RecordOwner { is_required } => {
+                match owner::record(connection, &layout.settings).await {
+                    // Until CREATE is granted again, our triggers show who owns the schema.
+                    Err(error) if !is_required && error.is_denial() => {
+                        tracing::debug!(
+                            "cannot record the backup's database: {}",
+                            error.server_message()
+                        );
+                    }
+                    outcome => return outcome.map(|()| None),
+                }
+            }
+            Preparation::StoreSettings => layout.settings.store(connection).await?,
         }
-    }
-    if wanted != stored.settings {
-        layout.settings.store(connection).await?;
     }
     if starting.take().is_some() {
         problems::unknown_history(&layout).for_each(|problem| tracing::warn!("{problem}"));
     }
-
-    let strays = if wanted.is_some() { layout.stray_triggers() } else { Vec::new() };
-    let retirements = retirements(connection.engine(), &stored, &layout);
-    if is_on && !retirements.is_empty() {
-        connection.transact(&retirements.join(";")).await?;
-    } else if !outdated.is_empty() {
-        if wanted == stored.settings {
-            warn_of_replaced(&outdated);
+    match next {
+        Step::Retire => _ = connection.transact(&retirements.join(";")).await?,
+        Step::StartGeneration => {
+            if wanted == stored.settings {
+                warn_of_replaced(&outdated);
+            }
+            if let Some(fault) = outdated.iter().find_map(|it| it.definer_fault(&broken)) {
+                tracing::warn!("the backup's triggers cannot run, and are created again: {fault}");
+            }
+            start_generation(connection, &outdated).await?;
         }
-        if let Some(fault) = outdated.iter().find_map(|backed_up| backed_up.definer_fault(&broken))
-        {
-            tracing::warn!("the backup's triggers cannot run, and are created again: {fault}");
+        Step::Build => build(connection, &unbuilt).await?,
+        Step::DropStrays => {
+            run_ddl(connection, &strays).await?;
+            if !is_on {
+                tracing::info!("the backup is off: its triggers are removed, and its data is kept");
+            }
         }
-        start_generation(connection, &outdated).await?;
-    } else if !unbuilt.is_empty() {
-        build(connection, &unbuilt).await?;
-    } else if !strays.is_empty() {
-        run_ddl(connection, &strays).await?;
-        if !is_on {
-            tracing::info!("the backup is off: its triggers are removed, and its data is kept");
-        }
-    } else {
-        definitions::save(connection, &layout).await?;
-        return Ok(Some(layout));
+        Step::Finish => return definitions::save(connection, &layout).await.map(|()| Some(layout)),
     }
     Ok(None)
 }
@@ -272,8 +286,8 @@ async fn run_ddl(connection: &mut Connection, statements: &[String]) -> Result<(
     }
     for statement in statements {
         match connection.execute_ddl(statement).await {
-            Err(error) if error.has_code(&ALREADY_EXISTS) => {}
-            Err(error) if error.has_code(&[1419]) => {
+            Err(error) if error.already_exists() => {}
+            Err(error) if error.has_code(&[Code::BinaryLogNeedsSuper]) => {
                 return Err(DbError::Unusable(problems::BINARY_LOG.to_owned()));
             }
             outcome => outcome?,

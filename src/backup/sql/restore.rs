@@ -7,14 +7,14 @@
 
 use super::compare::ids;
 use super::definitions::Definition;
+use super::mute::{ensure_not_truncated, write_without_triggers};
 use super::table::{HISTORY_COLUMNS, find};
-use super::triggers::OwnTrigger;
 use super::types::SqlType;
 use super::{BackedUpTable, BackupLayout, Differences, IdRange, copy, redefine};
 use crate::catalog::{COMMON_COLUMNS, Catalog, Table};
-use crate::db::dialect::{list, name, sql_mode};
+use crate::db::dialect::{list, name};
 use crate::db::losses::{Loss, Lost};
-use crate::db::{Connection, DbError, Engine, ddl, live_schema, migrations, writer_lock};
+use crate::db::{Connection, DbError, RecordId, ddl, live_schema, migrations, writer_lock};
 use crate::store::{IDS_PER_SELECT, WriteRules};
 
 /// Pauses the feed, remembering whether it was running.
@@ -135,22 +135,21 @@ pub async fn lost_rows(
     backed_up: &BackedUpTable,
     missing: &[i64],
 ) -> Result<Vec<i64>, DbError> {
-    let mut restored = Vec::new();
-    for missing in missing.chunks(IDS_PER_SELECT) {
-        let sql =
-            format!("SELECT id FROM {} WHERE id IN ({})", backed_up.backup_name(), list(missing));
-        let lost = ids(connection, &sql).await?;
-        if lost.is_empty() {
-            continue;
-        }
+    let select = |ids| format!("SELECT id FROM {} WHERE id IN ({ids})", backed_up.backup_name());
+    let rows = connection.query_by_ids(missing, select).await?;
+    let restored = rows
+        .into_iter()
+        .map(|row| row.decode().map(|RecordId(id)| id))
+        .collect::<Result<Vec<i64>, _>>()?;
+    for lost in restored.chunks(IDS_PER_SELECT) {
         let backed_up = &without_new_columns(backed_up);
         let written = async {
-            if write_without_triggers(connection, backed_up, &insert(backed_up, &lost)).await? {
+            if write_without_triggers(connection, backed_up, &insert(backed_up, lost)).await? {
                 let (feed, backup) = (backed_up.feed_name(), backed_up.backup_name());
                 let sql = format!(
                     "SELECT f.id FROM {feed} f JOIN {backup} b ON b.id = f.id \
                      WHERE f.id IN ({}) AND NOT {}",
-                    list(&lost),
+                    list(lost),
                     backed_up.rows_equal("f", "b", backed_up.backup_columns())
                 );
                 ensure_not_truncated(&ids(connection, &sql).await?)?;
@@ -166,7 +165,6 @@ pub async fn lost_rows(
             )),
             other => other,
         })?;
-        restored.extend(lost);
     }
     Ok(restored)
 }
@@ -191,50 +189,4 @@ pub(super) fn overwrite(backed_up: &BackedUpTable, from: &str, chosen: &str) -> 
         format!("UPDATE {feed} f JOIN {from} b ON b.id = f.id SET {set} WHERE {chosen}"),
         format!("UPDATE {feed} AS f SET {set} FROM {from} b WHERE b.id = f.id AND {chosen}"),
     )
-}
-
-/// Runs `sql` without our triggers. Returns whether the server was allowed to truncate values.
-pub(super) async fn write_without_triggers(
-    connection: &mut Connection,
-    backed_up: &BackedUpTable,
-    sql: &str,
-) -> Result<bool, DbError> {
-    if backed_up.engine == Engine::Sqlite {
-        // The triggers are dropped and recreated in this transaction, so no other connection misses
-        // them.
-        let table = connection.text(&backed_up.table.name);
-        let existing = format!(
-            "SELECT name, sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = {table}"
-        );
-        let (mut drops, mut creates) = (String::new(), String::new());
-        for row in connection.query(&existing).await? {
-            if let Some(ours) = OwnTrigger::among(&[row.text(0).to_owned()]).next() {
-                drops += &format!("{};", ours.drop_sql());
-                creates += &format!(";{}", row.text(1));
-            }
-        }
-        return connection.execute(&format!("{drops}{sql}{creates}")).await.map(|_| false);
-    }
-    // The kit leaves empty values in ENUM columns, which only a non-strict session can write.
-    let is_non_strict = backed_up.columns.iter().any(|column| column.base_type() == "enum");
-    let muting = format!("{}, {}", backed_up.mute(true), sql_mode(!is_non_strict));
-    let unmuting = format!("{}, {}", backed_up.mute(false), sql_mode(true));
-    let written = async {
-        connection.execute(&muting).await?;
-        connection.execute(sql).await?;
-        connection.execute(&unmuting).await
-    };
-    if let Err(error) = written.await {
-        // An aborted transaction accepts no statement, and a rollback does not reset the settings.
-        connection.roll_back().await;
-        let _ = connection.execute(&unmuting).await;
-        return Err(error);
-    }
-    Ok(is_non_strict)
-}
-
-pub(super) fn ensure_not_truncated(changed: &[i64]) -> Result<(), DbError> {
-    changed.first().map_or(Ok(()), |id| {
-        Err(DbError::Refused(format!("the row with id {id} would not be stored as it was")))
-    })
 }

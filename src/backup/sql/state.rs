@@ -55,18 +55,15 @@ impl Phase {
 }
 
 impl TableState {
-    fn from_row(row: &Row) -> Self {
-        Self {
-            generation: row.integer(1),
-            fingerprint: row.text(2).to_owned(),
-            phase: match row.text(3) {
-                "ready" => Phase::Ready,
-                "copying" => Phase::Copying,
-                _ => Phase::Building,
-            },
-            rows_copied: row.count(4),
-            pruned_before: row.value(5).as_text().map(str::to_owned),
-        }
+    /// Returns the table's name too.
+    fn from_row(row: Row) -> Result<(String, Self), DbError> {
+        let (table, generation, fingerprint, phase, rows_copied, pruned_before) = row.decode()?;
+        let phase = match String::as_str(&phase) {
+            "ready" => Phase::Ready,
+            "copying" => Phase::Copying,
+            _ => Phase::Building,
+        };
+        Ok((table, Self { generation, fingerprint, phase, rows_copied, pruned_before }))
     }
 }
 
@@ -77,21 +74,21 @@ impl StoredState {
             return Ok(Self::default());
         }
         let sql = "SELECT is_on, schema_name, history, feed_database FROM feedkeeper_backup";
-        let Some(row) = connection.query(sql).await?.pop() else { return Ok(Self::default()) };
+        let row = connection.first::<(bool, String, String, String)>(sql).await?;
+        let Some((is_on, schema, history, original)) = row else { return Ok(Self::default()) };
         let database = feed_database(connection).await?;
         // A dump that was loaded under another name must keep out of the original's backup.
-        let is_original = row.text(3) == database;
+        let is_original = original == database;
         let settings = Settings {
-            is_on: row.integer(0) != 0 && is_original,
+            is_on: is_on && is_original,
             database,
-            schema: if is_original { row.text(1).to_owned() } else { String::new() },
-            history: row.text(2).lines().map(str::to_owned).collect(),
+            schema: if is_original { schema } else { String::new() },
+            history: history.lines().map(str::to_owned).collect(),
         };
         let sql = "SELECT table_name, stamp, design, phase, rows_copied, pruned_before \
                    FROM feedkeeper_backup_tables";
-        let tables = connection.query(sql).await?;
-        let tables = tables.iter().map(|row| (row.text(0).to_owned(), TableState::from_row(row)));
-        Ok(Self { settings: Some(settings), tables: tables.collect() })
+        let tables = connection.query(sql).await?.into_iter().map(TableState::from_row);
+        Ok(Self { settings: Some(settings), tables: tables.collect::<Result<_, _>>()? })
     }
 
     /// The settings by which this process finds the backup, even one that is off.
@@ -144,11 +141,8 @@ impl Settings {
     pub async fn of(connection: &mut Connection, config: &Config) -> Result<Option<Self>, DbError> {
         let Some(backup) = &config.backup else { return Ok(None) };
         let database = feed_database(connection).await?;
-        let schema = match &backup.schema {
-            _ if connection.engine() == Engine::Sqlite => String::new(),
-            Some(schema) => schema.clone(),
-            None => format!("{database}_backup"),
-        };
+        let schema = backup.schema.clone().unwrap_or_else(|| format!("{database}_backup"));
+        let schema = connection.engine().either(schema, String::new());
         let history = backup.history.iter().map(|table| table.trim().to_ascii_lowercase());
         let history: BTreeSet<_> = history.filter(|table| !table.is_empty()).collect();
         Ok(Some(Self { is_on: true, database, schema, history: history.into_iter().collect() }))
@@ -180,7 +174,7 @@ impl Settings {
 /// Whether a restore is running or was interrupted. `resume` abandons an interrupted one.
 pub async fn is_restore_in_progress(connection: &mut Connection) -> Result<bool, DbError> {
     let sql = "SELECT restoring AND paused FROM feedkeeper_backup, feedkeeper_turn";
-    Ok(connection.query_row(sql).await?.integer(0) != 0)
+    Ok(connection.first(sql).await? == Some(true))
 }
 
 /// The host of a node other than `node` whose settings have `[backup]`.
@@ -191,12 +185,12 @@ async fn other_host_with_backup(
     let node = connection.text(node);
     let sql =
         format!("SELECT host FROM feedkeeper_nodes WHERE wants_backup = 1 AND node <> {node}");
-    Ok(connection.query(&sql).await?.first().map(|row| row.text(0).to_owned()))
+    connection.first(&sql).await
 }
 
 async fn feed_database(connection: &mut Connection) -> Result<String, DbError> {
     let sql = connection.engine().either("SELECT DATABASE()", "SELECT ''");
-    Ok(connection.query_row(sql).await?.text(0).to_owned())
+    connection.one(sql).await
 }
 
 /// A WHERE clause for a table's state that matches nothing if another process has changed it.

@@ -126,26 +126,35 @@ async fn history_size(
     tables: &[String],
 ) -> Result<(u64, Option<u64>), DbError> {
     let names: Vec<_> = tables.iter().map(|table| format!("{table}_history")).collect();
-    if connection.engine() == Engine::MySql {
-        let schema = connection.text(&settings.schema);
-        let (rows, bytes) = estimate(connection, &schema, &names).await?;
-        return Ok((rows, Some(bytes)));
+    match connection.engine() {
+        Engine::MySql => {
+            let schema = connection.text(&settings.schema);
+            estimate(connection, &schema, &names).await.map(|(rows, bytes)| (rows, Some(bytes)))
+        }
+        Engine::Sqlite => Ok((sqlite_rows(connection, tables, names).await?, None)),
     }
+}
+
+async fn sqlite_rows(
+    connection: &mut Connection,
+    tables: &[String],
+    names: Vec<String>,
+) -> Result<u64, DbError> {
     let mut rows = 0;
     for (table, history) in tables.iter().zip(names) {
         let history = format!("{SQLITE_PREFIX}{history}");
         if live_schema::table_exists(connection, &history).await? {
             // SQLite numbers rows without gaps, so only pruning makes the count differ.
             let sql = format!(
-                "SELECT (SELECT MAX(history_id) FROM {}) - rows_pruned \
+                "SELECT MAX(0, (SELECT COALESCE(MAX(history_id), 0) FROM {}) - rows_pruned) \
                  FROM feedkeeper_backup_tables WHERE table_name = {}",
                 name(&history),
                 connection.text(table)
             );
-            rows += connection.query_row(&sql).await?.count(0);
+            rows += connection.first::<u64>(&sql).await?.unwrap_or(0);
         }
     }
-    Ok((rows, None))
+    Ok(rows)
 }
 
 /// The server's estimate of the rows and bytes in `tables`.
@@ -165,8 +174,8 @@ async fn estimate(
          FROM information_schema.tables WHERE table_schema = {schema} AND table_name IN ({})",
         list(tables.iter().map(|table| connection.text(table)))
     );
-    let sums = connection.query_row(&sql).await?;
-    Ok((sums.count(0), sums.count(1)))
+    let (rows, bytes): (Option<u64>, Option<u64>) = connection.one(&sql).await?;
+    Ok((rows.unwrap_or(0), bytes.unwrap_or(0)))
 }
 
 impl fmt::Display for Summary {

@@ -142,15 +142,14 @@ impl BackedUpTable {
             let [left, right] = [feed, other].map(|row| format!("{row}.{}", name(&ours.name)));
             let Some(theirs) = find(columns, &ours.name) else { return format!("{left} IS NULL") };
             // Text is compared as bytes, since a collation can ignore case and accents.
-            if self.engine == Engine::Sqlite {
-                format!("+{left} IS +{right} COLLATE BINARY")
-            } else if ours.charset != theirs.charset {
-                let bytes = |text| format!("CAST(CONVERT({text} USING utf8mb4) AS BINARY)");
-                format!("{} <=> {}", bytes(left), bytes(right))
-            } else if ours.charset.is_empty() {
-                format!("{left} <=> {right}")
-            } else {
-                format!("CAST({left} AS BINARY) <=> CAST({right} AS BINARY)")
+            match self.engine {
+                Engine::Sqlite => format!("+{left} IS +{right} COLLATE BINARY"),
+                Engine::MySql if ours.charset != theirs.charset => {
+                    let bytes = |text| format!("CAST(CONVERT({text} USING utf8mb4) AS BINARY)");
+                    format!("{} <=> {}", bytes(left), bytes(right))
+                }
+                Engine::MySql if ours.charset.is_empty() => format!("{left} <=> {right}"),
+                Engine::MySql => format!("CAST({left} AS BINARY) <=> CAST({right} AS BINARY)"),
             }
         });
         format!("({})", tests.collect::<Vec<_>>().join(" AND "))

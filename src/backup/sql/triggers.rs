@@ -120,9 +120,13 @@ impl BackedUpTable {
         };
         let (label, feed) = (name(&self.trigger_name(event)), self.feed_name());
         let (head, body) = (format!("{label} {when} ON {feed} FOR EACH ROW"), self.body(event));
-        if self.engine == Engine::Sqlite {
-            return format!("CREATE TRIGGER IF NOT EXISTS {head} BEGIN {body}END");
+        match self.engine {
+            Engine::MySql => self.mysql_trigger(event, &head, &body),
+            Engine::Sqlite => format!("CREATE TRIGGER IF NOT EXISTS {head} BEGIN {body}END"),
         }
+    }
+
+    fn mysql_trigger(&self, event: Event, head: &str, body: &str) -> String {
         let (variable, generation) = (self.variable(event), self.state.generation);
         let existing = OwnTrigger::among(&self.triggers).filter(|it| it.event == event);
         let (order, take_over) = match existing.max_by_key(|it| it.generation) {
@@ -200,14 +204,18 @@ impl BackedUpTable {
     }
 
     fn store(&self) -> String {
-        if self.engine == Engine::Sqlite {
-            // Read from the table, not from NEW: a customer's trigger may have changed the row
-            // since.
-            return self.copy_rows("id = NEW.id") + "; ";
+        match self.engine {
+            // Not from NEW: a customer's trigger may have changed the row since.
+            Engine::Sqlite => self.copy_rows("id = NEW.id") + "; ",
+            Engine::MySql => {
+                let (columns, values) = (self.column_list(""), self.column_list("NEW."));
+                let overwrite = self.engine.or_update("id", self.names_but_id());
+                format!(
+                    "INSERT INTO {} ({columns}) VALUES ({values}){overwrite}; ",
+                    self.backup_name()
+                )
+            }
         }
-        let (columns, values) = (self.column_list(""), self.column_list("NEW."));
-        let overwrite = self.engine.or_update("id", self.names_but_id());
-        format!("INSERT INTO {} ({columns}) VALUES ({values}){overwrite}; ", self.backup_name())
     }
 
     fn record(&self, op: &str, row: &str) -> String {

@@ -6,17 +6,18 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::compare::ids;
-use super::restore::{ensure_not_truncated, overwrite, write_without_triggers};
+use super::mute::{ensure_not_truncated, write_without_triggers};
+use super::restore::overwrite;
 use super::source::{SOURCE_COLUMN, Source};
 use super::table::{find, is_set_on_update};
 use super::triggers::OwnTrigger;
-use super::{BackedUpTable, IdRange, history};
+use super::{BackedUpTable, IdRange, Key, history};
 use crate::backup::judge::{
     self, LastRecord, Left, Op, Shape, Since, Verdict, Version, Write, history_at,
 };
 use crate::catalog::{COMMON_COLUMNS, Catalog, ID, UT};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, Row, live_schema, migrations};
+use crate::db::{Connection, DbError, RecordId, Row, live_schema, migrations};
 use crate::store::{WriteRules, arrivals, read_rows};
 
 /// One table's deletions and edits since a time.
@@ -69,7 +70,8 @@ impl Changes {
         after: Option<i64>,
     ) -> Result<(Vec<i64>, Option<i64>), DbError> {
         let history = self.backed_up.history_name();
-        let range = IdRange::over(connection, std::slice::from_ref(&history), "id", after).await?;
+        let range =
+            IdRange::over(connection, std::slice::from_ref(&history), Key::Id, after).await?;
         let [deleted, edited] = [&self.since.deleted, &self.since.edited]
             .map(|time| time.as_ref().map_or("NULL".into(), |time| connection.text(time)));
         let is_marked = find(self.backed_up.history_columns(), SOURCE_COLUMN).is_some();
@@ -78,7 +80,7 @@ impl Changes {
              AND ((history_op = 'delete' AND history_at >= {deleted}) \
              OR (history_op IN ('insert', 'update') AND history_at >= {edited} \
              AND COALESCE({}, 'other') = 'other')) ORDER BY id",
-            range.covers("id"),
+            range.condition(),
             if is_marked { SOURCE_COLUMN } else { "NULL" }
         );
         Ok((ids(connection, &sql).await?, range.last))
@@ -92,12 +94,13 @@ impl Changes {
     ) -> Result<Vec<(i64, Verdict)>, DbError> {
         let sql = history::select(&self.backed_up, &format!("h.id IN ({})", list(rows)));
         let history = connection.query(&sql).await?;
-        let mut history: Vec<_> = history.iter().map(self.version_reader()).collect();
+        let mut history =
+            history.iter().map(self.version_reader()).collect::<Result<Vec<_>, _>>()?;
         let times = match self.knows_repeats {
             true => arrivals::times(connection, &self.backed_up.table, rows).await?,
             false => HashMap::new(),
         };
-        let id = |version: &Version| version.values.integer(ID);
+        let id = |version: &Version| version.values.get(ID).map_or(0, |RecordId(id)| id);
         history.sort_by_key(id);
         let verdicts = history.chunk_by(|one, next| id(one) == id(next)).map(|versions| {
             let id = id(&versions[0]);
@@ -121,7 +124,7 @@ impl Changes {
         Ok(verdicts)
     }
 
-    fn version_reader(&self) -> impl Fn(&Row) -> Version + use<> {
+    fn version_reader(&self) -> impl Fn(&Row) -> Result<Version, DbError> + use<> {
         // Past the end if history has no such column, which then reads as NULL.
         let position = |column: &str| {
             let mut columns = self.backed_up.history_columns().iter();
@@ -130,12 +133,14 @@ impl Changes {
         let [history_id, op, source, at] =
             ["history_id", "history_op", SOURCE_COLUMN, "history_at"].map(position);
         let values: Vec<_> = self.shape.columns.iter().map(|it| position(&it.name)).collect();
-        move |row| Version {
-            history_id: row.integer(history_id),
-            op: Op::from_stored(row.text(op)),
-            source: Source::from_stored(row.text(source)),
-            at: row.text(at).to_owned(),
-            values: Row(values.iter().map(|at| row.value(*at).clone()).collect()),
+        move |row| {
+            Ok(Version {
+                history_id: row.get(history_id)?,
+                op: Op::from_stored(&row.get::<String>(op)?),
+                source: Source::from_stored(row.value(source).as_text().unwrap_or_default()),
+                at: row.get(at)?,
+                values: Row(values.iter().map(|at| row.value(*at).clone()).collect()),
+            })
         }
     }
 

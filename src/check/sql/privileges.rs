@@ -2,10 +2,9 @@
 //! first, so this also works with roles and wildcard grants.
 
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError};
+use crate::db::{Code, Connection, DbError};
 
 /// Access denied to a database, a table, a column.
-const DENIED: [u32; 3] = [1044, 1142, 1143];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Privilege {
@@ -63,7 +62,7 @@ pub async fn is_granted_on_table(
 async fn is_allowed(connection: &mut Connection, probe: &str) -> Result<bool, DbError> {
     match connection.execute(probe).await {
         Err(error @ (DbError::Unreachable(_) | DbError::Timeout(_))) => Err(error),
-        outcome => Ok(!outcome.is_err_and(|error| error.has_code(&DENIED))),
+        outcome => Ok(!outcome.is_err_and(|error| error.is_denial())),
     }
 }
 
@@ -78,7 +77,7 @@ pub fn grant(privileges: &[Privilege], schema: &str, account: &str) -> String {
 /// The GRANT for an account that may log in, but not open the database at all.
 pub fn grant_after_denial(error: &DbError) -> Option<String> {
     use Privilege::*;
-    let DbError::Server { code: 1044, message } = error else { return None };
+    let message = error.has_code(&[Code::DatabaseDenied]).then(|| error.server_message())?;
     let quoted: Vec<_> = message.split('\'').skip(1).step_by(2).collect();
     let [user, host, schema] = quoted[..] else { return None };
     Some(grant(&[Select, Insert, Update, Delete, Create, Alter], schema, &format!("{user}@{host}")))

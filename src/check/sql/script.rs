@@ -4,10 +4,7 @@
 use std::time::Duration;
 
 use crate::db::script::Statement;
-use crate::db::{Connection, DbError, Engine};
-
-const SYNTAX_ERROR: u32 = 1064;
-const CANNOT_BE_PREPARED: u32 = 1295;
+use crate::db::{Code, Connection, DbError, Engine};
 
 /// Returns the error that running the statement would give, as far as preparing can tell. A
 /// statement that only affects the session is really run, because later ones may rely on it.
@@ -31,7 +28,7 @@ pub async fn prepare(
     let prepare =
         format!("SET @feedkeeper_sql = {text}; PREPARE feedkeeper_sql FROM @feedkeeper_sql");
     match connection.execute(&prepare).await {
-        Err(error) if error.has_code(&[CANNOT_BE_PREPARED]) => return Ok(()),
+        Err(error) if error.has_code(&[Code::CannotBePrepared]) => return Ok(()),
         outcome => outcome?,
     };
     // MariaDB looks for a procedure only when it calls it.
@@ -39,7 +36,7 @@ pub async fn prepare(
         return Ok(());
     };
     match connection.execute(&format!("SHOW CREATE PROCEDURE {procedure}")).await {
-        Err(error) if error.has_code(&[SYNTAX_ERROR]) => Ok(()),
+        Err(error) if error.has_code(&[Code::Syntax]) => Ok(()),
         outcome => outcome.map(drop),
     }
 }
@@ -54,7 +51,7 @@ async fn run_without_rows(
         // The query may be slow or call a function that writes, so `LIMIT 0` is added. That is a
         // syntax error if the query has a LIMIT already.
         match connection.call(&format!("{}\nLIMIT 0", statement.sql), limit, 0).await {
-            Err(error) if error.has_code(&[connection.engine().either(SYNTAX_ERROR, 1)]) => {}
+            Err(error) if error.has_code(&[Code::Syntax, Code::SqliteError]) => {}
             outcome => return outcome.map(drop),
         }
     }
@@ -63,10 +60,10 @@ async fn run_without_rows(
 
 /// The table whose absence `error` reports, without its schema.
 pub fn missing_table(error: &DbError) -> Option<&str> {
-    let DbError::Server { code, message } = error else { return None };
-    let table = match code {
-        1146 => message.split('\'').nth(1)?,
-        _ => message.strip_prefix("no such table: ")?,
+    let DbError::Server { message, .. } = error else { return None };
+    let table = match error.has_code(&[Code::NoSuchTable]) {
+        true => message.split('\'').nth(1)?,
+        false => message.strip_prefix("no such table: ")?,
     };
     table.rsplit('.').next()
 }

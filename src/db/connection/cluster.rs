@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Connection;
-use crate::db::{DbError, tokens};
+use crate::db::{Code, DbError, tokens};
 
 const VARIABLES: &str = "SHOW VARIABLES WHERE Variable_name IN ('hostname', 'port', 'server_uuid', \
     'server_uid', 'read_only', 'innodb_read_only', 'wsrep_on', 'wsrep_provider', \
@@ -61,8 +61,8 @@ impl Connection {
     /// Runs SHOW VARIABLES or SHOW STATUS. Both need no privilege, and omit the names that the
     /// server does not have.
     pub async fn show(&mut self, sql: &str) -> Result<HashMap<String, String>, DbError> {
-        let rows = self.query(sql).await?;
-        Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.text(1).to_owned())).collect())
+        let rows = self.all::<(String, Option<String>)>(sql).await?;
+        Ok(rows.into_iter().map(|(name, value)| (name, value.unwrap_or_default())).collect())
     }
 
     pub(in crate::db) async fn read_server(&mut self) -> Result<(), DbError> {
@@ -119,11 +119,13 @@ impl Connection {
         match error {
             // Either the transaction is over the size limit, or the member has left its group. In
             // the second case a tiny transaction fails too.
-            DbError::Server { code: 3100, ref message } if message.contains("before_commit") => {
+            _ if error.has_code(&[Code::RefusedByGroup])
+                && error.server_message().contains("before_commit") =>
+            {
                 if self.send(PROBE_WRITE, self.timeout, 0).await.is_ok() {
                     return DbError::GROUP_LIMIT;
                 }
-                self.broken = true;
+                self.abandon();
                 error
             }
             // Members can hand out the same AUTO_INCREMENT value while one joins or leaves, and do

@@ -16,7 +16,8 @@ impl Connection {
             return self.query(&format!("START TRANSACTION; {sql}")).await;
         };
         let writer = tokio::time::timeout(self.lock_wait(), Arc::clone(writers).lock_owned()).await;
-        let writer = writer.map_err(|_| DbError::Conflict("database is locked".into()))?;
+        let mut writer = writer.map_err(|_| DbError::Conflict("database is locked".into()))?;
+        self.limit_wal(&mut writer).await?;
         self.execute("BEGIN IMMEDIATE").await?;
         (self.in_transaction, self.sqlite_writer) = (true, Some(writer));
         self.query(sql).await
@@ -36,18 +37,18 @@ impl Connection {
 
     /// Runs `sql` as a transaction of its own.
     pub async fn transact(&mut self, sql: &str) -> Result<Vec<Row>, DbError> {
-        if self.engine() == Engine::MySql {
-            (self.in_transaction, self.began) = (true, Instant::now());
-            let rows = self.query(&format!("START TRANSACTION; {sql}; COMMIT")).await;
-            if rows.is_ok() {
-                self.reset_after_commit();
+        match self.engine() {
+            Engine::MySql => {
+                (self.in_transaction, self.began) = (true, Instant::now());
+                let rows = self.query(&format!("START TRANSACTION; {sql}; COMMIT")).await;
+                self.or_roll_back(rows).await.inspect(|_| self.reset_after_commit())
             }
-            return self.or_roll_back(rows).await;
+            Engine::Sqlite => {
+                let rows = self.begin_with(sql).await;
+                let rows = self.or_roll_back(rows).await?;
+                self.commit().await.map(|()| rows)
+            }
         }
-        let rows = self.begin_with(sql).await;
-        let rows = self.or_roll_back(rows).await?;
-        self.commit().await?;
-        Ok(rows)
     }
 
     pub async fn commit(&mut self) -> Result<(), DbError> {
@@ -82,7 +83,9 @@ impl Connection {
             self.aborted = None;
             // SQLite fails here if it has already rolled back. So does Galera after a conflict.
             let failed = self.end_transaction("ROLLBACK").await.is_err_and(|it| !it.is_conflict());
-            self.broken |= failed && self.engine() == Engine::MySql;
+            if failed && self.engine() == Engine::MySql {
+                self.abandon();
+            }
         }
         (self.in_transaction, self.sqlite_writer, self.aborted) = (false, None, None);
         if let Some(sql) = self.after_roll_back.take()

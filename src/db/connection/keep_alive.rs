@@ -4,13 +4,14 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use sqlx::{Connection as _, MySqlConnection};
-use tokio::sync::{Mutex, OwnedMutexGuard};
-use tokio::task::AbortHandle;
+use tokio::sync::{Mutex, MutexGuard};
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 pub struct KeptAlive {
     shared: Arc<Mutex<Shared>>,
-    pings: AbortHandle,
+    /// Aborts its task when dropped.
+    pings: JoinSet<()>,
 }
 
 pub(super) struct Shared {
@@ -22,27 +23,30 @@ pub(super) struct Shared {
 }
 
 impl KeptAlive {
-    /// The server drops a connection that is idle for `timeout`.
-    pub fn new(link: MySqlConnection, timeout: Duration) -> Self {
+    pub fn new(link: MySqlConnection) -> Self {
         let shared = Shared { link, idle_since: Some(Instant::now()), failure: None };
-        let shared = Arc::new(Mutex::new(shared));
-        let pings = tokio::spawn(ping(Arc::downgrade(&shared), timeout / 3)).abort_handle();
-        Self { shared, pings }
+        Self { shared: Arc::new(Mutex::new(shared)), pings: JoinSet::new() }
     }
 
-    /// Waits for a ping that is under way, and fails if one has failed since the last call.
-    pub(super) async fn lock(&self) -> Result<OwnedMutexGuard<Shared>, sqlx::Error> {
-        let mut shared = Arc::clone(&self.shared).lock_owned().await;
-        match shared.failure.take() {
-            Some(failure) => Err(failure),
-            None => Ok(shared),
-        }
+    /// The server drops a connection that is idle for `timeout`.
+    pub(super) fn start(&mut self, timeout: Duration) {
+        self.pings.spawn(ping(Arc::downgrade(&self.shared), timeout / 3));
     }
-}
 
-impl Drop for KeptAlive {
-    fn drop(&mut self) {
-        self.pings.abort();
+    pub(super) fn stop(&mut self) {
+        self.pings.abort_all();
+    }
+
+    /// Begins a call. Waits for a ping that is under way, and fails if one has failed since the
+    /// last call.
+    pub(super) async fn lock(&mut self) -> Result<MutexGuard<'_, Shared>, sqlx::Error> {
+        // A call that is cancelled while it waits takes the pings with it.
+        let pings = std::mem::take(&mut self.pings);
+        let mut shared = self.shared.lock().await;
+        self.pings = pings;
+        shared.failure.take().map_or(Ok(()), Err)?;
+        shared.idle_since = None;
+        Ok(shared)
     }
 }
 
@@ -54,10 +58,15 @@ async fn ping(shared: Weak<Mutex<Shared>>, interval: Duration) {
         let mut shared = shared.lock().await;
         let Some(idle_since) = shared.idle_since else { return };
         due = idle_since + interval;
-        if due <= Instant::now() {
-            let failure = shared.link.ping().await.err();
-            shared.failure = shared.failure.take().or(failure);
-            due = Instant::now() + interval;
+        if due > Instant::now() {
+            continue;
         }
+        match shared.link.ping().await {
+            Ok(()) => {}
+            Err(reply @ sqlx::Error::Database(_)) => _ = shared.failure.get_or_insert(reply),
+            // The protocol's state is unknown, which matters more than any earlier reply.
+            Err(lost) => return shared.failure = Some(lost),
+        }
+        due = Instant::now() + interval;
     }
 }

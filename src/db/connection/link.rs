@@ -8,11 +8,12 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::keep_alive::KeptAlive;
+use super::wal::Wal;
 use crate::db::Row;
 
 pub enum Link {
     MySql(KeptAlive),
-    Sqlite(SqliteConnection, Arc<Mutex<()>>),
+    Sqlite(SqliteConnection, Arc<Mutex<Wal>>),
 }
 
 /// The result of one or more statements.
@@ -55,7 +56,6 @@ impl Link {
             match self {
                 Self::MySql(link) => {
                     let mut shared = link.lock().await?;
-                    shared.idle_since = None;
                     let collected = async {
                         collect_reply!(sql, &mut shared.link, Row::from_mysql);
                         Ok::<_, sqlx::Error>(())

@@ -13,6 +13,7 @@ mod commit;
 mod keep_alive;
 mod link;
 mod session;
+mod wal;
 
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,7 @@ pub(super) use cluster::{Cluster, Server};
 pub(super) use keep_alive::KeptAlive;
 pub(super) use link::Link;
 pub use link::Reply;
+pub(super) use wal::{MAX_WAL_BYTES, Wal};
 
 use super::dialect::{IDS_PER_SELECT, list};
 use super::error::is_rolled_back_by_conflict;
@@ -44,7 +46,7 @@ pub struct Connection {
     in_transaction: bool,
     /// When the last transaction began.
     began: Instant,
-    sqlite_writer: Option<OwnedMutexGuard<()>>,
+    sqlite_writer: Option<OwnedMutexGuard<Wal>>,
     version: String,
     /// Follows the server's `sql_mode`. Our own SQL is parsed the same way under any mode.
     syntax: Syntax,
@@ -96,10 +98,9 @@ impl Connection {
             "SELECT VERSION(), @@max_allowed_packet, CONNECTION_ID()".to_owned(),
             format!("SELECT sqlite_version(), {SQLITE_MAX_STATEMENT}, 0"),
         );
-        let row = connection.query_row(&sql).await?;
-        connection.version = row.text(0).to_owned();
-        connection.max_statement = row.count(1).try_into().unwrap_or(usize::MAX);
-        connection.id = row.count(2);
+        let max_statement: u64;
+        (connection.version, max_statement, connection.id) = connection.one(&sql).await?;
+        connection.max_statement = max_statement.try_into().unwrap_or(usize::MAX);
         Ok(connection)
     }
 
@@ -143,6 +144,9 @@ impl Connection {
     /// Makes all later calls fail, so that the owner reconnects and the server rolls back.
     pub fn abandon(&mut self) {
         self.broken = true;
+        if let Link::MySql(link) = &mut self.link {
+            link.stop();
+        }
     }
 
     /// Whether a call was cut off. The server may still be working on it.
@@ -209,9 +213,8 @@ impl Connection {
             tokio::time::sleep(Duration::from_millis(fastrand::u64(200..1500))).await;
             outcome = self.call(sql, Duration::MAX, 0).await;
         }
-        let reset = format!("SET SESSION lock_wait_timeout = {}", self.lock_wait().as_secs());
-        let restored = self.execute(&reset).await;
-        outcome.and(restored).map(drop)
+        let reset = format!("lock_wait_timeout = {}", self.lock_wait().as_secs());
+        outcome.and(self.set_session(&reset).await)
     }
 
     /// Makes the engine cancel any statement after `limit`, even if this process has died by then.
@@ -229,7 +232,7 @@ impl Connection {
         } else {
             format!("max_execution_time = {}", limit.as_millis())
         };
-        self.execute(&format!("SET SESSION {setting}")).await.map(drop)
+        self.set_session(&setting).await
     }
 
     /// Runs `sql` within `deadline`, and keeps at most `max_rows` of its rows.
@@ -279,7 +282,10 @@ impl Connection {
                 break reply;
             }
         };
-        self.broken = matches!(reply, Err(DbError::Unreachable(_)));
+        self.broken = false;
+        if matches!(reply, Err(DbError::Unreachable(_))) {
+            self.abandon();
+        }
         reply
     }
 }

@@ -5,9 +5,11 @@
 //! `auto_increment_*` pair, which keeps a cluster's members apart; and what gives only the
 //! customer's triggers their meaning, such as `div_precision_increment`.
 
-use super::Connection;
+use std::time::Duration;
+
+use super::{Connection, Link};
 use crate::db::dialect::{list, sql_mode};
-use crate::db::{DbError, Engine, Syntax};
+use crate::db::{Code, DbError, Engine, Syntax};
 
 /// Every server lets every account set these. For a limit, `DEFAULT` would mean the global value.
 /// Messages are in English because some errors can be told apart only by their words.
@@ -15,9 +17,6 @@ const COMMON: &str = "/*M! max_statement_time = 0, */ /*!50708 max_execution_tim
     sql_select_limit = 18446744073709551615, max_join_size = 18446744073709551615, \
     sql_big_selects = 1, sql_safe_updates = 0, completion_type = 'NO_CHAIN', unique_checks = 1, \
     lc_messages = 'en_US'";
-
-/// Error codes: the account may not set the variable, or it is global in this server version.
-const CANNOT_SET: [u32; 5] = [1227, 1229, 1238, 1290, 1621];
 
 /// How to override a session variable. It is set only if the server has it and its value differs.
 #[derive(Clone, Copy)]
@@ -80,18 +79,24 @@ impl Connection {
     /// Prepares a new connection to a server for our own SQL.
     pub(super) async fn pin_session(&mut self) -> Result<(), DbError> {
         let (idle, wait) = (self.timeout.as_secs(), self.lock_wait().as_secs());
-        let sql = format!(
-            "SET {COMMON}, autocommit = 1, wait_timeout = {idle}, net_read_timeout = {idle}, \
+        self.set_session(&format!(
+            "{COMMON}, autocommit = 1, wait_timeout = {idle}, net_read_timeout = {idle}, \
              net_write_timeout = {idle}, innodb_lock_wait_timeout = {wait}, \
-             lock_wait_timeout = {wait}; \
-             SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE; \
-             SELECT @@sql_mode, LENGTH(@@init_connect); SET {}",
+             lock_wait_timeout = {wait}"
+        ))
+        .await?;
+        let sql = format!(
+            "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ WRITE; \
+             SELECT @@sql_mode, LENGTH(@@init_connect), @@wait_timeout; SET {}",
             sql_mode(true)
         );
-        let found = self.query_row(&sql).await?;
-        self.syntax = Syntax::of(Engine::MySql, found.text(0));
-        self.server_settings.sql_mode = found.text(0).to_owned();
-        if found.integer(1) > 0 {
+        let (mode, has_init_connect, idle): (String, Option<bool>, u64) = self.one(&sql).await?;
+        self.syntax = Syntax::of(Engine::MySql, &mode);
+        self.server_settings.sql_mode = mode;
+        if let Link::MySql(link) = &mut self.link {
+            link.start(Duration::from_secs(idle));
+        }
+        if has_init_connect == Some(true) {
             // init_connect may have begun a transaction, or frozen the clock that ends leases and
             // cooldowns.
             self.execute("COMMIT").await?;
@@ -111,13 +116,27 @@ impl Connection {
         Ok(())
     }
 
+    /// Sets session variables. One that a `--maximum-…` option caps gets the highest value allowed.
+    pub async fn set_session(&mut self, assignments: &str) -> Result<(), DbError> {
+        let set = format!("SET SESSION {assignments}");
+        match self.execute(&set).await {
+            Err(error) if error.has_code(&[Code::WrongValueForVariable]) => {}
+            outcome => return outcome.map(drop),
+        }
+        // Only a strict session refuses such a value.
+        self.execute("SET @feedkeeper_sql_mode = @@sql_mode, sql_mode = 0").await?;
+        let outcome = self.execute(&set).await;
+        let restored = self.execute("SET sql_mode = @feedkeeper_sql_mode").await;
+        outcome.and(restored.inspect_err(|_| self.abandon())).map(drop)
+    }
+
     async fn set_if_allowed(&mut self, assignment: &str) -> Result<bool, DbError> {
-        match self.execute(&format!("SET SESSION {assignment}")).await {
-            Err(error) if error.has_code(&CANNOT_SET) => {
+        match self.set_session(assignment).await {
+            Err(error) if error.is_unsettable_variable() => {
                 tracing::debug!("cannot set {assignment}: {}", error.server_message());
                 Ok(false)
             }
-            outcome => outcome.map(|_| true),
+            outcome => outcome.map(|()| true),
         }
     }
 
@@ -144,8 +163,8 @@ impl Connection {
         if self.engine() == Engine::Sqlite {
             return self.limit_statements(None).await;
         }
-        let sql = format!("SET NAMES utf8mb4, {COMMON}, {}", sql_mode(true));
-        self.execute(&sql).await?;
+        self.set_session(COMMON).await?;
+        self.execute(&format!("SET NAMES utf8mb4, {}", sql_mode(true))).await?;
         self.set_if_allowed("timestamp = DEFAULT").await.map(drop)
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Column, Kind, Limit, Value};
-use crate::db::Row;
+use crate::db::{DbError, Row};
 
 /// A column as the server describes it. The backup stores it as JSON, so a field keeps its name.
 #[derive(Debug, Clone, PartialEq, Hash, Serialize, Deserialize)]
@@ -22,21 +22,19 @@ pub struct LiveColumn {
 }
 
 impl LiveColumn {
-    pub(super) fn from_row(row: &Row, quotes_defaults: bool) -> Self {
-        let default = match row.value(4).as_text() {
+    /// Returns the table's name too.
+    pub(super) fn from_row(row: Row, quotes_defaults: bool) -> Result<(String, Self), DbError> {
+        let (table, name, sql_type, nullable, default, extra, charset, collation) = row.decode()?;
+        let [extra, charset, collation] =
+            [extra, charset, collation].map(Option::<String>::unwrap_or_default);
+        let default: Option<String> = default;
+        let default = match default.as_deref() {
             Some("NULL") if quotes_defaults => None,
             Some(quoted) if quotes_defaults && quoted.starts_with('\'') => unquote(quoted).next(),
-            default => default.map(str::to_owned),
+            _ => default,
         };
-        Self {
-            name: row.text(1).to_owned(),
-            sql_type: row.text(2).to_owned(),
-            nullable: row.integer(3) != 0,
-            default,
-            extra: row.text(5).to_ascii_lowercase(),
-            charset: row.text(6).to_owned(),
-            collation: row.text(7).to_owned(),
-        }
+        let extra = extra.to_ascii_lowercase();
+        Ok((table, Self { name, sql_type, nullable, default, extra, charset, collation }))
     }
 
     pub fn is_generated(&self) -> bool {
@@ -135,8 +133,9 @@ mod tests {
     fn not_null(sql_type: &str, default: Option<&str>) -> Column {
         let text = |text: &str| Value::Text(text.into());
         let default = default.map_or(Value::Null, text);
-        let row = Row(vec![text("t"), text("c"), text(sql_type), Value::Integer(0), default]);
-        LiveColumn::from_row(&row, true).to_column()
+        let mut row = vec![text("t"), text("c"), text(sql_type), Value::Integer(0), default];
+        row.resize(8, Value::Null);
+        LiveColumn::from_row(Row(row), true).unwrap().1.to_column()
     }
 
     #[test]

@@ -11,6 +11,10 @@ use crate::catalog::{Catalog, Kind, Limit, Table};
 pub use column::LiveColumn;
 pub use table::{BACKUP_ONLY, LiveTable};
 
+const MYSQL_COLUMNS: &str = "SELECT table_name, column_name, column_type, is_nullable = 'YES', \
+    column_default, extra, character_set_name, collation_name FROM information_schema.columns \
+    WHERE table_schema = DATABASE() ORDER BY ordinal_position";
+
 /// The built-in and accepted tables that exist and can hold records, with their real columns. No
 /// other table is included, so a feed cannot write to any other.
 pub async fn catalog(connection: &mut Connection) -> Result<Catalog, DbError> {
@@ -57,9 +61,9 @@ pub async fn allowed_tables(
     let mut allowed = Catalog::built_in().tables().to_vec();
     if live.contains_key("feedkeeper_accepted_tables") {
         let sql = "SELECT table_name FROM feedkeeper_accepted_tables ORDER BY table_name";
-        let (rows, built_in) = (connection.query(sql).await?, Catalog::built_in());
+        let (rows, built_in) = (connection.all::<String>(sql).await?, Catalog::built_in());
         // An accepted table may have become built-in in a later release.
-        let names = rows.iter().map(|row| row.text(0)).filter(|name| built_in.find(name).is_none());
+        let names = rows.iter().filter(|name| built_in.find(name).is_none());
         allowed.extend(names.map(|name| Table::new(name, [])));
     }
     Ok(allowed)
@@ -76,7 +80,7 @@ pub async fn accepted_columns(
     let table = connection.text(table);
     let sql =
         format!("SELECT column_name FROM feedkeeper_accepted_columns WHERE table_name = {table}");
-    Ok(connection.query(&sql).await?.iter().map(|row| row.text(0).to_owned()).collect())
+    connection.all(&sql).await
 }
 
 /// Every table of the database, ours and the customer's.
@@ -127,9 +131,7 @@ async fn read_tables(
         sql.replace("DATABASE()", &format!("{schema}{}", named.unwrap_or_default()))
     };
     let columns = engine.either(
-        "SELECT table_name, column_name, column_type, is_nullable = 'YES', column_default, extra, \
-         character_set_name, collation_name FROM information_schema.columns \
-         WHERE table_schema = DATABASE() ORDER BY ordinal_position",
+        MYSQL_COLUMNS,
         "SELECT t.name, c.name, c.type, NOT c.`notnull`, c.dflt_value, \
          IIF(c.hidden > 1, 'stored generated', ''), '', '' \
          FROM sqlite_schema t, pragma_table_xinfo(t.name) c WHERE t.type = 'table' ORDER BY c.cid",
@@ -153,38 +155,38 @@ async fn read_tables(
          WHERE table_schema = DATABASE() AND constraint_type = 'CHECK'",
         "SELECT name, '' FROM sqlite_schema WHERE type = 'table' AND sql LIKE '%CHECK%(%'",
     );
-    let quotes_defaults = engine == Engine::Sqlite || connection.is_mariadb();
+    let quotes_defaults = engine.either(connection.is_mariadb(), true);
     let mut tables = BTreeMap::<String, LiveTable>::new();
     for row in connection.query(&scoped(columns, "table_name")).await? {
-        let table = tables.entry(row.text(0).to_owned()).or_default();
-        table.columns.push(LiveColumn::from_row(&row, quotes_defaults));
+        let (table, column) = LiveColumn::from_row(row, quotes_defaults)?;
+        tables.entry(table).or_default().columns.push(column);
     }
     if tables.is_empty() {
         return Ok(tables);
     }
-    for row in connection.query(&scoped(unique_keys, "table_name")).await? {
-        if let Some(table) = tables.get_mut(row.text(0)) {
-            table
-                .unique_keys
-                .entry(row.text(1).to_owned())
-                .or_default()
-                .push(row.text(2).to_owned());
-        }
+    // A part of a key that is an expression has no name.
+    let parts =
+        connection.all::<(String, _, Option<_>)>(&scoped(unique_keys, "table_name")).await?;
+    for (table, key, column) in parts {
+        let Some(table) = tables.get_mut(&table) else { continue };
+        table.unique_keys.entry(key).or_default().push(column.unwrap_or_default());
     }
     for row in connection.query(&scoped(triggers, "event_object_table")).await? {
-        if let Some(table) = tables.get_mut(row.text(0)) {
-            table.triggers.push(row.text(1).to_owned());
-            table.checks_inserts |= row.integer(2) != 0;
-            let mut words = row.text(3).split(|it: char| !it.is_alphanumeric() && it != '_');
-            table.trigger_mentions_ut |= !row.text(1).starts_with("feedkeeper_")
-                && words.any(|word| word.eq_ignore_ascii_case("ut"));
-        }
+        let (table, trigger, checks_inserts, body): (String, String, bool, Option<String>) =
+            row.decode()?;
+        let Some(table) = tables.get_mut(&table) else { continue };
+        let mut words =
+            body.iter().flat_map(|it| it.split(|it: char| !it.is_alphanumeric() && it != '_'));
+        table.trigger_mentions_ut |= !trigger.starts_with("feedkeeper_")
+            && words.any(|word| word.eq_ignore_ascii_case("ut"));
+        table.checks_inserts |= checks_inserts;
+        table.triggers.push(trigger);
     }
-    for row in connection.query(&scoped(checks, "table_name")).await? {
-        let Some(table) = tables.get_mut(row.text(0)) else { continue };
+    for (table, check) in connection.all::<(String, String)>(&scoped(checks, "table_name")).await? {
+        let Some(table) = tables.get_mut(&table) else { continue };
         // MariaDB's JSON is binary LONGTEXT with a CHECK that is named after the column.
         let is_json = |column: &&mut LiveColumn| {
-            column.name == row.text(1)
+            column.name == check
                 && (&*column.sql_type, &*column.collation) == ("longtext", "utf8mb4_bin")
         };
         match table.columns.iter_mut().find(is_json) {
@@ -197,14 +199,10 @@ async fn read_tables(
 
 /// Whether the columns of `table` still have the types that the catalog gives them. MySQL only.
 pub async fn has_types_of(connection: &mut Connection, table: &Table) -> Result<bool, DbError> {
-    let sql = format!(
-        "SELECT table_name, column_name, column_type FROM information_schema.columns \
-         WHERE table_schema = DATABASE() AND table_name = {}",
-        connection.text(&table.name)
-    );
-    let rows = connection.query(&sql).await?;
-    let live = rows.iter().filter(|row| row.text(0) == table.name);
-    Ok(live.map(|row| LiveColumn::from_row(row, false).to_column()).all(|live| {
+    let scope = format!("DATABASE() AND table_name = {}", connection.text(&table.name));
+    let rows = connection.query(&MYSQL_COLUMNS.replace("DATABASE()", &scope)).await?.into_iter();
+    let live = rows.map(|row| LiveColumn::from_row(row, false)).collect::<Result<Vec<_>, _>>()?;
+    Ok(live.iter().filter(|it| it.0 == table.name).map(|it| it.1.to_column()).all(|live| {
         let known = table.position(&live.name).map(|at| &table.columns[at]);
         known.is_none_or(|known| (known.kind, &known.limit) == (live.kind, &live.limit))
     }))
@@ -215,7 +213,7 @@ pub async fn table_names(connection: &mut Connection) -> Result<BTreeSet<String>
         "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE()",
         "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')",
     );
-    Ok(connection.query(sql).await?.iter().map(|row| row.text(0).to_owned()).collect())
+    connection.all(sql).await.map(BTreeSet::from_iter)
 }
 
 pub async fn table_exists(connection: &mut Connection, table: &str) -> Result<bool, DbError> {
@@ -235,7 +233,7 @@ pub async fn column_names(
         ),
         format!("SELECT name FROM pragma_table_info({table})"),
     );
-    Ok(connection.query(&sql).await?.iter().map(|row| row.text(0).to_owned()).collect())
+    connection.all(&sql).await
 }
 
 /// The storage engine of each table that is not InnoDB; `VIEW` for a view.
@@ -247,6 +245,5 @@ pub async fn other_engines(
          WHERE table_schema = DATABASE() AND COALESCE(engine, '') <> 'InnoDB'",
         "SELECT name, 'VIEW' FROM sqlite_schema WHERE type = 'view'",
     );
-    let rows = connection.query(sql).await?;
-    Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.text(1).to_owned())).collect())
+    connection.all(sql).await.map(BTreeMap::from_iter)
 }

@@ -98,11 +98,12 @@ impl Hosts {
             login::ensure_readable(&self.tls_files).err().unwrap_or_else(|| login::classify(error))
         })?;
         let mut connection =
-            Connection::start(Link::MySql(KeptAlive::new(link, self.timeout)), self.timeout, route)
-                .await?;
+            Connection::start(Link::MySql(KeptAlive::new(link)), self.timeout, route).await?;
         // The server's init_connect may have switched to another database.
         let database = options.get_database().unwrap_or("");
-        if connection.query_row("SELECT DATABASE()").await?.text(0) != database {
+        if connection.one::<Option<String>>("SELECT DATABASE()").await?.unwrap_or_default()
+            != database
+        {
             connection.execute(&format!("USE {}", name(database))).await?;
         }
         Ok(connection)
@@ -129,7 +130,7 @@ impl Hosts {
             let state = match answer {
                 // A wrong password or database is wrong on every host, and its error has its own
                 // advice.
-                Answer::Failed(error) if error.has_code(&[1044, 1045, 1049, 1698]) => {
+                Answer::Failed(error) if error.is_wrong_login() => {
                     return error.clone();
                 }
                 Answer::Pending | Answer::Failed(DbError::Timeout(_)) => "silent".into(),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::db::DbError;
+use crate::db::{Code, DbError};
 use crate::util::text::printable;
 
 const PLUGIN_ADVICE: &str = "As an administrator, run ALTER USER ... IDENTIFIED WITH \
@@ -34,11 +34,10 @@ pub(super) fn classify(error: sqlx::Error) -> DbError {
         return DbError::Unusable(printable(&message));
     }
     match DbError::from(error) {
-        // The client does not support the plugin, or the server has not loaded it.
-        error if error.has_code(&[1251, 1524]) => {
+        error if error.has_code(&[Code::UnsupportedLoginPlugin, Code::PluginNotLoaded]) => {
             DbError::Unusable(plugin_message(&error.server_message()))
         }
-        error if error.has_code(&[3159]) => DbError::Unusable(format!(
+        error if error.has_code(&[Code::TlsRequired]) => DbError::Unusable(format!(
             "{}. Add ssl-mode=required to database.url",
             error.server_message()
         )),

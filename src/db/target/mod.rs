@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 use hosts::Hosts;
 pub(super) use hosts::Route;
 
-use super::connection::Link;
+use super::connection::{Link, MAX_WAL_BYTES, Wal};
 use super::{Connection, DbError, Engine};
 use crate::config::{Config, ConfigError};
 
@@ -38,7 +38,7 @@ enum Location {
     /// SQLite has one writer at a time. `writers` queues those of this process fairly.
     Sqlite {
         file: PathBuf,
-        writers: Arc<Mutex<()>>,
+        writers: Arc<Mutex<Wal>>,
     },
 }
 
@@ -101,6 +101,7 @@ async fn open_sqlite(file: &Path) -> Result<SqliteConnection, DbError> {
         .filename(file)
         .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
+        .pragma("journal_size_limit", MAX_WAL_BYTES.to_string())
         // A file leaves the inbox on the strength of a commit.
         .synchronous(SqliteSynchronous::Full)
         .busy_timeout(SQLITE_BUSY_TIMEOUT)

@@ -57,11 +57,11 @@ async fn group_claim(
     connection: &mut Connection,
     has_one_primary: bool,
 ) -> Result<Result<Claim, &'static str>, DbError> {
-    let is_confirmed = match connection.query_row(LEADS_A_MAJORITY).await {
-        Ok(row) if row.integer(0) == 0 => return Ok(Err("not online in a group with a majority")),
-        Ok(_) => true,
+    let is_confirmed = match connection.one::<Option<bool>>(LEADS_A_MAJORITY).await {
+        Ok(Some(true)) => true,
+        Ok(_) => return Ok(Err("not online in a group with a majority")),
         // Our account may not read that table.
-        Err(error) if error.has_code(&[1142]) => false,
+        Err(error) if error.is_denial() => false,
         Err(error) => return Err(error),
     };
     Ok(Ok(match (has_one_primary, is_confirmed) {

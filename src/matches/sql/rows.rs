@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::catalog::Value;
 use crate::db::dialect::{IDS_PER_SELECT, list};
-use crate::db::{Connection, DbError, Row};
+use crate::db::{Code, Connection, DbError, Row};
 use crate::matches::model::{Named, RowValue};
 
 pub struct FeedRow {
@@ -151,5 +151,5 @@ impl Rows {
 }
 
 pub fn is_missing_table(error: &DbError) -> bool {
-    error.has_code(&[1146]) || error.server_message().starts_with("no such table")
+    error.has_code(&[Code::NoSuchTable]) || error.server_message().starts_with("no such table")
 }

@@ -14,7 +14,7 @@ use std::collections::HashSet;
 use super::foreign_key;
 use super::hold::Hold;
 use super::scan::{Due, Scan, Times};
-use crate::backup::{self, BackedUpTable, BackupLayout, IdRange};
+use crate::backup::{self, BackedUpTable, BackupLayout, IdRange, Key};
 use crate::config::Config;
 use crate::db::dialect::list;
 use crate::db::{Connection, DbError};
@@ -148,8 +148,8 @@ impl Scan for OddsScan {
             };
         }
         let table = self.step.table().to_owned();
-        let range = IdRange::over(connection, std::slice::from_ref(&table), "id", after).await?;
-        let among = self.range.insert(range).covers("r.id");
+        let range = IdRange::over(connection, std::slice::from_ref(&table), Key::Id, after).await?;
+        let among = self.range.insert(range).condition_on("r");
         if self.step == Step::RecentOffers {
             let outcomes = self.queries.recently_priced(connection, &among).await?;
             self.recently_priced.get_or_insert_default().extend(outcomes);

@@ -64,6 +64,44 @@ fn ssl_ca_verifies_and_a_login_that_cannot_work_is_named() {
     assert_mentions(&check_with(&db.url, 1), &["version 1"]);
 }
 
+on_both_servers!(a_connection_outlasts_its_idle_timeout_outside_and_inside_a_transaction);
+fn a_connection_outlasts_its_idle_timeout_outside_and_inside_a_transaction(engine: Engine) {
+    let server = Server::quick(engine, &["--maximum-wait-timeout=3"]);
+    let daemon = Daemon::on(server.database()).started();
+    let (db, path) = (&daemon.db, daemon.path("pipe.xml"));
+    let outlast = || std::thread::sleep(Duration::from_secs(4));
+    let connections = || {
+        db.column("SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()")
+    };
+    let pings = || db.rows("SHOW GLOBAL STATUS LIKE 'Com_admin_commands'");
+    daemon.load(sport(1));
+    // Its connection is kept for the next request.
+    daemon.get("/api/matches/1");
+    let (mut kept, pings_before) = (connections(), pings());
+    std::thread::sleep(Duration::from_secs(1));
+    let later = connections();
+    kept.retain(|id| later.contains(id));
+    outlast();
+    let left = connections();
+    assert!(kept.iter().all(|id| left.contains(id)), "{kept:?}, then {left:?}");
+    assert_ne!(pings(), pings_before, "no connection was idle");
+    daemon.terminate();
+
+    Process::spawn(Command::new("mkfifo").arg(&path)).finish().succeeds();
+    let mut pipe = std::fs::File::options().read(true).write(true).open(path).unwrap();
+    let mut importer = Process::spawn(&mut daemon.command(&["import", "pipe.xml"]));
+    let is_locked =
+        || db.session().try_rows("SELECT id FROM feedkeeper_turn FOR UPDATE NOWAIT").is_err();
+    write!(pipe, "<spocosy><sport id='2'/>{:4096}", "").unwrap();
+    wait_for("the transaction", is_locked);
+    outlast();
+    assert!(is_locked());
+    write!(pipe, "</spocosy>").unwrap();
+    drop(pipe);
+    importer.finish().succeeds();
+    assert_eq!(db.count("sport"), 2);
+}
+
 #[test]
 fn a_host_with_innodb_read_only_is_skipped() {
     let (mut reader, db) = (Server::quick(Engine::Mariadb, &[]), Database::new(Engine::Mariadb));

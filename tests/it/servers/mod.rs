@@ -5,6 +5,7 @@ mod connections;
 mod copies;
 mod definers;
 mod settings;
+mod sqlite;
 
 use crate::support::*;
 

@@ -72,3 +72,20 @@ fn init_connect_changes_no_result(engine: Engine) {
     let url = daemon.db.user("ALL");
     assert_right_results(&daemon.with_url(&url), &mut reader);
 }
+
+on_both_servers!(caps_on_session_variables_change_no_result);
+fn caps_on_session_variables_change_no_result(engine: Engine) {
+    let caps = [
+        "--sql-mode=STRICT_ALL_TABLES,ANSI_QUOTES",
+        "--div-precision-increment=7",
+        "--maximum-max-join-size=1000",
+        "--maximum-net-read-timeout=20",
+        "--maximum-lock-wait-timeout=2",
+        "--loose-tmp-disk-table-size=1G",
+        "--loose-maximum-tmp-disk-table-size=1G",
+        "--loose-maximum-max-execution-time=10000",
+    ];
+    let server = Server::quick(engine, &caps);
+    let (daemon, mut reader) = prepared(&server);
+    assert_right_results(&daemon, &mut reader);
+}

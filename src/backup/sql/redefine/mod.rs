@@ -124,7 +124,7 @@ pub async fn align_backup(
     range: IdRange,
 ) -> Result<Differences, DbError> {
     let (feed, backup, covered) =
-        (backed_up.feed_name(), backed_up.backup_name(), range.covers("id"));
+        (backed_up.feed_name(), backed_up.backup_name(), range.condition());
     let mut sql = String::new();
     for column in &backed_up.columns {
         let (quoted, is_float) = (name(&column.name), column.base_type() == "float");

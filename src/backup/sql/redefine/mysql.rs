@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::Deviations;
 use crate::backup::sql::BackedUpTable;
 use crate::backup::sql::definitions::Definition;
-use crate::backup::sql::restore::write_without_triggers;
+use crate::backup::sql::mute::write_without_triggers;
 use crate::backup::sql::table::find;
 use crate::backup::sql::types::SqlType;
-use crate::catalog::{Catalog, Limit, Value};
+use crate::catalog::{Catalog, Limit};
 use crate::db::dialect::{list, name, sql_mode};
 use crate::db::live_schema::LiveColumn;
 use crate::db::{Connection, DbError, ddl};
@@ -121,10 +121,10 @@ async fn wider_types(
         let sql = format!("SELECT {} FROM {table}", list(misfits));
         let found = connection.call(&sql, Duration::MAX, 1).await?.rows.pop().unwrap_or_default();
         for (at, (old, (sql_type, width))) in saved.columns.iter().zip(&mut wider).enumerate() {
-            if let Some(new) = retyped(old).filter(|_| *found.value(at) != Value::Null) {
+            if let Some((new, length)) = retyped(old).zip(found.get::<Option<u64>>(at)?) {
                 let base = sql_type.take().unwrap_or_else(|| SqlType::for_copy_of(old));
                 *sql_type = Some(base.widened_for(&new).unwrap_or(base));
-                *width = found.count(at).max(*width).max(width_of(old));
+                *width = length.max(*width).max(width_of(old));
             }
         }
     }

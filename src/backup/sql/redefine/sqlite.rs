@@ -3,7 +3,7 @@
 use crate::backup::sql::BackedUpTable;
 use crate::backup::sql::definitions::Definition;
 use crate::backup::sql::table::find;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Value};
 use crate::db::dialect::{list, name};
 use crate::db::{Connection, DbError, Engine, ddl};
 
@@ -34,7 +34,7 @@ async fn replace(
         engine.text(table),
         list(indexes.map(|index| engine.text(&ddl::sqlite_index_name(table, index))))
     );
-    let attached = connection.query(&attached).await?;
+    let attached = connection.all::<String>(&attached).await?;
 
     let mut statements = vec![
         format!("CREATE TEMP TABLE feedkeeper_since AS SELECT * FROM {feed}"),
@@ -65,7 +65,7 @@ async fn replace(
     let (columns, values) = (list(columns), list(values));
     statements
         .push(format!("INSERT INTO {feed} ({columns}) SELECT {values} FROM feedkeeper_since"));
-    statements.extend(attached.iter().map(|row| row.text(0).to_owned()));
+    statements.extend(attached);
     connection.execute_ddl(&statements.join(";")).await?;
 
     // A column's affinity can turn '007' into 7.
@@ -74,7 +74,7 @@ async fn replace(
          WHERE f.id IS NULL OR {} LIMIT 1; DROP TABLE feedkeeper_since",
         converted.join(" OR ")
     );
-    connection.query(&sql).await?.first().map_or(Ok(()), |row| {
-        Err(DbError::Refused(format!("they would change the row with id {}", row.integer(0))))
+    connection.first(&sql).await?.map_or(Ok(()), |id: Value| {
+        Err(DbError::Refused(format!("they would change the row with id {id}")))
     })
 }

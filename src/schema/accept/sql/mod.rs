@@ -6,7 +6,7 @@ use crate::catalog::{Column, Table};
 use crate::db::dialect::{list, name};
 use crate::db::live_schema::LiveTable;
 use crate::db::migrations::execute_once;
-use crate::db::{Connection, DbError, Engine, ddl};
+use crate::db::{Code, Connection, DbError, Engine, ddl};
 use crate::store::read_rows;
 
 pub use newest::{Cell, NewestValues};
@@ -80,8 +80,15 @@ pub async fn add_index(
 
 /// Whether DDL failed because of what it asked for, such as one column too many, and not an outage.
 pub fn is_refusal(error: &DbError) -> bool {
-    // SQLite's plain error; too many keys, too many columns, a bad column name, too many versions.
-    matches!(error, DbError::Refused(_)) || error.has_code(&[1, 1069, 1117, 1166, 4092])
+    use Code::*;
+    matches!(error, DbError::Refused(_))
+        || error.has_code(&[
+            SqliteError,
+            TooManyKeys,
+            TooManyColumns,
+            BadColumnName,
+            TooManyRowVersions,
+        ])
 }
 
 #[derive(Debug, Default)]
