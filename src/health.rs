@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default)]
 pub struct Health {
-    problems: Mutex<BTreeMap<Part, Problem>>,
+    /// A part is absent until it has been tried, and `None` while it works.
+    problems: Mutex<BTreeMap<Part, Option<Problem>>>,
     heartbeats: Mutex<Vec<Weak<LastBeat>>>,
 }
 
@@ -49,10 +50,8 @@ pub enum Part {
 }
 
 impl Part {
-    /// Whether a problem here explains a backlog.
-    pub fn blocks_loading(self) -> bool {
-        matches!(self, Self::Loading | Self::Archiving)
-    }
+    /// A problem in these explains a backlog.
+    pub const BLOCKING: [Self; 2] = [Self::Loading, Self::Archiving];
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -78,16 +77,16 @@ impl Health {
 
     fn record(&self, part: Part, message: String, reconnecting: bool) {
         let mut problems = self.problems.lock();
-        let before = problems.get(&part);
+        let before = problems.get(&part).and_then(Option::as_ref);
         if before.is_none_or(|before| before.message != message) {
             tracing::error!("{message}");
         }
         let since = before.map_or_else(Timestamp::now, |before| before.since);
-        problems.insert(part, Problem { part, since, message, reconnecting });
+        problems.insert(part, Some(Problem { part, since, message, reconnecting }));
     }
 
     pub fn recover(&self, part: Part) {
-        if let Some(problem) = self.problems.lock().remove(&part) {
+        if let Some(problem) = self.problems.lock().insert(part, None).flatten() {
             let seconds = Timestamp::now().duration_since(problem.since).as_secs();
             match part {
                 Part::Loading | Part::Archiving | Part::Backup => {
@@ -100,16 +99,21 @@ impl Health {
     }
 
     pub fn problems(&self) -> Vec<Problem> {
-        self.problems.lock().values().cloned().collect()
+        self.problems.lock().values().flatten().cloned().collect()
+    }
+
+    /// The parts that have failed or worked since the start.
+    pub fn tried(&self) -> Vec<Part> {
+        self.problems.lock().keys().copied().collect()
     }
 
     pub fn problem(&self, part: Part) -> Option<Problem> {
-        self.problems.lock().get(&part).cloned()
+        self.problems.lock().get(&part)?.clone()
     }
 
     /// Whether there is a problem that holds up the whole feed.
     pub fn is_blocked(&self) -> bool {
-        self.problems.lock().keys().any(|part| part.blocks_loading())
+        self.problems.lock().values().flatten().any(|it| Part::BLOCKING.contains(&it.part))
     }
 
     /// Watches a piece of work until the heartbeat is dropped.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::{Instant, timeout_at};
 
 use super::tail::Window;
@@ -13,18 +13,17 @@ pub struct LogReader {
     window: watch::Receiver<Result<Window, ReadError>>,
     after: After,
     filter: Filter,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl LogReader {
     /// Its first page has all that was committed before this call.
     pub async fn open(tail: &Arc<Tail>, after: After, filter: Filter) -> Result<Self, ReadError> {
-        let (max_readers, window) = (tail.app.config.admin.max_readers, tail.window.subscribe());
-        let others = tail.app.metrics.change_readers.inc();
-        // Made at once, so that dropping it takes this reader off the count again.
-        let mut reader = Self { tail: Arc::clone(tail), window, after, filter };
-        if others as usize >= max_readers {
-            return Err(ReadError::Busy(max_readers));
-        }
+        let permit = Arc::clone(&tail.readers).try_acquire_owned();
+        let _permit = permit.map_err(|_| ReadError::Busy(tail.app.config.admin.max_readers))?;
+        tail.app.metrics.change_readers.inc();
+        let window = tail.window.subscribe();
+        let mut reader = Self { tail: Arc::clone(tail), window, after, filter, _permit };
         let opened_at = std::time::Instant::now();
         tail.refresh().await;
         if after == After::Now {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{After, Cursor, Entry, Filter, Limits, Log, Page, ReadError};
@@ -25,6 +25,8 @@ pub struct Tail {
     pub log: Log,
     pub(super) app: App,
     pub(super) window: watch::Sender<Result<Window, ReadError>>,
+    /// A permit for each reader.
+    pub(super) readers: Arc<Semaphore>,
     pub(super) stopped: CancellationToken,
     /// When the last finished read began.
     read_at: watch::Sender<Instant>,
@@ -44,6 +46,8 @@ impl Tail {
             log: Log::new(&app.database),
             app: app.clone(),
             window: watch::Sender::new(Err(ReadError::NotReady)),
+            readers: Semaphore::new(app.config.admin.max_readers.min(Semaphore::MAX_PERMITS))
+                .into(),
             stopped: CancellationToken::new(),
             read_at: watch::Sender::new(Instant::now()),
             asked: Notify::new(),

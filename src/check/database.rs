@@ -137,7 +137,7 @@ async fn server(
 /// Arrivals on different nodes are compared by the nodes' clocks.
 async fn clock_difference(connection: &mut Connection) -> Result<Option<String>, DbError> {
     let (before, sql) = (Timestamp::now(), format!("SELECT {}", connection.engine().now()));
-    let theirs = connection.query_row(&sql).await?.time(0).unwrap_or(before);
+    let theirs: Timestamp = connection.one(&sql).await?;
     // The time that the query took is no difference.
     let difference = theirs.duration_since(theirs.max(before).min(Timestamp::now())).unsigned_abs();
     Ok((difference > MAX_CLOCK_DIFFERENCE).then(|| {

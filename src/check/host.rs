@@ -11,6 +11,7 @@ use super::results::{CheckResults, Status};
 use crate::config::Config;
 use crate::receiver;
 use crate::spool::{self, SpoolError};
+use crate::status::{Disk, Kind};
 
 pub fn settings(config: &Config, results: &mut CheckResults) {
     const TOPIC: &str = "settings";
@@ -110,18 +111,17 @@ fn disk(config: &Config, inbox: &Path, results: &mut CheckResults) {
         }
     };
     let [free, total] = [disk.f_bavail, disk.f_blocks].map(|it| it.saturating_mul(disk.f_frsize));
-    let min_free = config.push.min_free_of(total);
-    let state = format!(
-        "{} free; pushes are refused below push.min_free, {}",
-        ByteSize(free),
-        ByteSize(min_free)
-    );
-    let advice = "Free some space, or set [retention] to prune Parsed/";
-    match free {
-        _ if free < min_free => results.add("disk", Status::Failure, format!("{state}. {advice}")),
-        _ if free / 2 < min_free => {
-            results.add("disk", Status::Warning, format!("{state}. {advice}"))
-        }
-        _ => results.add("disk", Status::Ok, state),
+    let Some(disk) = Disk::new(free, total, &config.push) else {
+        results.add("disk", Status::Ok, "it reports no size, so push.min_free does not apply");
+        return;
     };
+    let (free, reserve) = (ByteSize(free), ByteSize(disk.reserve_bytes));
+    let state = format!("{free} free; pushes are refused below push.min_free, {reserve}");
+    let problem = format!("{state}. Free some space, or set [retention] to prune Parsed/");
+    if disk.is_full() {
+        results.add("disk", Status::Failure, problem);
+    } else if disk.is_low(&config.alerts, false) && !config.alerts.ignore.contains(&Kind::DiskLow) {
+        results.add("disk", Status::Warning, problem);
+    }
+    results.ok_if_no_findings("disk", state);
 }

@@ -7,7 +7,8 @@ use super::sql;
 use crate::catalog::{COMMON_COLUMNS, Catalog};
 use crate::config::{Config, OnBadRecord};
 use crate::db::live_schema::{self, LiveTable};
-use crate::db::{Connection, DbError, migrations, status_index};
+use crate::db::{Connection, DbError, migrations};
+use crate::matches::status_index;
 use crate::schema::widen;
 use crate::schema::widen::sql::Weakness;
 

@@ -20,8 +20,16 @@ impl Severity {
     }
 }
 
+#[derive(PartialEq)]
+enum Scope {
+    /// About one daemon, which posts it.
+    Node,
+    /// Every node sees it in the database, and one of them posts it.
+    Shared,
+}
+
 macro_rules! kinds {
-    ($($kind:ident $name:literal $severity:ident $title:literal,)*) => {
+    ($($kind:ident $name:literal $severity:ident $scope:ident $title:literal,)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum Kind {
             $(#[serde(rename = $name)] $kind,)*
@@ -38,6 +46,10 @@ macro_rules! kinds {
                 match self { $(Self::$kind => Severity::$severity,)* }
             }
 
+            pub fn is_shared(self) -> bool {
+                Scope::Shared == match self { $(Self::$kind => Scope::$scope,)* }
+            }
+
             pub fn title(self) -> &'static str {
                 match self { $(Self::$kind => $title,)* }
             }
@@ -47,44 +59,26 @@ macro_rules! kinds {
 
 // In display order: the most severe first, and causes before their effects.
 kinds! {
-    DaemonStopped "daemon_stopped" Critical "Daemon stopped",
-    CannotAccept "cannot_accept" Critical "Pushes are refused",
-    DatabaseDown "database_down" Critical "Database down",
-    CannotLoad "cannot_load" Critical "Files cannot be loaded",
-    DatabaseRestored "database_restored" Critical "Database restored from an older state",
-    TableLost "table_lost" Critical "Table dropped or emptied",
-    NodeDown "node_down" Critical "Node down",
-    FeedSilent "feed_silent" Critical "Feed silent",
-    PushesRefused "pushes_refused" Warning "Every push is refused",
-    FallingBehind "falling_behind" Warning "Falling behind",
-    FilesSetAside "files_set_aside" Warning "Files set aside",
-    RowFrozen "row_frozen" Warning "Row frozen",
-    CannotMove "cannot_move" Warning "Files cannot be moved",
-    DiskLow "disk_low" Warning "Disk low",
-    NewErrors "new_errors" Warning "New errors",
-    BackupFailing "backup_failing" Warning "Backup failing",
-    HistoryLost "history_lost" Warning "History lost",
-    StatisticsFailing "statistics_failing" Warning "Statistics failing",
-    ReportFailing "report_failing" Warning "Report failing",
-    RateUnusual "rate_unusual" Warning "Unusual push rate",
-    NewDrift "new_drift" Advisory "New drift",
-    SubscriptionGap "subscription_gap" Advisory "Gap in a subscription",
-}
-
-impl Kind {
-    /// Whether the alert comes from the database, so that every node sees it.
-    pub fn is_shared(self) -> bool {
-        use Kind::*;
-        matches!(
-            self,
-            TableLost
-                | HistoryLost
-                | NodeDown
-                | FeedSilent
-                | StatisticsFailing
-                | RateUnusual
-                | NewDrift
-                | SubscriptionGap
-        )
-    }
+    DaemonStopped "daemon_stopped" Critical Node "Daemon stopped",
+    CannotAccept "cannot_accept" Critical Node "Pushes are refused",
+    DatabaseDown "database_down" Critical Node "Database down",
+    CannotLoad "cannot_load" Critical Node "Files cannot be loaded",
+    DatabaseRestored "database_restored" Critical Node "Database restored from an older state",
+    TableLost "table_lost" Critical Shared "Table dropped or emptied",
+    NodeDown "node_down" Critical Shared "Node down",
+    FeedSilent "feed_silent" Critical Shared "Feed silent",
+    PushesRefused "pushes_refused" Warning Node "Every push is refused",
+    FallingBehind "falling_behind" Warning Node "Falling behind",
+    FilesSetAside "files_set_aside" Warning Node "Files set aside",
+    RowFrozen "row_frozen" Warning Node "Row frozen",
+    CannotMove "cannot_move" Warning Node "Files cannot be moved",
+    DiskLow "disk_low" Warning Node "Disk low",
+    NewErrors "new_errors" Warning Node "New errors",
+    BackupFailing "backup_failing" Warning Node "Backup failing",
+    HistoryLost "history_lost" Warning Shared "History lost",
+    StatisticsFailing "statistics_failing" Warning Shared "Statistics failing",
+    ReportFailing "report_failing" Warning Node "Report failing",
+    RateUnusual "rate_unusual" Warning Shared "Unusual push rate",
+    NewDrift "new_drift" Advisory Shared "New drift",
+    SubscriptionGap "subscription_gap" Advisory Shared "Gap in a subscription",
 }

@@ -46,12 +46,6 @@ impl Default for Alerts {
 }
 
 impl Alerts {
-    /// The free bytes under which a disk is low, well before pushes are refused at `reserve`.
-    pub fn disk_low_of(&self, total: u64, reserve: u64) -> u64 {
-        let default = ByteSize::gib(5).as_u64().min(total / 10).max(reserve.saturating_mul(2));
-        self.disk_low.map_or(default, |chosen| chosen.as_u64())
-    }
-
     pub(super) fn resolve(&mut self, base: &Path) -> Result<(), ConfigError> {
         self.webhook_file = self.webhook_file.take().map(|file| base.join(file));
         Secret::read_into(&mut self.webhook, "alerts.webhook_file", self.webhook_file.as_deref())?;

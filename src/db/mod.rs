@@ -17,7 +17,6 @@ pub mod scratch;
 pub mod script;
 pub mod setup;
 mod shared;
-pub mod status_index;
 mod target;
 pub mod throttle;
 mod tokens;

@@ -1,4 +1,4 @@
-//! One connection that concurrent requests take turns to read from.
+//! One connection that is kept between uses. Concurrent users take turns.
 
 use tokio::sync::Mutex;
 
@@ -6,7 +6,7 @@ use super::{Connection, Database, DbError};
 
 pub struct SharedConnection {
     database: Database,
-    /// Taken out while in use, so that a cancelled read closes it.
+    /// Taken out while in use, so that work that fails or is cancelled closes it.
     idle: Mutex<Option<Connection>>,
 }
 
@@ -15,10 +15,18 @@ impl SharedConnection {
         Self { database: database.clone(), idle: Mutex::default() }
     }
 
-    /// Like [`Connection::snapshot`]. Reconnects once if the server has closed the connection.
+    /// Like [`Connection::snapshot`].
     pub async fn snapshot<T>(
         &self,
         read: impl AsyncFnOnce(&mut Connection) -> Result<T, DbError> + Clone,
+    ) -> Result<T, DbError> {
+        self.run(async move |connection: &mut Connection| connection.snapshot(read).await).await
+    }
+
+    /// `work` must be safe to repeat: it runs again if the server had closed the connection.
+    pub async fn run<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Connection) -> Result<T, DbError> + Clone,
     ) -> Result<T, DbError> {
         let mut idle = self.idle.lock().await;
         loop {
@@ -27,7 +35,7 @@ impl SharedConnection {
                 Some(connection) => connection,
                 None => self.database.connect().await?,
             };
-            match connection.snapshot(read.clone()).await {
+            match work.clone()(&mut connection).await {
                 Ok(value) => {
                     *idle = Some(connection);
                     return Ok(value);

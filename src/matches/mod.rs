@@ -15,4 +15,4 @@ pub use filter::{Filter, Order, Status};
 pub use model::{Incident, Match, Odds, Side};
 pub use reader::{Freshness, MatchError, Reader, Reading};
 pub use scoreboard::{DatabaseState, Scoreboard, Scores};
-pub use sql::RecentChanges;
+pub use sql::{RecentChanges, status_index};

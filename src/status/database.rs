@@ -6,15 +6,17 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::connection::{IdleConnection, with_timeout};
 use super::failure_log::FailureLog;
 use super::last_pause::LastPause;
 use super::model::{Database, Drift, SubscriptionGap};
 use super::rollup::Rollup;
 use super::sql::{self, QueueCounts};
+use super::timeout::with_timeout;
 use crate::app::App;
 use crate::db::nodes::{self, KnownNode};
-use crate::db::{Connection, DbError, losses, migrations, saved_xml, writer_lock};
+use crate::db::{
+    Connection, DbError, SharedConnection, losses, migrations, saved_xml, writer_lock,
+};
 use crate::health::Part;
 use crate::ingest::import::sql::UnfinishedImport;
 use crate::ingest::{drift, import, subscriptions};
@@ -22,11 +24,11 @@ use crate::spool::clock::is_ahead;
 use crate::util::cache::{Cached, Limits};
 use crate::{backup, purge, statistics};
 
-/// Callers within this time share one read. It is too short for anyone to see a stale pause.
+/// Callers within this time share one read. Only the pause is read for each of them.
 const FRESH_FOR: Duration = Duration::from_millis(250);
 
 pub struct DatabaseCache {
-    idle: IdleConnection,
+    connection: SharedConnection,
     read_at: Option<Instant>,
     failures: FailureLog,
     pub(super) database: Database,
@@ -54,9 +56,9 @@ pub(super) struct Facts {
 }
 
 impl DatabaseCache {
-    pub fn new(limits: Limits) -> Self {
+    pub fn new(app: &App, limits: Limits) -> Self {
         Self {
-            idle: IdleConnection::default(),
+            connection: SharedConnection::new(&app.database),
             read_at: None,
             failures: FailureLog::default(),
             database: Database::default(),
@@ -75,92 +77,86 @@ impl DatabaseCache {
         if self.read_at.is_some_and(|read_at| read_at.elapsed() < FRESH_FOR) {
             return;
         }
-        if app.health.problem(Part::Loading).is_some_and(|problem| problem.reconnecting) {
+        let is_reconnecting = app.health.problem(Part::Loading).is_some_and(|it| it.reconnecting);
+        if is_reconnecting || !self.database.set_up {
             // An old connection can go on working while the server refuses new ones.
-            self.idle = IdleConnection::default();
+            self.connection = SharedConnection::new(&app.database);
         }
         let mut database = Database { url: app.database.to_string(), ..Database::default() };
-        let mut pause = None;
-        let outcome = read_facts(app, &mut self.idle, &mut database, &mut pause).await;
-        self.pause = pause.filter(|_| outcome.is_ok());
+        let outcome = read_facts(app, &self.connection, &mut database).await;
         database.reachable &=
             !matches!(outcome, Err(DbError::Unreachable(_) | DbError::Timeout(_)));
         database.error = outcome.as_ref().err().map(DbError::to_string);
-        (self.database, self.facts) = (database, None);
-        if let Ok(Some((mut connection, facts))) = outcome {
-            self.facts = Some(facts);
-            let slow_parts = self.read_slow_parts(app, &mut connection, rollup, set_aside_on).await;
-            if self.failures.check(slow_parts, "part of the status is out of date").is_some() {
-                self.idle.keep(connection);
-            }
+        (self.pause, self.facts) = outcome.unwrap_or_default();
+        self.database = Database { set_up: self.facts.is_some(), ..database };
+        if self.database.set_up {
+            let slow_parts = self.read_slow_parts(app, rollup, set_aside_on).await;
+            self.failures.check(slow_parts, "part of the status is out of date");
         }
         self.read_at = Some(Instant::now());
+    }
+
+    /// Any process on any node may have paused or resumed the feed just before `asked_at`.
+    pub async fn refresh_pause(&mut self, asked_at: Timestamp) {
+        if self.pause.is_some_and(|pause| pause.at <= asked_at) {
+            let pause = with_timeout(self.connection.run(async |it| read_pause(it).await)).await;
+            self.pause = pause.inspect_err(|it| tracing::debug!("the pause is unknown: {it}")).ok();
+        }
     }
 
     /// These reads can be slow on a healthy server, so a failure here is not an outage.
     async fn read_slow_parts(
         &mut self,
         app: &App,
-        connection: &mut Connection,
         rollup: &Rollup,
         set_aside_on: Option<&str>,
     ) -> Result<(), DbError> {
-        with_timeout(rollup.read_others(connection)).await?;
-        if self.queue.is_stale() {
-            let started = Instant::now();
-            let counts = with_timeout(QueueCounts::read(connection)).await;
-            self.queue.refreshed(started);
-            self.queue.value = counts?;
-        }
-        if let Some(node) = set_aside_on {
-            let rows =
-                with_timeout(saved_xml::of_node(connection, &saved_xml::aside_of(node))).await?;
+        let Self { connection, queue, backup, live_since, .. } = self;
+        with_timeout(connection.run(async |it| rollup.read_others(it).await)).await?;
+        queue.refresh(with_timeout(connection.run(async |it| QueueCounts::read(it).await))).await?;
+        if let Some(node) = set_aside_on.map(saved_xml::aside_of) {
+            let rows = connection.run(async |it| saved_xml::of_node(it, &node).await);
+            let rows = with_timeout(rows).await?;
             self.set_aside = Arc::new(rows.into_iter().map(|row| row.file_name).collect());
         }
-        if self.backup.is_stale() {
-            let started = Instant::now();
-            self.backup.value = Some(with_timeout(backup::summary(connection, &app.config)).await);
-            self.backup.refreshed(started);
-        }
-        if self.live_since.is_stale() {
-            let started = Instant::now();
-            let live = with_timeout(sql::live_since(connection, &app.config.feed.time_zone)).await;
-            self.live_since.refreshed(started);
-            self.live_since.value = match live {
-                // A kit's table may lack a column, and an account may not see the table.
-                Err(DbError::Server { .. }) => None,
-                live => live?,
-            };
-        }
-        Ok(())
+        let summary = connection.run(async |it| backup::summary(it, &app.config).await);
+        backup.refresh(async { Ok::<_, DbError>(Some(with_timeout(summary).await)) }).await?;
+        let live = connection.run(async |it| sql::live_since(it, &app.config.feed.time_zone).await);
+        live_since.refresh(with_timeout(live)).await
     }
 }
 
-/// `None` if our tables are not there yet.
+/// There are no facts if our tables are not there yet.
 async fn read_facts(
     app: &App,
-    idle: &mut IdleConnection,
+    connection: &SharedConnection,
     database: &mut Database,
-    pause: &mut Option<LastPause>,
-) -> Result<Option<(Connection, Facts)>, DbError> {
+) -> Result<(Option<LastPause>, Option<Facts>), DbError> {
     // Connecting would create the file, perhaps as a user other than the daemon's.
     if app.database.sqlite_file().is_some_and(|file| matches!(file.try_exists(), Ok(false))) {
         database.reachable = true;
-        return Ok(None);
+        return Ok((None, None));
     }
-    let mut connection = with_timeout(idle.take(&app.database)).await?;
-    (database.reachable, database.version) = (true, Some(connection.version().to_owned()));
-    let facts = with_timeout(read_if_set_up(app, &mut connection, pause)).await?;
-    database.set_up = facts.is_some();
-    Ok(facts.map(|facts| (connection, facts)))
+    let ping =
+        async |it: &mut Connection| it.execute("SELECT 1").await.map(|_| it.version().into());
+    database.version = Some(with_timeout(connection.run(ping)).await?);
+    database.reachable = true;
+    with_timeout(connection.run(async |it| {
+        Ok(match read_if_set_up(app, it).await? {
+            None => (read_pause(it).await.ok(), None),
+            facts => (Some(read_pause(it).await?), facts),
+        })
+    }))
+    .await
 }
 
-async fn read_if_set_up(
-    app: &App,
-    connection: &mut Connection,
-    pause: &mut Option<LastPause>,
-) -> Result<Option<Facts>, DbError> {
-    match read(app, connection, pause).await {
+async fn read_pause(connection: &mut Connection) -> Result<LastPause, DbError> {
+    let asked_at = Timestamp::now();
+    Ok(LastPause { paused: writer_lock::peek(connection).await?.paused, at: asked_at })
+}
+
+async fn read_if_set_up(app: &App, connection: &mut Connection) -> Result<Option<Facts>, DbError> {
+    match read(app, connection).await {
         Err(DbError::Server { .. } | DbError::Unusable(_)) => {}
         outcome => return outcome.map(Some),
     }
@@ -168,16 +164,10 @@ async fn read_if_set_up(
         return Ok(None);
     }
     // The tables may have been created since the first attempt.
-    read(app, connection, pause).await.map(Some)
+    read(app, connection).await.map(Some)
 }
 
-async fn read(
-    app: &App,
-    connection: &mut Connection,
-    pause: &mut Option<LastPause>,
-) -> Result<Facts, DbError> {
-    let asked_at = Timestamp::now();
-    *pause = Some(LastPause { paused: writer_lock::peek(connection).await?.paused, at: asked_at });
+async fn read(app: &App, connection: &mut Connection) -> Result<Facts, DbError> {
     let gaps = subscriptions::gaps(connection).await?.into_iter();
     Ok(Facts {
         last_push_at: sql::last_push(connection).await?,

@@ -61,12 +61,9 @@ impl FolderCache {
         if is_daemon && backlog.error.is_none() {
             backlog.error = app.spool.check_inbox_writable().err().map(|it| it.to_string());
         }
-        // Some network file systems report no size at all.
-        let disk = app.spool.disk().ok().filter(|disk| disk.total > 0).map(|disk| Disk {
-            free_bytes: disk.free,
-            total_bytes: disk.total,
-            reserve_bytes: app.config.push.min_free_of(disk.total),
-        });
+        // A disk that cannot be measured takes no push either.
+        let disk = app.spool.disk().map_err(|it| backlog.error.get_or_insert(it.to_string())).ok();
+        let disk = disk.and_then(|disk| Disk::new(disk.free, disk.total, &app.config.push));
         ((backlog, strays), errors, disk)
     }
 }

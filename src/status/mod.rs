@@ -6,7 +6,6 @@
 //! - `tasks` has the loops that the daemon runs.
 
 mod alerts;
-mod connection;
 mod database;
 mod failure_log;
 mod folders;
@@ -22,12 +21,13 @@ mod rollup;
 mod snapshot;
 mod sql;
 mod tasks;
+mod timeout;
 mod traffic;
 
 pub use crate::config::alert_kinds::{Kind, Severity};
 pub use freshness::Freshness;
 pub use last_pause::LastPause;
-pub use model::{Alert, Node, State, Status};
+pub use model::{Alert, Disk, Node, State, Status};
 pub use monitor::Monitor;
 pub use persisted::{PersistedState, is_running};
 pub use prometheus::prometheus;

@@ -1,10 +1,12 @@
 //! What the status holds. The field names are those of `status --json` and `/api/status`.
 
+use bytesize::ByteSize;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::traffic::Rate;
 use crate::config::alert_kinds::{Kind, Severity};
+use crate::config::{Alerts, Push};
 use crate::health::Problem;
 use crate::ingest::import::sql::UnfinishedImport;
 use crate::ingest::recovery;
@@ -22,6 +24,9 @@ pub struct Status {
     pub at: Timestamp,
     /// The most severe first.
     pub alerts: Vec<Alert>,
+    /// The kinds whose facts could not be read. Their alerts are as they were before.
+    #[serde(skip)]
+    pub unknown: Vec<Kind>,
     /// `None` while no daemon runs on this data folder.
     pub daemon: Option<Daemon>,
     pub feed: Feed,
@@ -196,6 +201,26 @@ pub struct Disk {
     pub total_bytes: u64,
     /// With no more than this free, pushes are refused.
     pub reserve_bytes: u64,
+}
+
+impl Disk {
+    /// `None` if it reports no size at all, as some network file systems do.
+    pub fn new(free_bytes: u64, total_bytes: u64, settings: &Push) -> Option<Self> {
+        let reserve_bytes = settings.min_free_of(total_bytes);
+        (total_bytes > 0).then_some(Self { free_bytes, total_bytes, reserve_bytes })
+    }
+
+    pub fn is_full(self) -> bool {
+        self.free_bytes <= self.reserve_bytes
+    }
+
+    /// A disk is low well before it is full. Once low, it needs a tenth more than the limit.
+    pub fn is_low(self, settings: &Alerts, was_low: bool) -> bool {
+        let by_size = ByteSize::gib(5).as_u64().min(self.total_bytes / 10);
+        let default = by_size.max(self.reserve_bytes.saturating_mul(2));
+        let limit = settings.disk_low.map_or(default, |chosen| chosen.as_u64());
+        self.free_bytes < limit.saturating_add(if was_low { limit / 10 } else { 0 })
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize)]

@@ -14,6 +14,7 @@ use super::model::{Daemon, Status};
 use super::persisted::{self, PersistedState};
 use super::rollup::Rollup;
 use crate::app::App;
+use crate::health::Part;
 use crate::spool::clock::at_most_now;
 use crate::util::cache::Limits;
 
@@ -39,11 +40,14 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn new(app: &App) -> Arc<Self> {
+        let saved = PersistedState::load(app);
+        // Only an accepted push ends a run of refusals. The receiver has not started yet.
+        *app.metrics.refused.lock() = saved.refused;
         Arc::new(Self {
             app: app.clone(),
             folders: FolderCache::new(CACHE_LIMITS).into(),
-            database: DatabaseCache::new(CACHE_LIMITS).into(),
-            rollup: Rollup::new(PersistedState::load(app).unwritten),
+            database: DatabaseCache::new(app, CACHE_LIMITS).into(),
+            rollup: Rollup::new(saved.unwritten),
             state: Mutex::default(),
             save_now: Notify::new(),
             last_push_is_ahead: AtomicBool::new(false),
@@ -56,6 +60,10 @@ impl Monitor {
     pub(super) fn become_daemon(&self, daemon: Daemon) {
         *self.state.lock() =
             PersistedState { daemon: Some(daemon), ..PersistedState::load(&self.app) };
+        if self.app.config.backup.is_none() {
+            // No task will ever try it.
+            self.app.health.recover(Part::Backup);
+        }
         self.is_daemon.store(true, Ordering::Release);
     }
 
@@ -74,6 +82,8 @@ impl Monitor {
         }
         let mut state = self.state.lock().rewind().clone();
         state.last_push_at = state.last_push_at.max(persisted::last_own_push(&self.app));
+        // First, or a part that fails in between would be tried and without a problem.
+        state.tried = self.app.health.tried();
         state.problems = self.app.health.problems();
         state.refused = self.app.metrics.refused.lock().clone();
         state.unwritten = self.rollup.unwritten();

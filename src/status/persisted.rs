@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::model::{Alert, Daemon};
 use super::rollup::Unwritten;
 use crate::app::App;
-use crate::health::Problem;
+use crate::health::{Part, Problem};
 use crate::metrics::Refused;
 use crate::spool::clock::{at_most_now, is_ahead};
 use crate::spool::{SpoolError, write_atomically};
@@ -32,6 +32,8 @@ pub struct PersistedState {
     #[serde(rename = "has_company")]
     pub has_other_nodes: bool,
     pub problems: Vec<Problem>,
+    /// The parts that have failed or worked since the start.
+    pub tried: Vec<Part>,
     pub refused: Option<Refused>,
     pub unwritten: Option<Unwritten>,
     /// The active alerts.
@@ -54,8 +56,7 @@ impl PersistedState {
             let daemon = Daemon { frozen_since, ..saved.daemon.unwrap_or_default() };
             return Self { daemon: Some(daemon), ..saved };
         }
-        let Self { node, last_push_at, has_other_nodes, outbox, .. } = saved;
-        Self { node, last_push_at, has_other_nodes, outbox, ..Self::default() }
+        Self { daemon: None, problems: Vec::new(), tried: Vec::new(), webhook_error: None, ..saved }
     }
 
     /// Resets times that a wrong clock left in the future, so that they age again.

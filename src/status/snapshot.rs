@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 
 use jiff::Timestamp;
 
-use super::alerts;
+use super::alerts::{self, Observed};
 use super::last_pause::LastPause;
 use super::model::{Feed, Node, State, Status, Webhook};
 use super::monitor::Monitor;
@@ -25,27 +25,34 @@ use crate::util::wording::age;
 pub async fn snapshot(monitor: &Arc<Monitor>) -> Status {
     let (app, shared) = (&monitor.app, Arc::clone(monitor));
     let state = blocking(move || shared.daemon_state()).await;
+    let asked_at = Timestamp::now();
     let mut stored = monitor.database.lock().await;
     // The daemon knows which files it has set aside. Other processes ask the database.
     let set_aside_on = state.node.as_deref().filter(|_| !monitor.is_daemon());
     stored.refresh(app, &monitor.rollup, set_aside_on).await;
+    stored.refresh_pause(asked_at).await;
     let (shared, set_aside) = (Arc::clone(monitor), Arc::clone(&stored.set_aside));
     let pause = stored.pause;
     drop(stored);
-    let (mut status, state) =
-        blocking(move || (local_status(&shared, &state, &set_aside, pause), state)).await;
-    add_database_state(monitor, state.node.as_deref(), &mut status).await;
-    let is_only_node =
-        if status.database.set_up { status.nodes.len() <= 1 } else { !state.has_other_nodes };
+    let (mut status, data_folder, state) = blocking(move || {
+        let status = local_status(&shared, &state, &set_aside, pause);
+        (status, shared.app.config.data_dir.read_dir().is_ok(), state)
+    })
+    .await;
+    let backup_summary = add_database_state(monitor, state.node.as_deref(), &mut status).await;
+    let pushes_of_all_nodes = status.database.set_up || !state.has_other_nodes;
 
     status.at = Timestamp::now();
     status.backlog.age_seconds =
         status.backlog.oldest_at.map_or(0, |oldest| age(oldest, status.at).as_secs());
     monitor.rollup.describe_feed(app, status.at, &mut status.feed);
-    if !status.database.set_up && !is_only_node {
+    if !pushes_of_all_nodes {
         status.feed.pushes_last_hour = None;
     }
-    status.alerts = alerts::evaluate(&status, is_only_node, &app.config.alerts, &state.raised);
+    let observed =
+        Observed { parts: state.tried, pushes_of_all_nodes, backup_summary, data_folder };
+    (status.alerts, status.unknown) =
+        alerts::evaluate(&status, &observed, &app.config.alerts, &state.raised);
     monitor.remember(&status);
     status.state = overall_state(&status);
     status
@@ -91,12 +98,13 @@ fn local_status(
     }
 }
 
-async fn add_database_state(monitor: &Monitor, local: Option<&str>, status: &mut Status) {
+/// Returns whether that includes the backup's summary.
+async fn add_database_state(monitor: &Monitor, local: Option<&str>, status: &mut Status) -> bool {
     let stored = monitor.database.lock().await;
     status.database = stored.database.clone();
     status.feed.live_since = stored.live_since.value;
     status.paused = stored.pause.map(|pause| pause.paused).or(status.paused);
-    let Some(facts) = &stored.facts else { return };
+    let Some(facts) = &stored.facts else { return false };
     status.drift = Some(facts.drift.clone());
     status.losses = facts.losses.clone();
     status.statistics = facts.statistics.clone();
@@ -136,6 +144,7 @@ async fn add_database_state(monitor: &Monitor, local: Option<&str>, status: &mut
             stranded: if alive || facts.nodes.len() == 1 { 0 } else { waiting + set_aside },
         });
     }
+    matches!(stored.backup.value, Some(Ok(_)))
 }
 
 fn overall_state(status: &Status) -> State {

@@ -8,9 +8,10 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use crate::catalog::Value;
 use crate::db::dialect::list;
 use crate::db::saved_xml::aside_of;
-use crate::db::{Connection, DbError, Row};
+use crate::db::{Connection, DbError};
 use crate::util::wording::age;
 
 /// A week and a day, so that today can be compared with the same weekday.
@@ -91,16 +92,15 @@ pub async fn minutes_of_others(
         first * MINUTE_MS,
         own_since * MINUTE_MS
     );
-    let rows = connection.query(&sql).await?;
-    let minutes = rows.iter().map(|row| {
-        let [pushes, records, errors, worst_lag_ms] = [1, 2, 3, 4].map(|at| row.count(at));
-        (row.integer(0) / MINUTE_MS, Counts { pushes, records, errors, worst_lag_ms })
+    let rows = connection.all::<(i64, u64, u64, u64, u64)>(&sql).await?;
+    let minutes = rows.into_iter().map(|(started_at, pushes, records, errors, worst_lag_ms)| {
+        (started_at / MINUTE_MS, Counts { pushes, records, errors, worst_lag_ms })
     });
     Ok(minutes.collect())
 }
 
 pub async fn last_push(connection: &mut Connection) -> Result<Option<Timestamp>, DbError> {
-    Ok(connection.query_row("SELECT last_push_at FROM feedkeeper_monitoring").await?.time(0))
+    Ok(connection.first("SELECT last_push_at FROM feedkeeper_monitoring").await?.flatten())
 }
 
 /// The start of the latest match in progress, unless another has started long after it.
@@ -113,12 +113,16 @@ pub async fn live_since(
          WHERE status_type IN ('inprogress', 'finished') AND COALESCE(del, 'no') <> 'yes' \
          ORDER BY startdate DESC LIMIT {LATEST_MATCHES}"
     );
-    let rows = connection.query(&sql).await?;
-    let start = |row: &Row| {
-        let start = row.text(0).parse::<DateTime>().and_then(|start| zone.to_timestamp(start));
+    let rows: Vec<(Value, Value)> = match connection.all(&sql).await {
+        // A kit's table may lack a column, and an account may not see the table.
+        Err(DbError::Server { .. }) => return Ok(None),
+        rows => rows?,
+    };
+    let start = |(start, _): &(Value, Value)| {
+        let start = start.to_string().parse::<DateTime>().and_then(|it| zone.to_timestamp(it));
         start.unwrap_or_default()
     };
-    let live = rows.iter().find(|row| row.text(1) == "inprogress").map(start);
+    let live = rows.iter().find(|(_, status)| status.as_text() == Some("inprogress")).map(start);
     Ok(live.filter(|live| age(*live, start(&rows[0]).min(Timestamp::now())) < MATCH_LENGTH))
 }
 
@@ -139,8 +143,7 @@ impl QueueCounts {
     /// Scans the whole queue, so cache the result.
     pub async fn read(connection: &mut Connection) -> Result<Self, DbError> {
         let sql = "SELECT COALESCE(node, ''), COUNT(*) FROM saved_xml GROUP BY node";
-        let rows = connection.query(sql).await?;
-        Ok(Self(rows.iter().map(|row| (row.text(0).to_owned(), row.count(1))).collect()))
+        Ok(Self(connection.all::<(String, u64)>(sql).await?.into_iter().collect()))
     }
 
     pub fn waiting(&self, node: &str) -> u64 {
@@ -160,11 +163,13 @@ pub async fn lease(connection: &mut Connection) -> Result<Lease, DbError> {
     let now = connection.engine().now();
     let sql =
         format!("SELECT announcer, announcer_until - {now}, announced FROM feedkeeper_monitoring");
-    let row = connection.query_row(&sql).await?;
+    let lease = connection.first::<(String, i64, Option<String>)>(&sql).await?;
+    let (holder, left, announced) = lease.unwrap_or_default();
+    let left = if (0..=MAX_AHEAD_MS).contains(&left) { left.unsigned_abs() } else { 0 };
     Ok(Lease {
-        holder: row.text(0).to_owned(),
-        left: Duration::from_millis(if row.integer(1) > MAX_AHEAD_MS { 0 } else { row.count(1) }),
-        announced: row.text(2).to_owned(),
+        holder,
+        left: Duration::from_millis(left),
+        announced: announced.unwrap_or_default(),
     })
 }
 

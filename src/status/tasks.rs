@@ -11,13 +11,14 @@ use jiff::Timestamp;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::connection::{IdleConnection, with_timeout};
 use super::failure_log::FailureLog;
 use super::model::Daemon;
 use super::monitor::Monitor;
 use super::notify::{announcer, webhook};
 use super::persisted;
 use super::sql::rewind_last_push;
+use super::timeout::with_timeout;
+use crate::db::{Connection, SharedConnection};
 
 /// How soon a count is added to its minute, and the `status` command learns of a problem.
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
@@ -35,8 +36,8 @@ pub async fn run(monitor: &Arc<Monitor>, stop: &CancellationToken) {
     };
     monitor.become_daemon(daemon);
     let app = &monitor.app;
-    let (mut idle, mut state_file) = (IdleConnection::default(), persisted::StateFile::default());
-    let mut failures = FailureLog::default();
+    let connection = SharedConnection::new(&app.database);
+    let (mut state_file, mut failures) = (persisted::StateFile::default(), FailureLog::default());
     state_file.update(app, monitor.daemon_state(), Duration::ZERO).await;
     match persisted::lock_as_running(app) {
         Ok(lock) => *monitor.running_lock.lock() = Some(lock),
@@ -50,7 +51,7 @@ pub async fn run(monitor: &Arc<Monitor>, stop: &CancellationToken) {
         webhook::run(monitor, stop),
         stop.run_until_cancelled(async {
             loop {
-                let has_stored = store_minutes(monitor, &mut idle, &mut failures).await;
+                let has_stored = store_minutes(monitor, &connection, &mut failures).await;
                 sleep(if has_stored { STORE_INTERVAL } else { SAMPLE_INTERVAL }).await;
             }
         }),
@@ -66,14 +67,14 @@ pub async fn run(monitor: &Arc<Monitor>, stop: &CancellationToken) {
             }
         },
     );
-    store_minutes(monitor, &mut idle, &mut failures).await;
+    store_minutes(monitor, &connection, &mut failures).await;
     state_file.update(app, monitor.daemon_state(), Duration::ZERO).await;
 }
 
 /// Returns whether there was anything to store. After a failure the counts stay in memory.
 async fn store_minutes(
     monitor: &Monitor,
-    idle: &mut IdleConnection,
+    connection: &SharedConnection,
     failures: &mut FailureLog,
 ) -> bool {
     let Monitor { app, rollup, .. } = monitor;
@@ -83,15 +84,12 @@ async fn store_minutes(
     if !rollup.has_unwritten() && !must_rewind {
         return false;
     }
-    let writing = async {
-        let mut connection = idle.take(&app.database).await?;
+    let writing = connection.run(async |connection: &mut Connection| {
         if must_rewind {
-            rewind_last_push(&mut connection, Timestamp::now()).await?;
+            rewind_last_push(connection, Timestamp::now()).await?;
         }
-        rollup.write(&mut connection, monitor.daemon_state().last_push_at).await?;
-        idle.keep(connection);
-        Ok(())
-    };
+        rollup.write(connection, monitor.daemon_state().last_push_at).await
+    });
     failures
         .check(with_timeout(writing).await, "the counts of the last minutes are not stored yet");
     true

@@ -15,6 +15,11 @@ pub struct Limits {
 impl Limits {
     /// Loading takes a tenth of the time at most, and no page is old enough to mislead.
     pub const CONSOLE: Self = Self { factor: 9, max_age: Duration::from_secs(15) };
+
+    /// For a value that stays fresh for `max_age`, however quickly it loads.
+    pub const fn fixed(max_age: Duration) -> Self {
+        Self { factor: u32::MAX, max_age }
+    }
 }
 
 pub struct Cached<T> {
@@ -38,6 +43,16 @@ impl<T> Cached<T> {
     pub fn refreshed(&mut self, started: Instant) {
         let lifetime = (started.elapsed() * self.limits.factor).min(self.limits.max_age);
         self.fresh_until = Some(Instant::now() + lifetime);
+    }
+
+    /// Loads the value if it is stale. A failure leaves the old value, and is not tried again at once.
+    pub async fn refresh<E>(&mut self, load: impl Future<Output = Result<T, E>>) -> Result<(), E> {
+        if self.is_stale() {
+            let (started, loaded) = (Instant::now(), load.await);
+            self.refreshed(started);
+            self.value = loaded?;
+        }
+        Ok(())
     }
 
     pub fn invalidate(&mut self) {

@@ -23,7 +23,7 @@ use crate::ingest::recovery::{self, Checkpoint};
 use crate::spool::Watch;
 use crate::store::sweep::Sweep;
 use crate::util::backoff::Backoff;
-use crate::{changes, statistics};
+use crate::{changes, matches, statistics};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 /// Short, because every second of waiting after the database is back is a second of stale scores.
@@ -132,7 +132,8 @@ impl Supervisor<'_> {
         self.has_connected = true;
         recovery::wait_for_stable_tables(app, &mut connection).await?;
         let starting_node = (!is_again).then(|| node.id.clone());
-        let loader = Loader::start(app, Purpose::Daemon { starting_node }, None).await?;
+        let mut loader = Loader::start(app, Purpose::Daemon { starting_node }, None).await?;
+        matches::status_index::add_to_own_table(&mut loader.connection).await?;
         // First, so that a read-only server or a second daemon with this node's id stops us before
         // any change.
         let report_long_wait = |error: &DbError, waited| {

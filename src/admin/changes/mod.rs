@@ -8,13 +8,13 @@ use std::time::Duration;
 use actix_web::HttpResponse;
 use actix_web::web::{Data, Query, ServiceConfig};
 use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::refusal::Refusal;
 use super::{Console, get};
 use crate::changes::{After, Cursor, Entry, Limits, LogReader, ReadError, Tail};
 use crate::status::{self, Freshness};
+use crate::util::cache::{self, SharedCache};
 
 const DEFAULT_ENTRIES: usize = 1000;
 /// Some 1,500 offers. It is all the memory that a client can pin by not reading its reply.
@@ -28,7 +28,7 @@ const FRESHNESS_LIFETIME: Duration = Duration::from_millis(500);
 
 pub(super) struct Changes {
     tail: Arc<Tail>,
-    freshness: Mutex<Option<(Instant, Freshness)>>,
+    freshness: SharedCache<Freshness>,
 }
 
 #[derive(Deserialize)]
@@ -51,7 +51,7 @@ struct PageReply<'a> {
 
 impl Changes {
     pub fn new(tail: Arc<Tail>) -> Self {
-        Self { tail, freshness: Mutex::default() }
+        Self { tail, freshness: SharedCache::new(cache::Limits::fixed(FRESHNESS_LIFETIME)) }
     }
 }
 
@@ -91,14 +91,8 @@ async fn open(console: &Console, request: &Request, after: &str) -> Result<LogRe
 }
 
 async fn freshness(console: &Console) -> Freshness {
-    let mut cached = console.changes.freshness.lock().await;
-    match &*cached {
-        Some((at, freshness)) if at.elapsed() < FRESHNESS_LIFETIME => freshness.clone(),
-        _ => {
-            let freshness = Freshness::of(&status::snapshot(&console.monitor).await);
-            cached.insert((Instant::now(), freshness)).1.clone()
-        }
-    }
+    let read = async { Freshness::of(&status::snapshot(&console.monitor).await) };
+    Freshness::clone(&*console.changes.freshness.get(read).await)
 }
 
 impl From<ReadError> for Refusal {

@@ -25,13 +25,20 @@ pub struct ServerFacts {
 pub async fn server_facts(connection: &mut Connection) -> Result<ServerFacts, DbError> {
     let sql = "SELECT DATABASE(), CURRENT_USER(), @@read_only OR @@innodb_read_only, \
                @@log_bin AND @@binlog_format = 'STATEMENT', @@max_user_connections";
-    let row = connection.query_row(sql).await?;
+    let (schema, account, is_read_only, logs_statements, max_connections): (
+        Option<_>,
+        _,
+        _,
+        _,
+        i64,
+    ) = connection.one(sql).await?;
     Ok(ServerFacts {
-        schema: row.text(0).to_owned(),
-        account: row.text(1).to_owned(),
-        is_read_only: row.integer(2) != 0,
-        logs_statements: row.integer(3) != 0,
-        max_connections: row.count(4),
+        schema: schema.unwrap_or_default(),
+        account,
+        is_read_only,
+        logs_statements,
+        // MariaDB has -1 for a server that only administrators may use.
+        max_connections: max_connections.try_into().unwrap_or(0),
     })
 }
 

@@ -17,14 +17,19 @@ pub async fn prepare(
     if statement.changes_session() {
         return run_without_rows(connection, statement, limit).await;
     }
-    if connection.engine() == Engine::Sqlite {
+    match connection.engine() {
+        Engine::MySql => prepare_on_server(connection, statement).await,
         // Some PRAGMAs take effect as soon as they are compiled.
-        if ["PRAGMA", "EXPLAIN"].contains(&statement.first_word()) {
-            return Ok(());
-        }
-        return connection.execute(&format!("EXPLAIN {sql}")).await.map(drop);
+        Engine::Sqlite if ["PRAGMA", "EXPLAIN"].contains(&statement.first_word()) => Ok(()),
+        Engine::Sqlite => connection.execute(&format!("EXPLAIN {sql}")).await.map(drop),
     }
-    let text = connection.text(sql);
+}
+
+async fn prepare_on_server(
+    connection: &mut Connection,
+    statement: &Statement,
+) -> Result<(), DbError> {
+    let text = connection.text(&statement.sql);
     let prepare =
         format!("SET @feedkeeper_sql = {text}; PREPARE feedkeeper_sql FROM @feedkeeper_sql");
     match connection.execute(&prepare).await {

@@ -82,9 +82,6 @@ impl Loader {
     ) -> Result<Self, DbError> {
         let mut connection = app.database.connect().await?;
         db::setup::create_missing(&mut connection).await?;
-        if matches!(purpose, Purpose::Daemon { .. }) {
-            db::status_index::add_to_own_table(&mut connection).await?;
-        }
         let (existing, built_in) =
             (live_schema::table_names(&mut connection).await?, Catalog::built_in());
         let unavailable = built_in.tables().iter().filter(|table| !existing.contains(&table.name));

@@ -3,7 +3,9 @@
 use jiff::ToSpan;
 use jiff::civil::DateTime;
 
-use crate::db::{Connection, DbError, Engine, Row, status_index};
+use super::status_index;
+use crate::catalog::Value;
+use crate::db::{Connection, DbError, Engine};
 use crate::matches::{Filter, Order, Status};
 
 /// Where no index serves a condition, it is tried on this many of the events that changed last.
@@ -32,7 +34,7 @@ pub async fn page(
     let mut common = conditions(filter);
     if let Some(id) = filter.after {
         let sql = format!("SELECT id, startdate, ut FROM event WHERE id = {id}");
-        let Some(last) = connection.query(&sql).await?.first().map(listed) else { return Ok(None) };
+        let Some(last) = listed(connection, &sql).await?.pop() else { return Ok(None) };
         common.push(after(connection.engine(), &last, filter.order));
     }
     // Each alternative is a query of its own, because an OR would use no index.
@@ -59,11 +61,10 @@ pub async fn page(
         for search in &searches {
             let condition = format!("{} AND {scope} AND {search}", common.join(" AND "));
             found.extend(
-                connection.query(&select(&condition, is_narrow, filter.order, limit)).await?,
+                listed(connection, &select(&condition, is_narrow, filter.order, limit)).await?,
             );
         }
     }
-    let mut found = Vec::from_iter(found.iter().map(listed));
     found.sort();
     found.dedup();
     if filter.order == Order::Desc {
@@ -82,7 +83,7 @@ pub async fn nearest(
     let queries = [("<=", Order::Desc), (">", Order::Asc)].map(|(side, order)| {
         select(&format!("{IS_PRESENT} AND startdate {side} {}", literal(now)), false, order, limit)
     });
-    Ok(connection.query(&queries.join(";")).await?.iter().map(listed).collect())
+    listed(connection, &queries.join(";")).await
 }
 
 /// `is_narrow` says that the condition has a better index than `startdate`. Sorting by an
@@ -150,11 +151,7 @@ fn after(engine: Engine, last: &Listed, order: Order) -> String {
 
 /// Ignores case, also beyond ASCII and whatever the column's character set.
 fn name_contains(engine: Engine, text: &str) -> String {
-    if engine == Engine::MySql {
-        let escaped = text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
-        let pattern = engine.text(&format!("%{escaped}%"));
-        return format!("CONVERT(name USING utf8mb4) LIKE {pattern} ESCAPE '!'");
-    }
+    let escaped = text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
     let letters = text.chars().map(|letter| match letter {
         '*' | '?' | '[' => format!("[{letter}]"),
         _ if letter.is_alphabetic() => {
@@ -162,14 +159,25 @@ fn name_contains(engine: Engine, text: &str) -> String {
         }
         _ => letter.to_string(),
     });
-    format!("name GLOB {}", engine.text(&format!("*{}*", String::from_iter(letters))))
+    let [like, glob] = [format!("%{escaped}%"), format!("*{}*", String::from_iter(letters))]
+        .map(|it| engine.text(&it));
+    engine.either(
+        format!("CONVERT(name USING utf8mb4) LIKE {like} ESCAPE '!'"),
+        format!("name GLOB {glob}"),
+    )
 }
 
 fn literal(time: DateTime) -> String {
     time.strftime("'%Y-%m-%d %H:%M:%S'").to_string()
 }
 
-fn listed(row: &Row) -> Listed {
-    let start = row.value(1).as_text().map(str::to_owned);
-    Listed { id: row.integer(0), start, ut: row.text(2).into() }
+/// `sql` selects `id, startdate, ut`.
+async fn listed(connection: &mut Connection, sql: &str) -> Result<Vec<Listed>, DbError> {
+    let text = |value: Value| value.as_text().map(str::to_owned);
+    let rows = connection.all::<(Value, Value, Value)>(sql).await?.into_iter();
+    let listed = rows.filter_map(|(id, start, ut)| {
+        let id = id.to_string().parse().ok()?;
+        Some(Listed { id, start: text(start), ut: text(ut).unwrap_or_default() })
+    });
+    Ok(listed.collect())
 }

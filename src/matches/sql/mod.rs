@@ -10,6 +10,7 @@ mod documents;
 mod list;
 mod odds;
 mod rows;
+pub mod status_index;
 
 pub use changes::{RecentChanges, recent_changes};
 pub use documents::{Detail, documents};

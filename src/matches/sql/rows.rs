@@ -20,7 +20,7 @@ pub struct Rows(pub BTreeMap<i64, FeedRow>);
 impl FeedRow {
     fn value(&self, column: &str) -> &Value {
         let at = self.columns.iter().position(|name| name.eq_ignore_ascii_case(column));
-        at.map_or(&Value::Null, |at| self.row.value(at))
+        at.and_then(|at| self.row.0.get(at)).unwrap_or(&Value::Null)
     }
 
     pub fn id(&self) -> i64 {

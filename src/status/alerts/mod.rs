@@ -1,5 +1,6 @@
 //! Decides which alerts are active. This is a pure function of the status and the previous alerts.
 
+mod facts;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -7,24 +8,26 @@ mod tests;
 use super::model::{Alert, Status};
 use crate::config::Alerts;
 use crate::config::alert_kinds::Kind;
-use crate::health::Problem;
+use facts::Facts;
+pub use facts::Observed;
 
-/// `is_only_node` is true if no other node shares the database.
+/// Returns the active alerts, and the kinds that are unknown. Those stay as they were `before`.
 pub fn evaluate(
     status: &Status,
-    is_only_node: bool,
+    observed: &Observed,
     settings: &Alerts,
     before: &[Alert],
-) -> Vec<Alert> {
-    let mut alerts = Vec::new();
+) -> (Vec<Alert>, Vec<Kind>) {
+    let (facts, mut alerts, mut unknown) = (&Facts::of(status, observed), Vec::new(), Vec::new());
     for &kind in Kind::ALL.iter().filter(|kind| !settings.ignore.contains(kind)) {
         let before = || before.iter().filter(move |alert| alert.kind == kind);
-        if !is_observable(kind, status, is_only_node) {
+        let rules = rules::Rules { facts, settings, raised_at: before().map(|it| it.since).min() };
+        let Ok(findings) = rules.findings(kind) else {
             alerts.extend(before().cloned());
+            unknown.push(kind);
             continue;
-        }
-        let rules = rules::Rules { status, settings, raised_at: before().map(|it| it.since).min() };
-        alerts.extend(rules.findings(kind).into_iter().map(|finding| Alert {
+        };
+        alerts.extend(findings.into_iter().map(|finding| Alert {
             kind,
             severity: kind.severity(),
             since:
@@ -35,22 +38,5 @@ pub fn evaluate(
             next_step: finding.next_step.to_owned(),
         }));
     }
-    alerts
-}
-
-/// An alert whose condition cannot be observed keeps its previous state.
-fn is_observable(kind: Kind, status: &Status, is_only_node: bool) -> bool {
-    let has_database = status.database.error.is_none();
-    match kind {
-        Kind::FeedSilent => has_database || is_only_node,
-        Kind::CannotLoad => has_database,
-        // A more severe alert hides these two. That must not count as a recovery.
-        Kind::FallingBehind => {
-            let is_alert = |it: &Problem| it.part.blocks_loading() && !it.reconnecting;
-            has_database && !status.problems.iter().any(is_alert)
-        }
-        Kind::RateUnusual => has_database && status.feed.rate.is_some(),
-        Kind::NewErrors => status.errors.error.is_none(),
-        _ => has_database || !kind.is_shared(),
-    }
+    (alerts, unknown)
 }

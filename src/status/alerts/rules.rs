@@ -1,10 +1,13 @@
 //! The condition and the text of each alert. Limits have hysteresis, so that alerts do not flap.
+//!
+//! A rule says raised with `Ok(Some(..))`, clear with `Ok(None)`, and unknown with `Err`.
 
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use jiff::Timestamp;
 
+use super::facts::{Facts, Known, Unknown, known};
 use crate::backup;
 use crate::config::Alerts;
 use crate::config::alert_kinds::Kind;
@@ -14,7 +17,7 @@ use crate::health::Part;
 use crate::ingest::drift::OVERFLOW;
 use crate::metrics::Refused;
 use crate::spool::clock::MAX_SKEW;
-use crate::status::model::{Node, Status};
+use crate::status::model::Node;
 use crate::status::traffic::{MIN_PUSHES, MIN_SILENCE};
 use crate::util::wording::{age, counted, files, roughly};
 
@@ -29,7 +32,7 @@ const PAUSE_ALLOWANCE: u32 = 30;
 const MIN_REFUSED: u64 = 3;
 
 pub(super) struct Rules<'a> {
-    pub status: &'a Status,
+    pub facts: &'a Facts<'a>,
     pub settings: &'a Alerts,
     /// When the alert began, if it is active.
     pub raised_at: Option<Timestamp>,
@@ -50,36 +53,56 @@ fn advised(advice: backup::Advice) -> Finding {
 }
 
 impl Rules<'_> {
-    pub fn findings(&self, kind: Kind) -> Vec<Finding> {
+    pub fn findings(&self, kind: Kind) -> Known<Vec<Finding>> {
+        let facts = self.facts;
         let finding = match kind {
             Kind::DaemonStopped => self.daemon_stopped(),
-            Kind::CannotAccept => self.cannot_accept(),
+            Kind::CannotAccept => self.cannot_accept()?,
             Kind::DatabaseDown => self.database_down(),
-            Kind::CannotLoad => self.cannot_load(),
-            Kind::DatabaseRestored => self.database_restored(),
-            Kind::TableLost => backup::advice_on_tables(&self.status.losses).map(advised),
+            Kind::CannotLoad if facts.database_error.is_some() => return Err(Unknown),
+            Kind::CannotLoad => self.problem(
+                Part::Loading,
+                "Files wait in the inbox, and are loaded once the cause is fixed",
+            )?,
+            Kind::DatabaseRestored => facts.restored?.map(|gap| {
+                let next_step =
+                    "The feed goes on meanwhile, and the replay cannot overwrite anything newer";
+                finding(gap.to_string(), next_step)
+            }),
+            Kind::TableLost => backup::advice_on_tables(facts.stored?.losses).map(advised),
             Kind::NodeDown => return self.nodes_down(),
-            Kind::FeedSilent => self.feed_silent(),
-            Kind::PushesRefused => self.pushes_refused(),
-            Kind::FallingBehind => self.falling_behind(),
-            Kind::FilesSetAside => self.files_set_aside(),
-            Kind::RowFrozen => self.row_frozen(),
-            Kind::CannotMove => self.cannot_move(),
-            Kind::DiskLow => self.disk_low(),
-            Kind::NewErrors => self.new_errors(),
-            Kind::BackupFailing => self.backup_failing(),
-            Kind::HistoryLost => backup::advice_on_history(&self.status.losses).map(advised),
-            Kind::StatisticsFailing => self.statistics_failing(),
+            Kind::FeedSilent => self.feed_silent()?,
+            Kind::PushesRefused => self.pushes_refused()?,
+            Kind::FallingBehind => self.falling_behind()?,
+            Kind::FilesSetAside => self.problem(
+                Part::SetAside,
+                "The files stay in the inbox and are tried again by themselves. Remove the cause, \
+                 or move a file out of the inbox to give it up",
+            )?,
+            Kind::RowFrozen => {
+                self.problem(Part::FrozenRows, "The rest of the feed loads meanwhile")?
+            }
+            Kind::CannotMove => self.problem(
+                Part::Archiving,
+                "Finished files stay in the inbox, and are moved once the cause is fixed",
+            )?,
+            Kind::DiskLow => self.disk_low()?,
+            Kind::NewErrors => self.new_errors()?,
+            Kind::BackupFailing => self.backup_failing()?,
+            Kind::HistoryLost => backup::advice_on_history(facts.stored?.losses).map(advised),
+            Kind::StatisticsFailing => facts.stored?.statistics_failure.map(|failure| {
+                finding(failure, "Its tables stay as they were until it succeeds; the feed goes on")
+            }),
             Kind::ReportFailing => return self.reports_failing(),
-            Kind::RateUnusual => self.rate_unusual(),
-            Kind::NewDrift => self.new_drift(),
-            Kind::SubscriptionGap => self.subscription_gap(),
+            Kind::RateUnusual => self.rate_unusual()?,
+            Kind::NewDrift => self.new_drift()?,
+            Kind::SubscriptionGap => self.subscription_gap()?,
         };
-        finding.into_iter().collect()
+        Ok(finding.into_iter().collect())
     }
 
     fn daemon_stopped(&self) -> Option<Finding> {
-        let Some(daemon) = &self.status.daemon else {
+        let Some(daemon) = self.facts.daemon else {
             return Some(finding(
                 "no daemon runs on this data folder, so it takes no pushes",
                 "Start it with `systemctl start feedkeeper` or `feedkeeper run`",
@@ -92,71 +115,49 @@ impl Rules<'_> {
         ))
     }
 
-    fn cannot_accept(&self) -> Option<Finding> {
-        if let Some(error) = &self.status.backlog.error {
-            return Some(finding(error, "Pushes are refused until the inbox can be used again"));
+    fn cannot_accept(&self) -> Known<Option<Finding>> {
+        if let Some(error) = self.facts.inbox_error {
+            let next_step = "Pushes are refused until the inbox can be used again";
+            return Ok(Some(finding(error, next_step)));
         }
-        let disk = self.status.disk.filter(|disk| disk.free_bytes <= disk.reserve_bytes)?;
-        let (free, reserve) = (ByteSize(disk.free_bytes), ByteSize(disk.reserve_bytes));
-        Some(finding(
-            format!("the inbox's disk has {free} free, and push.min_free keeps {reserve} back"),
-            "Free space on that disk now",
-        ))
+        Ok(self.facts.disk?.filter(|disk| disk.is_full()).map(|disk| {
+            let (free, reserve) = (ByteSize(disk.free_bytes), ByteSize(disk.reserve_bytes));
+            finding(
+                format!("the inbox's disk has {free} free, and push.min_free keeps {reserve} back"),
+                "Free space on that disk now",
+            )
+        }))
     }
 
-    fn pushes_refused(&self) -> Option<Finding> {
-        let Refused { count, at, sender, status, cause } = self.status.refused.as_ref()?;
-        let is_explained = self.cannot_accept().is_some();
-        (*count >= MIN_REFUSED && self.is_new(Some(*at)) && !is_explained).then(|| {
-            let pushes = counted(*count, "push");
-            let from = sender.map(|address| format!(" from {address}")).unwrap_or_default();
-            finding(
-                format!("{pushes} refused in a row, the latest{from} with {status}: {cause}"),
-                "If that is the provider, make its settings and [push] agree. The next push that \
-                 is accepted ends this alert",
-            )
-        })
+    fn pushes_refused(&self) -> Known<Option<Finding>> {
+        let is_due = |it: &&Refused| it.count >= MIN_REFUSED && self.is_new(Some(it.at));
+        let Some(Refused { count, sender, status, cause, .. }) = self.facts.refused.filter(is_due)
+        else {
+            return Ok(None);
+        };
+        // That alert hides this one, which is no recovery.
+        known(self.cannot_accept()?.is_none(), ())?;
+        let pushes = counted(*count, "push");
+        let from = sender.map(|address| format!(" from {address}")).unwrap_or_default();
+        Ok(Some(finding(
+            format!("{pushes} refused in a row, the latest{from} with {status}: {cause}"),
+            "If that is the provider, make its settings and [push] agree. The next push that is \
+             accepted ends this alert",
+        )))
     }
 
     fn database_down(&self) -> Option<Finding> {
-        let next_step = if self.status.paused == Some(true) {
+        let next_step = if self.facts.is_paused {
             "The feed is still paused. Pushes wait in the inbox until the database is back and \
              you run `feedkeeper resume`"
         } else {
             "Pushes wait in the inbox, and are loaded once the database is back"
         };
-        Some(finding(self.status.database.error.as_ref()?, next_step))
+        Some(finding(self.facts.database_error?, next_step))
     }
 
-    fn cannot_load(&self) -> Option<Finding> {
-        let next_step = "Files wait in the inbox, and are loaded once the cause is fixed";
-        Some(finding(self.problem(Part::Loading)?, next_step))
-    }
-
-    fn database_restored(&self) -> Option<Finding> {
-        let next_step =
-            "The feed goes on meanwhile, and the replay cannot overwrite anything newer";
-        Some(finding(self.status.restored?.to_string(), next_step))
-    }
-
-    fn files_set_aside(&self) -> Option<Finding> {
-        let next_step = "The files stay in the inbox and are tried again by themselves. Remove the \
-                         cause, or move a file out of the inbox to give it up";
-        Some(finding(self.problem(Part::SetAside)?, next_step))
-    }
-
-    fn row_frozen(&self) -> Option<Finding> {
-        let next_step = "The rest of the feed loads meanwhile";
-        Some(finding(self.problem(Part::FrozenRows)?, next_step))
-    }
-
-    fn cannot_move(&self) -> Option<Finding> {
-        let next_step = "Finished files stay in the inbox, and are moved once the cause is fixed";
-        Some(finding(self.problem(Part::Archiving)?, next_step))
-    }
-
-    fn nodes_down(&self) -> Vec<Finding> {
-        let nodes = &self.status.nodes;
+    fn nodes_down(&self) -> Known<Vec<Finding>> {
+        let nodes = self.facts.stored?.nodes;
         // After an outage all nodes look dead, until each has had the time to reconnect.
         let has_lasted = |node: &Node| {
             let reports = node.alive_since.zip(node.seen_at);
@@ -167,8 +168,8 @@ impl Rules<'_> {
         let is_certain = self.raised_at.is_some() || nodes.iter().any(has_lasted);
         // A node that cannot reach the database still takes pushes, but cannot queue them. So it
         // counts as down even with no stranded files.
-        let down =
-            nodes.iter().filter(|it| it.stranded > 0 || is_certain && !it.alive && !it.local);
+        let is_silent = |node: &Node| !node.alive && !node.local;
+        let down = nodes.iter().filter(|it| it.stranded > 0 || is_certain && is_silent(it));
         let findings = down.map(|node| Finding {
             subject: node.id.clone(),
             cause: format!(
@@ -183,33 +184,35 @@ impl Rules<'_> {
                         the node, or if it is retired, move its inbox's files to another node's \
                         and then forget it",
         });
-        findings.collect()
+        let findings = Vec::from_iter(findings);
+        known(!findings.is_empty() || !nodes.iter().any(is_silent), findings)
     }
 
-    fn feed_silent(&self) -> Option<Finding> {
-        let (status, feed) = (self.status, &self.status.feed);
+    fn feed_silent(&self) -> Known<Option<Finding>> {
+        let (facts, feed) = (self.facts, self.facts.feed?);
+        if facts.daemon.is_none() && !facts.stored?.nodes.iter().any(|node| node.alive) {
+            return Err(Unknown);
+        }
         // With an explicit limit, a first push that never comes is an alert too.
-        let started =
-            self.settings.silent_after.and(status.daemon.as_ref()).map(|it| it.started_at);
-        let silence = self.age(feed.last_push_at.or(started))?;
-        let is_listening = status.daemon.is_some() || status.nodes.iter().any(|node| node.alive);
-        // Only a push ends the alert, even if the allowed silence grows at night.
+        let started = self.settings.silent_after.and(facts.daemon).map(|it| it.started_at);
+        let Some(silence) = self.age(feed.last_push_at.or(started)) else { return Ok(None) };
+        // Only a push ends the alert: not a restart, nor an allowed silence that grows at night.
         let shortest = self.settings.silent_after.unwrap_or(MIN_SILENCE);
-        let continues = self
-            .age(self.raised_at)
-            .is_some_and(|raised| silence.saturating_sub(raised) >= shortest);
+        let continues = self.age(self.raised_at).is_some_and(|raised| {
+            feed.last_push_at.is_none() || silence.saturating_sub(raised) >= shortest
+        });
         let during = if feed.live_since.is_some() { ", while a match is in progress" } else { "" };
-        (is_listening && (continues || silence.as_secs() > feed.silent_after_seconds)).then(|| {
+        Ok((continues || silence.as_secs() > feed.silent_after_seconds).then(|| {
             finding(
                 format!("no push has come for {}{during}", roughly(silence)),
                 "Look in the log for refused pushes, check the proxy and firewall, then ask the provider",
             )
-        })
+        }))
     }
 
-    fn falling_behind(&self) -> Option<Finding> {
-        let (status, backlog) = (self.status, &self.status.backlog);
-        let (limit, next_step) = if status.paused == Some(true) {
+    fn falling_behind(&self) -> Known<Option<Finding>> {
+        let (facts, backlog) = (self.facts, self.facts.backlog?);
+        let (limit, next_step) = if facts.is_paused {
             let limit = self.settings.behind_after.saturating_mul(PAUSE_ALLOWANCE);
             (limit, "The feed is paused. Run `feedkeeper resume` if that is no longer meant")
         } else {
@@ -217,61 +220,61 @@ impl Rules<'_> {
                 "If the backlog is not shrinking, look for locks or load on the database";
             (self.settings.behind_after, next_step)
         };
-        let waited = self.age(backlog.oldest_at)?;
-        let is_behind = waited > if self.raised_at.is_some() { limit / 2 } else { limit };
-        (is_behind && status.daemon.is_some()).then(|| {
-            let cause =
-                format!("{} waiting, the oldest for {}", files(backlog.files), roughly(waited));
-            finding(cause, next_step)
-        })
+        let limit = if self.raised_at.is_some() { limit / 2 } else { limit };
+        let Some(waited) = self.age(backlog.oldest_at).filter(|waited| *waited > limit) else {
+            return Ok(None);
+        };
+        // The alert for a known cause hides this one, which is no recovery.
+        let is_blocked = Part::BLOCKING.iter().any(|it| matches!(facts.problem(*it), Ok(Some(_))));
+        known(facts.daemon.is_some() && facts.database_error.is_none() && !is_blocked, ())?;
+        let cause = format!("{} waiting, the oldest for {}", files(backlog.files), roughly(waited));
+        Ok(Some(finding(cause, next_step)))
     }
 
-    fn disk_low(&self) -> Option<Finding> {
-        let disk = self.status.disk?;
-        let limit = self.settings.disk_low_of(disk.total_bytes, disk.reserve_bytes);
-        let margin = if self.raised_at.is_some() { limit / 10 } else { 0 };
-        let (free, reserve) = (ByteSize(disk.free_bytes), ByteSize(disk.reserve_bytes));
-        (disk.free_bytes < limit.saturating_add(margin)).then(|| {
+    fn disk_low(&self) -> Known<Option<Finding>> {
+        let was_low = self.raised_at.is_some();
+        Ok(self.facts.disk?.filter(|disk| disk.is_low(self.settings, was_low)).map(|disk| {
+            let (free, reserve) = (ByteSize(disk.free_bytes), ByteSize(disk.reserve_bytes));
             finding(
                 format!("the inbox's disk has {free} free; pushes are refused at {reserve}"),
                 "Free space, or set [retention] to thin out Parsed/",
             )
-        })
+        }))
     }
 
-    fn new_errors(&self) -> Option<Finding> {
-        let errors = &self.status.errors;
-        let newest = errors.newest.as_ref().filter(|_| self.is_new(errors.newest_at))?;
-        Some(finding(
-            format!("{} in Error/, the latest {newest}", files(errors.files)),
-            "Run `feedkeeper errors list` for the causes, then retry or discard",
-        ))
+    fn new_errors(&self) -> Known<Option<Finding>> {
+        let errors = self.facts.errors?;
+        Ok(errors.newest.as_ref().filter(|_| self.is_new(errors.newest_at)).map(|newest| {
+            finding(
+                format!("{} in Error/, the latest {newest}", files(errors.files)),
+                "Run `feedkeeper errors list` for the causes, then retry or discard",
+            )
+        }))
     }
 
-    fn backup_failing(&self) -> Option<Finding> {
-        let refusal = self.status.backup.as_ref().and_then(|backup| backup.refusal.as_deref());
-        let cause = refusal.or(self.problem(Part::Backup))?;
-        Some(finding(cause, "The feed goes on, but the backup lacks rows until that is fixed"))
+    fn backup_failing(&self) -> Known<Option<Finding>> {
+        // Either cause raises it, but it is clear only if both are known.
+        let cause = match (self.facts.backup_refusal, self.facts.problem(Part::Backup)) {
+            (Ok(Some(cause)), _) | (_, Ok(Some(cause))) => Some(cause),
+            (refusal, problem) => refusal.and(problem)?,
+        };
+        let next_step = "The feed goes on, but the backup lacks rows until that is fixed";
+        Ok(cause.map(|cause| finding(cause, next_step)))
     }
 
-    fn statistics_failing(&self) -> Option<Finding> {
-        let failure = self.status.statistics.as_ref()?.failure.as_ref()?;
-        Some(finding(failure, "Its tables stay as they were until it succeeds; the feed goes on"))
-    }
-
-    fn reports_failing(&self) -> Vec<Finding> {
-        let findings = self.status.reports.iter().filter_map(|report| {
+    fn reports_failing(&self) -> Known<Vec<Finding>> {
+        let findings = self.facts.reports?.iter().filter_map(|report| {
             Some(Finding {
                 subject: report.name.clone(),
                 cause: format!("{}: {}", report.name, report.failure.as_ref()?),
                 next_step: "Its last good files stay published, and it is tried again by itself",
             })
         });
-        findings.collect()
+        Ok(findings.collect())
     }
 
-    fn rate_unusual(&self) -> Option<Finding> {
-        let rate = self.status.feed.rate?;
+    fn rate_unusual(&self) -> Known<Option<Finding>> {
+        let rate = self.facts.stored?.feed.rate.ok_or(Unknown)?;
         // The norm follows the rate. So only the comparison with earlier days can end the alert.
         let (from_norm, from_usual) = match self.raised_at {
             Some(_) => (0, USUAL_FACTORS.1),
@@ -289,15 +292,15 @@ impl Rules<'_> {
             rate.recent, rate.norm, rate.usual_low, rate.usual_high
         );
         if is_low {
-            return Some(finding(cause, "Look for refused pushes, then ask the provider"));
+            return Ok(Some(finding(cause, "Look for refused pushes, then ask the provider")));
         }
-        is_high.then(|| finding(cause, "Watch backlog and disk, and check who is sending"))
+        Ok(is_high.then(|| finding(cause, "Watch backlog and disk, and check who is sending")))
     }
 
-    fn new_drift(&self) -> Option<Finding> {
-        let drift = self.status.drift.as_ref()?;
-        let newest = drift.newest.as_ref().filter(|_| self.is_new(drift.newest_at))?;
-        Some(match drift.newest_kind.as_deref()? {
+    fn new_drift(&self) -> Known<Option<Finding>> {
+        let drift = self.facts.stored?.drift.filter(|drift| self.is_new(drift.newest_at));
+        let newest = drift.and_then(|it| it.newest.as_ref().zip(it.newest_kind.as_deref()));
+        Ok(newest.map(|(newest, kind)| match kind {
             OVERFLOW => finding(
                 "the feed has sent more kinds of drift than the list has room for",
                 "See `feedkeeper schema drift`, and make room. Then end this alert with \
@@ -313,39 +316,39 @@ impl Rules<'_> {
                 "Run `feedkeeper schema drift`, then `schema accept` for what you want stored \
                  and `schema forget` for the rest",
             ),
-        })
+        }))
     }
 
-    fn subscription_gap(&self) -> Option<Finding> {
+    fn subscription_gap(&self) -> Known<Option<Finding>> {
         // Until a file would count as behind, it may just be late, or waiting on another node.
         let is_due = |noticed| {
-            let overdue = age(noticed, self.status.at).checked_sub(self.settings.behind_after);
+            let overdue = age(noticed, self.facts.at).checked_sub(self.settings.behind_after);
             overdue.is_some_and(|overdue| overdue < self.settings.new_for)
         };
-        let gaps = self.status.feed.gaps.iter().filter(|it| is_due(it.gap.noticed_at));
-        let latest = gaps.max_by_key(|it| it.gap.noticed_at)?;
-        Some(finding(
-            format!(
-                "no update of subscription \"{}\" covers {} to {}",
-                latest.subscription, latest.gap.from, latest.gap.to
-            ),
-            "Look for that push in Error/; if it never came, ask the provider to send it again",
-        ))
+        let gaps = self.facts.stored?.feed.gaps.iter().filter(|it| is_due(it.gap.noticed_at));
+        Ok(gaps.max_by_key(|it| it.gap.noticed_at).map(|latest| {
+            let (subscription, gap) = (&latest.subscription, &latest.gap);
+            finding(
+                format!(
+                    "no update of subscription \"{subscription}\" covers {} to {}",
+                    gap.from, gap.to
+                ),
+                "Look for that push in Error/; if it never came, ask the provider to send it again",
+            )
+        }))
     }
 
-    /// A lost connection is `database_down`, or is over and about to be noticed.
-    fn problem(&self, part: Part) -> Option<&str> {
-        let problem = self.status.problems.iter().find(|it| it.part == part && !it.reconnecting);
-        problem.map(|it| it.message.as_str())
+    fn problem(&self, part: Part, next_step: &'static str) -> Known<Option<Finding>> {
+        Ok(self.facts.problem(part)?.map(|cause| finding(cause, next_step)))
     }
 
     fn age(&self, then: Option<Timestamp>) -> Option<Duration> {
-        then.map(|then| age(then, self.status.at))
+        then.map(|then| age(then, self.facts.at))
     }
 
     /// A time in the future is not new. It would stay new until then, and hide what really is.
     fn is_new(&self, then: Option<Timestamp>) -> bool {
-        let then = then.filter(|then| age(self.status.at, *then) <= MAX_SKEW);
+        let then = then.filter(|then| age(self.facts.at, *then) <= MAX_SKEW);
         self.age(then).is_some_and(|age| age < self.settings.new_for)
     }
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::*;
 use crate::health::{Part, Problem};
-use crate::status::model::{Daemon, Disk, Node};
+use crate::status::model::{Daemon, Database, Disk, Node};
 use crate::status::sql::{Counts, Minutes};
 use crate::status::traffic;
 
@@ -17,12 +17,19 @@ fn at(minute: i64) -> Timestamp {
 }
 
 fn running() -> Status {
-    Status { at: at(DAY), daemon: Some(Daemon::default()), ..Status::default() }
+    let database = Database { set_up: true, ..Database::default() };
+    Status { at: at(DAY), daemon: Some(Daemon::default()), database, ..Status::default() }
+}
+
+fn everything() -> Observed {
+    use Part::*;
+    let parts = vec![Loading, Archiving, SetAside, FrozenRows, Backup];
+    Observed { parts, pushes_of_all_nodes: true, backup_summary: true, data_folder: true }
 }
 
 /// Evaluates the status again, and returns the active kinds.
 fn reevaluate(status: &mut Status) -> Vec<Kind> {
-    status.alerts = evaluate(status, true, &Alerts::default(), &status.alerts);
+    status.alerts = evaluate(status, &everything(), &Alerts::default(), &status.alerts).0;
     status.alerts.iter().map(|alert| alert.kind).collect()
 }
 
@@ -94,7 +101,11 @@ fn a_first_push_that_never_comes_is_an_alert_once_a_limit_is_set() {
     status.feed.silent_after_seconds = 300;
     assert_eq!(reevaluate(&mut status), []);
     let limited = Alerts { silent_after: Some(Duration::from_mins(5)), ..Alerts::default() };
-    assert_eq!(evaluate(&status, true, &limited, &[])[0].kind, Kind::FeedSilent);
+    let (raised, _) = evaluate(&status, &everything(), &limited, &[]);
+    assert_eq!(raised[0].kind, Kind::FeedSilent);
+    status.daemon = Some(Daemon { started_at: status.at, ..Daemon::default() });
+    let (restarted, _) = evaluate(&status, &everything(), &limited, &raised);
+    assert_eq!(restarted[0].kind, Kind::FeedSilent);
 }
 
 #[test]
@@ -173,7 +184,7 @@ fn old_errors_are_no_alert_and_nor_is_an_ignored_kind() {
     (status.errors.newest, status.errors.newest_at) = (Some("a.xml".into()), Some(at(DAY - 59)));
     assert_eq!(reevaluate(&mut status), [Kind::NewErrors]);
     let ignoring = Alerts { ignore: vec![Kind::NewErrors], ..Alerts::default() };
-    assert_eq!(evaluate(&status, true, &ignoring, &status.alerts), []);
+    assert_eq!(evaluate(&status, &everything(), &ignoring, &status.alerts).0, []);
     status.at = at(DAY + 1);
     assert_eq!(reevaluate(&mut status), []);
     status.errors.newest_at = Some(at(3 * DAY));
@@ -186,10 +197,42 @@ fn without_the_database_one_node_of_several_neither_starts_nor_ends_a_shared_ale
     status.feed.last_push_at = Some(at(0));
     assert_eq!(reevaluate(&mut status), [Kind::FeedSilent]);
     status.database.error = Some("why".into());
-    assert_eq!(evaluate(&status, false, &settings, &[]).len(), 1);
+    let one_of_several = Observed { pushes_of_all_nodes: false, ..everything() };
+    assert_eq!(evaluate(&status, &one_of_several, &settings, &[]).0.len(), 1);
     status.feed.last_push_at = Some(status.at);
-    assert_eq!(evaluate(&status, false, &settings, &status.alerts)[1], status.alerts[0]);
+    assert_eq!(
+        evaluate(&status, &one_of_several, &settings, &status.alerts).0[1],
+        status.alerts[0]
+    );
     assert_eq!(reevaluate(&mut status), [Kind::DatabaseDown]);
+}
+
+#[test]
+fn an_alert_stays_as_it_was_for_just_as_long_as_its_fact_is_missing() {
+    use Kind::*;
+    let stopped = evaluate(&Status::default(), &everything(), &Alerts::default(), &[]).0.remove(0);
+    // The rate is unknown in every case here.
+    let kinds = Kind::ALL.iter().filter(|kind| **kind != RateUnusual);
+    let before = Vec::from_iter(kinds.map(|&kind| Alert { kind, ..stopped.clone() }));
+    let kept = |lose: fn(&mut Status, &mut Observed)| {
+        let (mut status, mut observed) = (running(), everything());
+        lose(&mut status, &mut observed);
+        let (alerts, _) = evaluate(&status, &observed, &Alerts::default(), &before);
+        Vec::from_iter(alerts.iter().filter(|it| before.contains(it)).map(|it| it.kind))
+    };
+    assert_eq!(kept(|_, _| {}), []);
+    let of_the_daemon = [CannotLoad, FilesSetAside, RowFrozen, CannotMove, BackupFailing];
+    assert_eq!(kept(|_, it| it.parts.clear()), of_the_daemon);
+    assert_eq!(kept(|it, _| it.daemon = None), [FeedSilent]);
+    assert_eq!(kept(|_, it| it.backup_summary = false), [BackupFailing]);
+    assert_eq!(kept(|_, it| it.data_folder = false), [DatabaseRestored, ReportFailing]);
+    assert_eq!(kept(|it, _| it.backlog.error = Some("why".into())), [FallingBehind, DiskLow]);
+    assert_eq!(kept(|it, _| it.errors.error = Some("why".into())), [NewErrors]);
+    let stored = [TableLost, NodeDown, BackupFailing, HistoryLost, StatisticsFailing];
+    let stored = [&stored[..], &[NewDrift, SubscriptionGap]].concat();
+    assert_eq!(kept(|it, _| it.database.set_up = false), stored);
+    let down = kept(|it, _| it.database.error = Some("why".into()));
+    assert_eq!(down, [&[CannotLoad], &stored[..]].concat());
 }
 
 #[test]

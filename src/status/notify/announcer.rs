@@ -1,6 +1,7 @@
 //! Decides what to tell the webhook: each alert once it has lasted, and then its recovery.
 //!
 //! - A node announces its own alerts. Shared ones are left to the node that holds the lease.
+//! - Nothing is said of a kind while it is unknown.
 //! - What has been announced is kept in the persisted state, and shared alerts also beside the
 //!   lease. So a restart or a new lease holder neither repeats an alert nor loses its recovery.
 
@@ -11,13 +12,13 @@ use std::time::{Duration, Instant};
 use super::news::News;
 use super::webhook;
 use crate::config::alert_kinds::Kind;
-use crate::db::{Connection, DbError};
-use crate::status::connection::{IdleConnection, with_timeout};
+use crate::db::{Connection, DbError, SharedConnection};
 use crate::status::failure_log::FailureLog;
 use crate::status::model::Alert;
 use crate::status::monitor::Monitor;
 use crate::status::snapshot::snapshot;
 use crate::status::sql;
+use crate::status::timeout::with_timeout;
 use crate::util::text::printable;
 
 /// Polls are frequent enough to honour `alerts.delay`, and rare enough to cost little when idle.
@@ -36,8 +37,9 @@ pub async fn run(monitor: &Arc<Monitor>) {
     let settings = &monitor.app.config.alerts;
     let every = (settings.delay / 3).clamp(POLL_INTERVAL_RANGE.0, POLL_INTERVAL_RANGE.1);
     let term = (every * POLLS_PER_LEASE).max(MIN_LEASE);
-    let (mut debounce, mut idle) = (Debounce::default(), IdleConnection::default());
-    let mut failures = FailureLog::default();
+    let (mut debounce, mut failures) = (Debounce::default(), FailureLog::default());
+    let connection = SharedConnection::new(&monitor.app.database);
+    let renew = async |it: &mut Connection| renew_lease(monitor, it, term).await;
     // Without a webhook there is no lease, and each node logs every alert.
     let mut announces_shared = settings.webhook.is_none() || !monitor.state.lock().has_other_nodes;
     loop {
@@ -47,15 +49,17 @@ pub async fn run(monitor: &Arc<Monitor>) {
         if uses_lease {
             // If the lease cannot be read, a single node posts anyway. One of several nodes does so
             // once the failure has lasted: a duplicate alert is better than a missing one.
-            let held = with_timeout(renew_lease(monitor, &mut idle, term)).await;
+            let held = with_timeout(connection.run(renew)).await;
             let held = failures.check(held, "the nodes cannot agree on who posts shared alerts");
             announces_shared = held.unwrap_or(status.nodes.len() <= 1 || failures.has_lasted());
         }
-        let is_mine = |alert: &Alert| announces_shared || !alert.kind.is_shared();
+        let may_post = |Alert { kind, .. }: &Alert| {
+            (announces_shared || !kind.is_shared()) && !status.unknown.contains(kind)
+        };
         let news = {
             let state = &mut *monitor.state.lock();
             let (delay, now) = (settings.delay, Instant::now());
-            let news = debounce.news(&status.alerts, &mut state.announced, is_mine, delay, now);
+            let news = debounce.news(&status.alerts, &mut state.announced, may_post, delay, now);
             if settings.webhook.is_some() {
                 news.iter().for_each(|news| webhook::enqueue(&mut state.outbox, news, status.at));
             }
@@ -68,7 +72,7 @@ pub async fn run(monitor: &Arc<Monitor>) {
         monitor.save_now.notify_one();
         if uses_lease {
             // If this fails, the next poll stores what was announced.
-            let _ = with_timeout(renew_lease(monitor, &mut idle, term)).await;
+            let _ = with_timeout(connection.run(renew)).await;
         }
     }
 }
@@ -86,17 +90,6 @@ fn log(news: &News) {
 
 /// Returns whether this node holds the lease. Also syncs the announced alerts with the database.
 async fn renew_lease(
-    monitor: &Monitor,
-    idle: &mut IdleConnection,
-    term: Duration,
-) -> Result<bool, DbError> {
-    let mut connection = idle.take(&monitor.app.database).await?;
-    let holds = sync_lease(monitor, &mut connection, term).await?;
-    idle.keep(connection);
-    Ok(holds)
-}
-
-async fn sync_lease(
     monitor: &Monitor,
     connection: &mut Connection,
     term: Duration,
@@ -131,13 +124,13 @@ impl Debounce {
         &mut self,
         raised: &[Alert],
         announced: &mut Vec<Alert>,
-        is_mine: impl Fn(&Alert) -> bool,
+        may_post: impl Fn(&Alert) -> bool,
         delay: Duration,
         now: Instant,
     ) -> Vec<News> {
         let before = std::mem::take(&mut self.0);
         let mut is_due = |alert: &Alert, others: &[Alert]| {
-            if !is_mine(alert) || others.iter().any(|other| other.is_same(alert)) {
+            if !may_post(alert) || others.iter().any(|other| other.is_same(alert)) {
                 return false;
             }
             let key = (alert.kind, alert.subject.clone());
@@ -164,12 +157,13 @@ impl Debounce {
 mod tests {
     use super::*;
     use crate::config::Alerts;
-    use crate::status::alerts::evaluate;
+    use crate::status::alerts::{Observed, evaluate};
     use crate::status::model::Status;
 
     #[test]
     fn a_flickering_alert_is_announced_only_once_it_lasts_and_so_is_its_end() {
-        let alerts = evaluate(&Status::default(), true, &Alerts::default(), &[]);
+        let (alerts, _) =
+            evaluate(&Status::default(), &Observed::default(), &Alerts::default(), &[]);
         let (mut debounce, mut announced, start) = (Debounce::default(), vec![], Instant::now());
         let seconds = "##.#.#####.##..#.....".char_indices().map(|(second, sign)| {
             let raised = if sign == '#' { &alerts[..] } else { &[] };

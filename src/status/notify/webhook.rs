@@ -11,6 +11,7 @@ use super::news::News;
 use crate::config::Secret;
 use crate::sender::root_certificates;
 use crate::status::monitor::Monitor;
+use crate::util::backoff::Backoff;
 use crate::util::task::blocking;
 use crate::util::text::{printable, shortened};
 use crate::util::wording::{age, roughly};
@@ -60,8 +61,9 @@ pub(super) fn enqueue(outbox: &mut VecDeque<String>, news: &News, now: Timestamp
 
 pub async fn run(monitor: &Monitor, stop: &CancellationToken) {
     let Some(url) = &monitor.app.config.alerts.webhook else { return };
-    let (mut pause, mut retry_after) = (POST_INTERVAL, Duration::ZERO);
-    while stop.run_until_cancelled(tokio::time::sleep(pause.max(retry_after))).await.is_some() {
+    let (mut pause, mut backoff) =
+        (POST_INTERVAL, Backoff::new(2 * POST_INTERVAL, MAX_RETRY_DELAY));
+    while stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_some() {
         let Some(text) = monitor.state.lock().outbox.front().cloned() else { continue };
         let (url, body) = (url.clone(), body(&text));
         let posting = std::pin::pin!(blocking(move || post(&url, &body)));
@@ -74,18 +76,17 @@ pub async fn run(monitor: &Monitor, stop: &CancellationToken) {
             posted = posting => posted.err(),
             () = stopped => return,
         };
-        retry_after = refusal.as_ref().map_or(Duration::ZERO, |refusal| refusal.retry_after);
-        let error = refusal.map(|refusal| refusal.message);
         let state = &mut *monitor.state.lock();
-        match &error {
-            None => _ = state.outbox.pop_front_if(|first| *first == text),
-            Some(error) if state.webhook_error.as_ref() != Some(error) => {
-                tracing::error!("{error}")
+        if let Some(PostError { message, retry_after }) = refusal {
+            pause = backoff.fail().max(retry_after);
+            if state.webhook_error.replace(message.clone()).as_ref() != Some(&message) {
+                tracing::error!("{message}");
             }
-            Some(_) => {}
+        } else {
+            state.outbox.pop_front_if(|first| *first == text);
+            (pause, state.webhook_error) = (POST_INTERVAL, None);
+            backoff.reset();
         }
-        pause = if error.is_some() { (pause * 2).min(MAX_RETRY_DELAY) } else { POST_INTERVAL };
-        state.webhook_error = error;
         monitor.save_now.notify_one();
     }
 }

@@ -7,6 +7,7 @@ mod outage;
 mod outputs;
 mod rollup;
 mod status;
+mod unknown;
 
 use serde_json::Value;
 

@@ -99,3 +99,41 @@ fn the_status_creates_no_database_file() {
     assert!(folder.path().join("data/inbox").exists());
     assert!(!folder.path().join("data/feed.db").exists());
 }
+
+on_every_engine!(the_status_shows_a_pause_or_a_resume_at_once_whoever_asked_for_it);
+fn the_status_shows_a_pause_or_a_resume_at_once_whoever_asked_for_it(engine: Engine) {
+    let daemon = Daemon::running(engine);
+    daemon.load(sport(1));
+    let ask = |path: String| {
+        assert!(request("POST", &daemon.admin_port.url(&path), &[], &[]).status < 400)
+    };
+    let ways: [&dyn Fn(&str); 3] =
+        [&|action| ask(format!("/api/{action}")), &|action| ask(format!("/{action}")), &|action| {
+            _ = daemon.cli(&[action]).succeeds()
+        }];
+    for way in ways {
+        for action in ["pause", "resume"].repeat(3) {
+            // A status that was read just before must not be served again.
+            api_status(&daemon);
+            way(action);
+            assert_eq!(api_status(&daemon)["paused"], action == "pause");
+        }
+    }
+}
+
+#[test]
+fn check_and_status_agree_on_the_disk() {
+    let cases = [
+        ("alerts.disk_low = '1000PB'", "warning", true),
+        ("alerts.disk_low = '1000PB'\nalerts.ignore = ['disk_low']", "ok", false),
+        ("alerts.disk_low = '1B'", "ok", false),
+    ];
+    for (settings, verdict, is_low) in cases {
+        let daemon = Daemon::new(Engine::Sqlite).with(settings);
+        let status = daemon.cli(&["status", "--json"]).json();
+        assert_eq!(alert(&status, "disk_low").is_some(), is_low, "{settings}");
+        let results = daemon.cli(&["check", "--json"]).json();
+        let disk = results["findings"].as_array().unwrap().iter().find(|it| it["topic"] == "disk");
+        assert_eq!(disk.unwrap()["status"], verdict, "{settings}");
+    }
+}

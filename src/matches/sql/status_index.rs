@@ -3,7 +3,7 @@
 //! Neither the kit nor feedkeeper 0.1.0 created it. The kit's table is the customer's, and is left
 //! as it is: `check` suggests the index.
 
-use super::{Connection, DbError, Engine, ddl};
+use crate::db::{Connection, DbError, Engine, ddl};
 
 const COLUMNS: [&str; 2] = ["status_type", "startdate"];
 /// The names that only our own DDL gives to the index on `startdate`.
@@ -48,18 +48,18 @@ pub async fn add_to_own_table(connection: &mut Connection) -> Result<(), DbError
     }
 }
 
-fn is_on_status((_, first_column): &(String, String)) -> bool {
-    first_column.eq_ignore_ascii_case(COLUMNS[0])
+fn is_on_status((_, first_column): &(String, Option<String>)) -> bool {
+    first_column.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(COLUMNS[0]))
 }
 
 /// The name and the first column of each index of `event`.
-async fn indexes(connection: &mut Connection) -> Result<Vec<(String, String)>, DbError> {
+async fn indexes(connection: &mut Connection) -> Result<Vec<(String, Option<String>)>, DbError> {
     let sql = connection.engine().either(
         "SELECT index_name, column_name FROM information_schema.statistics \
          WHERE table_schema = DATABASE() AND table_name = 'event' AND seq_in_index = 1",
         "SELECT i.name, c.name FROM pragma_index_list('event') i, pragma_index_info(i.name) c \
          WHERE c.seqno = 0",
     );
-    let rows = connection.query(sql).await?;
-    Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.text(1).to_owned())).collect())
+    // An index on an expression has no column.
+    connection.all(sql).await
 }
