@@ -15,24 +15,15 @@ pub async fn check(
     table_checks: &TableChecks,
     results: &mut CheckResults,
 ) -> Result<(), DbError> {
-    match connection.engine() {
-        Engine::MySql => return definers(connection, table_checks, results).await,
-        Engine::Sqlite => {}
+    if connection.engine() == Engine::Sqlite {
+        for (name, _) in table_checks.ours().filter(|(_, table)| !table.triggers.is_empty()) {
+            let problem = |cause| {
+                format!("a trigger stops writes to {name}: {cause}. Correct or drop that trigger")
+            };
+            results.fail_each(TOPIC, triggers::compile_error(connection, name).await?.map(problem));
+        }
+        return Ok(());
     }
-    for (name, _) in table_checks.ours().filter(|(_, table)| !table.triggers.is_empty()) {
-        let problem = |cause| {
-            format!("a trigger stops writes to {name}: {cause}. Correct or drop that trigger")
-        };
-        results.fail_each(TOPIC, triggers::compile_error(connection, name).await?.map(problem));
-    }
-    Ok(())
-}
-
-async fn definers(
-    connection: &mut Connection,
-    table_checks: &TableChecks,
-    results: &mut CheckResults,
-) -> Result<(), DbError> {
     let mut by_definer = BTreeMap::<_, Vec<_>>::new();
     for trigger in triggers::all(connection).await? {
         if table_checks.is_ours(&trigger.table) && !backup::is_ours(&trigger) {

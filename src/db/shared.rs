@@ -7,7 +7,7 @@ use super::{Connection, Database, DbError};
 pub struct SharedConnection {
     database: Database,
     /// Taken out while in use, so that work that fails or is cancelled closes it.
-    idle: Mutex<Option<Connection>>,
+    idle: Mutex<Option<Box<Connection>>>,
 }
 
 impl SharedConnection {
@@ -33,9 +33,10 @@ impl SharedConnection {
             let is_new = idle.is_none();
             let mut connection = match idle.take() {
                 Some(connection) => connection,
-                None => self.database.connect().await?,
+                None => Box::new(Box::pin(self.database.connect()).await?),
             };
-            match work.clone()(&mut connection).await {
+            // These futures are large. Unboxed, a caller with several would overflow its stack.
+            match Box::pin(work.clone()(&mut connection)).await {
                 Ok(value) => {
                     *idle = Some(connection);
                     return Ok(value);

@@ -73,11 +73,9 @@ impl<T> SharedCache<T> {
         if let Some(value) = cached.value.clone().filter(|_| !cached.is_stale()) {
             return value;
         }
-        let started = Instant::now();
-        let value = Arc::new(load.await);
-        cached.value = Some(Arc::clone(&value));
+        let (started, value) = (Instant::now(), Arc::new(load.await));
         cached.refreshed(started);
-        value
+        Arc::clone(cached.value.insert(value))
     }
 
     /// The last value, however old it is.
