@@ -223,7 +223,7 @@ fn an_alert_stays_as_it_was_for_just_as_long_as_its_fact_is_missing() {
     assert_eq!(kept(|_, _| {}), []);
     let of_the_daemon = [CannotLoad, FilesSetAside, RowFrozen, CannotMove, BackupFailing];
     assert_eq!(kept(|_, it| it.parts.clear()), of_the_daemon);
-    assert_eq!(kept(|it, _| it.daemon = None), [FeedSilent]);
+    assert_eq!(kept(|it, _| it.daemon = None), [DaemonStopped, FeedSilent]);
     assert_eq!(kept(|_, it| it.backup_summary = false), [BackupFailing]);
     assert_eq!(kept(|_, it| it.data_folder = false), [DatabaseRestored, ReportFailing]);
     assert_eq!(kept(|it, _| it.backlog.error = Some("why".into())), [FallingBehind, DiskLow]);
