@@ -1,6 +1,5 @@
 //! A result row that looks the same from every engine.
 
-use jiff::Timestamp;
 use sqlx::mysql::MySqlRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Column, Row as _, TypeInfo, ValueRef};
@@ -13,30 +12,6 @@ pub struct Row(pub Vec<Value>);
 impl Row {
     pub fn value(&self, at: usize) -> &Value {
         self.0.get(at).unwrap_or(&Value::Null)
-    }
-
-    /// NULL reads as 0. MySQL gives sums as decimals, which are read too.
-    pub fn integer(&self, at: usize) -> i64 {
-        match self.value(at) {
-            Value::Integer(number) => *number,
-            Value::Decimal(number) => *number as i64,
-            Value::Text(text) => text.parse().unwrap_or(0),
-            Value::Null => 0,
-        }
-    }
-
-    pub fn count(&self, at: usize) -> u64 {
-        self.integer(at).try_into().unwrap_or(0)
-    }
-
-    /// NULL reads as empty.
-    pub fn text(&self, at: usize) -> &str {
-        self.value(at).as_text().unwrap_or("")
-    }
-
-    /// A time that is kept as milliseconds since 1970.
-    pub fn time(&self, at: usize) -> Option<Timestamp> {
-        Timestamp::from_millisecond(self.value(at).as_integer()?).ok()
     }
 
     /// Decodes the text protocol, which sends every value as text.

@@ -95,7 +95,8 @@ async fn compare_with_rows(
         if catalog.find(table).is_some() {
             let ids = list(entries.iter().map(|(_, id, ..)| id));
             let sql = format!("SELECT id, n FROM {} WHERE id IN ({ids})", name(table));
-            stored.extend(connection.all::<(i64, Value)>(&sql).await?);
+            let rows: Vec<(RecordId, Value)> = connection.all(&sql).await?;
+            stored.extend(rows.into_iter().map(|(RecordId(id), n)| (id, n)));
         }
         let (same, changed): (Vec<_>, Vec<_>) =
             entries.iter().partition(|(_, id, n, _)| stored.get(id) == Some(&Value::Integer(*n)));

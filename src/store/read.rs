@@ -31,7 +31,7 @@ pub async fn read_rows(
     let from = name(&table.name);
     let select = |ids: String| format!("SELECT {columns} FROM {from} WHERE id IN ({ids}){lock}");
     let rows = connection.query_by_ids(ids, select).await?;
-    rows.into_iter().map(|row| Ok((row.get(ID)?, row))).collect()
+    rows.into_iter().map(|row| Ok((row.get::<RecordId>(ID)?.0, row))).collect()
 }
 
 /// The `n` of the row with this id, if there is such a row.

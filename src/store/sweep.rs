@@ -1,5 +1,6 @@
 //! Removes the entries of `feedkeeper_versions` whose rows a site has deleted.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -7,7 +8,7 @@ use jiff::Timestamp;
 use super::{arrivals, shorten_lock_waits};
 use crate::catalog::{Catalog, Table};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, losses};
+use crate::db::{Connection, DbError, RecordId, losses};
 
 /// A recent entry stays, so that undoing a wrong DELETE finds it.
 const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
@@ -96,8 +97,8 @@ async fn without_row(
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    let sql =
-        format!("SELECT id FROM {} WHERE id IN ({}) ORDER BY id", name(&table.name), list(ids));
-    let stored: Vec<i64> = connection.all(&sql).await?;
-    Ok(ids.iter().copied().filter(|id| stored.binary_search(id).is_err()).collect())
+    let sql = format!("SELECT id FROM {} WHERE id IN ({})", name(&table.name), list(ids));
+    let stored: HashSet<_> =
+        connection.all(&sql).await?.into_iter().map(|RecordId(id)| id).collect();
+    Ok(ids.iter().copied().filter(|id| !stored.contains(id)).collect())
 }

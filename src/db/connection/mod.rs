@@ -187,11 +187,6 @@ impl Connection {
         Ok(rows)
     }
 
-    /// The first row, or a row of NULLs.
-    pub async fn query_row(&mut self, sql: &str) -> Result<Row, DbError> {
-        Ok(self.query(sql).await?.into_iter().next().unwrap_or_default())
-    }
-
     /// Runs one DDL statement, without a deadline. Reads of a table queue behind DDL that waits for
     /// it, so the statement uses the shortest lock wait that the server allows, and is retried.
     pub async fn execute_ddl(&mut self, sql: &str) -> Result<(), DbError> {
