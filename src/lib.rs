@@ -3,10 +3,11 @@
 //! The modules are listed in levels, with a blank line between two. A module imports only from
 //! the levels before its own, and `tests/it/layout.rs` checks that. See `docs/architecture.md`.
 
+mod util;
+
 mod catalog;
 mod health;
 mod metrics;
-mod util;
 
 mod config;
 mod feed;

@@ -11,6 +11,7 @@ use super::sql::{self, BackupLayout, Copied};
 use crate::app::App;
 use crate::db::{Connection, DbError};
 use crate::health::Part;
+use crate::util::test_hooks;
 
 /// Any process may mark a table for copying, so the database has to be polled.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -46,7 +47,7 @@ pub async fn run(app: &App, stop: &CancellationToken) {
             }
             if matches!(error, DbError::Server { .. } | DbError::Refused(_) | DbError::Unusable(_))
             {
-                tokio::time::sleep(RETRY_DELAY).await;
+                tokio::time::sleep(test_hooks::wait(RETRY_DELAY)).await;
             }
         }
     };
@@ -58,7 +59,7 @@ async fn poll(app: &App, watch_at: &mut Instant) -> Result<Infallible, DbError> 
     loop {
         watch_if_due(app, connection, watch_at).await?;
         copy_all(app, connection, watch_at).await?;
-        if last_check.elapsed() >= TRIGGER_CHECK_INTERVAL {
+        if last_check.elapsed() >= test_hooks::wait(TRIGGER_CHECK_INTERVAL) {
             // During a restore, copying the rows again would copy the damage into the backup.
             if !sql::broken_triggers(connection).await?.0.is_empty()
                 && !sql::is_restore_in_progress(connection).await?
@@ -78,7 +79,7 @@ async fn watch_if_due(
     at: &mut Instant,
 ) -> Result<(), DbError> {
     if Instant::now() >= *at {
-        *at = Instant::now() + WATCH_INTERVAL;
+        *at = Instant::now() + test_hooks::wait(WATCH_INTERVAL);
         losses::watch(connection, &app.config).await?;
     }
     Ok(())

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::{Catalog, Column, Kind, Limit, Table, Value};
+use crate::util::test_hooks::keeps_table;
 
 /// Short enough to be part of an index in utf8mb4.
 const CODE_CHARACTERS: usize = 255;
@@ -55,7 +56,8 @@ impl Catalog {
             let declared: IndexMap<String, DeclaredTable> =
                 toml::from_str(include_str!("../../schema/catalog.toml"))
                     .expect("schema/catalog.toml is valid");
-            let tables = declared.into_iter().map(|(name, declared)| {
+            let kept = declared.into_iter().filter(|(name, _)| keeps_table(name));
+            let tables = kept.map(|(name, declared)| {
                 let columns = declared.columns.iter().map(|(name, kind)| kind.column(name));
                 let mut table = Table::new(&name, columns);
                 table.element = declared.element;

@@ -16,6 +16,7 @@ use crate::db::{Connection, DbError};
 use crate::health::Part;
 use crate::spool::{SpoolError, write_atomically};
 use crate::util::task::blocking;
+use crate::util::test_hooks;
 
 /// How often to check whether the database is back or the backlog is gone.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -118,7 +119,9 @@ async fn connect_when_idle(app: &App, report: &Report) -> Connection {
         };
         if app.health.problems().iter().any(|problem| problem.part == Part::Loading) {
             failing_since = None;
-        } else if failing_since.get_or_insert_with(Instant::now).elapsed() >= CONNECT_GRACE {
+        } else if failing_since.get_or_insert_with(Instant::now).elapsed()
+            >= test_hooks::wait(CONNECT_GRACE)
+        {
             record_failure(app, report, ReportError::Connect(error)).await;
         }
         tokio::time::sleep(POLL_INTERVAL).await;

@@ -4,5 +4,6 @@ pub mod backoff;
 pub mod cache;
 pub mod periodic;
 pub mod task;
+pub mod test_hooks;
 pub mod text;
 pub mod wording;

@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::*;
 
 fn with_backup(engine: Engine, history: &str) -> Daemon {
-    let daemon = Daemon::new(engine).with(&format!("backup.history = [{history}]")).started();
+    let daemon = Daemon::small(engine).with(&format!("backup.history = [{history}]")).started();
     daemon.load(sport(1));
     daemon
 }

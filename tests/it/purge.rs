@@ -120,7 +120,7 @@ fn only_the_odds_of_matches_long_over_go(engine: Engine) {
 
 on_every_engine!(the_backup_lets_orphans_go_and_history_ages_by_its_own_clock);
 fn the_backup_lets_orphans_go_and_history_ages_by_its_own_clock(engine: Engine) {
-    let daemon = Daemon::new(engine).with(ZONE).with("[backup]").started();
+    let daemon = Daemon::small(engine).with(ZONE).with("[backup]").started();
     daemon.load(feed([event(1, "notstarted", -DAY)]));
     daemon.load(odds([1, 2, 11]));
     daemon.load(feed([outcome(3, "event", DAY), offer(3, 3, 999)]));
@@ -213,7 +213,7 @@ fn history_ages(daemon: &Daemon) {
 
 on_every_engine!(a_purge_can_be_undone_with_the_default_history);
 fn a_purge_can_be_undone_with_the_default_history(engine: Engine) {
-    let daemon = Daemon::new(engine).with(ZONE).with("[backup]").started();
+    let daemon = Daemon::small(engine).with(ZONE).with("[backup]").started();
     daemon.load(feed([event(1, "finished", 30 * DAY)]));
     daemon.load(odds([1]));
     let before = daemon.db.dump();
@@ -226,7 +226,7 @@ fn a_purge_can_be_undone_with_the_default_history(engine: Engine) {
     assert_eq!(daemon.db.dump(), before);
 
     assert!(!daemon.cli(&["check"]).stdout.contains("lacks outcome"));
-    let short = Daemon::new(engine).with("backup.history = ['bettingoffer']");
+    let short = Daemon::small(engine).with("backup.history = ['bettingoffer']");
     assert!(!short.cli(&["check"]).stdout.contains("lacks outcome"));
     short.configure("retention.odds_after = '7d'");
     assert_mentions(&short.cli(&["check"]).stdout, &["backup.history lacks outcome"]);

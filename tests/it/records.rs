@@ -21,7 +21,7 @@ fn every_column_of_every_table_is_stored(engine: Engine) {
             record.set(column, sample(kind, at))
         })
     }));
-    let daemon = Daemon::running(engine);
+    let daemon = Daemon::on(Database::new(engine).with_all_tables()).started();
     daemon.load(&document);
     daemon.db.assert_holds_only([document]);
     assert_eq!(daemon.db.dump().len(), 108);
@@ -68,12 +68,12 @@ fn records_load_from_any_depth_before_their_parents_and_under_either_spelling() 
 
 on_every_engine!(the_printed_schema_is_the_one_that_the_daemon_creates);
 fn the_printed_schema_is_the_one_that_the_daemon_creates(engine: Engine) {
-    let by_hand = Daemon::new(engine);
+    let by_hand = Daemon::on(Database::new(engine).with_all_tables());
     let ddl = by_hand.cli(&["schema", "print"]).succeeds().stdout;
     assert!(by_hand.db.tables().is_empty(), "printing created tables");
     by_hand.db.execute(&ddl);
 
-    let automatic = Daemon::running(engine);
+    let automatic = Daemon::on(Database::new(engine).with_all_tables()).started();
     automatic.load(sport(1));
     assert_eq!(layout(&by_hand.db), layout(&automatic.db));
 

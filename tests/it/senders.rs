@@ -309,7 +309,8 @@ fn import_names_what_it_left_out_of_a_folder() {
 
 on_every_engine!(an_older_database_gets_the_newer_tables_and_accepts_the_newer_columns);
 fn an_older_database_gets_the_newer_tables_and_accepts_the_newer_columns(engine: Engine) {
-    let daemon = Daemon::running(engine);
+    let daemon =
+        Daemon::on(Database::new(engine).with_tables("incident statistic_data17")).started();
     daemon.terminate();
     daemon.db.execute("ALTER TABLE incident DROP COLUMN elapsed_plus");
     daemon.db.execute("DROP TABLE statistic_data17");

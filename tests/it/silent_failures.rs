@@ -69,7 +69,7 @@ impl Daemon {
 /// A daemon that has loaded `sport(1)` and stored its time with the clock two days ahead.
 fn after_a_push_from_the_future() -> Daemon {
     let limits = "[alerts]\nsilent_after = '1s'\nbehind_after = '1s'";
-    let daemon = Daemon::new(Engine::Sqlite).with(limits);
+    let daemon = Daemon::new(Engine::Sqlite).with(limits).with_short_waits();
     daemon.start_with_own_clock();
     daemon.set_clock_ahead(2 * DAY);
     daemon.load(sport(1));
@@ -165,7 +165,7 @@ fn a_report_without_a_connection_raises_an_alert_and_recovers() {
     let url = daemon.db.user("ALL");
     daemon.write("sports.sql", "SELECT name FROM sport");
     let report = "[[reports]]\nname = 'sports'\nquery = 'sports.sql'\nevery = '200ms'";
-    let daemon = daemon.with_url(&url).with(report).started();
+    let daemon = daemon.with_url(&url).with(report).with_short_waits().started();
     daemon.load(sport(1));
     daemon.wait_for("the report", || daemon.get("/reports/sports.json").status == 200);
     let limit = |most: u32| {

@@ -17,6 +17,7 @@ use super::{Request, freshness, open};
 use crate::admin::Console;
 use crate::admin::refusal::Refusal;
 use crate::changes::{Cursor, Limits, LogReader, ReadError};
+use crate::util::test_hooks;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// After a reset or a failed read. A restore resets many times, and each makes a site reload.
@@ -80,7 +81,7 @@ impl Stream {
             if Instant::now() >= self.heartbeat_at {
                 // Boxed, so that the readers which only wait stay small.
                 let feed = Box::pin(freshness(&self.console)).await;
-                self.heartbeat_at = Instant::now() + HEARTBEAT;
+                self.heartbeat_at = Instant::now() + test_hooks::wait(HEARTBEAT);
                 push(&mut events, "alive", self.reader.position(), &feed);
                 break;
             }

@@ -19,6 +19,7 @@ use crate::metrics::Refused;
 use crate::spool::clock::MAX_SKEW;
 use crate::status::model::Node;
 use crate::status::traffic::{MIN_PUSHES, MIN_SILENCE};
+use crate::util::test_hooks;
 use crate::util::wording::{age, counted, files, roughly};
 
 /// How many times over or under its recent norm the rate must be.
@@ -213,7 +214,8 @@ impl Rules<'_> {
     fn falling_behind(&self) -> Known<Option<Finding>> {
         let (facts, backlog) = (self.facts, self.facts.backlog?);
         let (limit, next_step) = if facts.is_paused {
-            let limit = self.settings.behind_after.saturating_mul(PAUSE_ALLOWANCE);
+            let limit =
+                test_hooks::wait(self.settings.behind_after.saturating_mul(PAUSE_ALLOWANCE));
             (limit, "The feed is paused. Run `feedkeeper resume` if that is no longer meant")
         } else {
             let next_step =

@@ -92,7 +92,7 @@ fn a_row_whose_record_had_no_time_is_mended_too() {
 
 #[test]
 fn a_row_of_the_kit_can_still_be_mended_after_a_restore_and_an_undo() {
-    let daemon = Daemon::new(Engine::Sqlite).with("backup.history = ['result']").started();
+    let daemon = Daemon::small(Engine::Sqlite).with("backup.history = ['result']").started();
     daemon.load(sport(1));
     let db = &daemon.db;
     db.execute("INSERT INTO result (id, n, ut, value) VALUES (1, 1, '2026-03-20 17:00:00', 'cu')");

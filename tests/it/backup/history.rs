@@ -4,7 +4,7 @@ use super::*;
 
 on_every_engine!(every_version_is_recorded_once_and_can_be_asked_for);
 fn every_version_is_recorded_once_and_can_be_asked_for(engine: Engine) {
-    let daemon = Daemon::new(engine).with(WITH_HISTORY).with("feed.time_zone = 'Asia/Tokyo'");
+    let daemon = Daemon::small(engine).with(WITH_HISTORY).with("feed.time_zone = 'Asia/Tokyo'");
     let daemon = daemon.started();
     daemon.load(sport(1));
     a_backlog_gives_a_row_for_each_version_and_a_replay_none(&daemon);

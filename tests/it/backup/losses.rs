@@ -27,7 +27,7 @@ fn results(db: &Database, column: &str) -> String {
 
 on_every_engine!(a_loss_is_an_alert_until_it_is_dealt_with);
 fn a_loss_is_an_alert_until_it_is_dealt_with(engine: Engine) {
-    let daemon = Daemon::new(engine).with(WITH_HISTORY);
+    let daemon = Daemon::small(engine).with(WITH_HISTORY);
     daemon.db.execute(
         "CREATE TABLE result (id INT NOT NULL PRIMARY KEY, value VARCHAR(5) NOT NULL DEFAULT '-',
            featured INT NOT NULL DEFAULT 7, result_typeFK INT NOT NULL DEFAULT 3, n INT NOT NULL,
@@ -119,7 +119,7 @@ fn lost_history_is_reported_and_pruned_history_is_not(daemon: &Daemon) {
 
 #[test]
 fn an_idle_daemon_notices_an_emptied_history_and_begins_it_again() {
-    let daemon = Daemon::new(Engine::Sqlite).with(WITH_HISTORY);
+    let daemon = Daemon::small(Engine::Sqlite).with(WITH_HISTORY).with_short_waits();
     import(&daemon, feed([score(1, 0), score(1, 1)]));
     daemon.db.execute("DELETE FROM backup_result_history");
     daemon.start();
@@ -129,7 +129,7 @@ fn an_idle_daemon_notices_an_emptied_history_and_begins_it_again() {
 
 on_both_servers!(a_kits_types_come_back_where_they_hold_what_was_loaded_since);
 fn a_kits_types_come_back_where_they_hold_what_was_loaded_since(engine: Engine) {
-    let daemon = Daemon::new(engine).with("backup.history = []");
+    let daemon = Daemon::small(engine).with("backup.history = []");
     let db = &daemon.db;
     db.execute(
         "SET sql_mode = '';

@@ -1,4 +1,4 @@
-//! The backup schema and history. Building some 270 triggers is slow, so each test does much.
+//! The backup schema and history. Building the triggers is slow, so each test does much.
 
 mod history;
 mod losses;
@@ -14,7 +14,7 @@ const WITH_HISTORY: &str = "backup.history = ['result']";
 
 /// A running daemon whose triggers are built, with history for `result`.
 fn backed_up(engine: Engine) -> Daemon {
-    let daemon = Daemon::new(engine).with(WITH_HISTORY).started();
+    let daemon = Daemon::small(engine).with(WITH_HISTORY).started();
     daemon.load(sport(1));
     daemon
 }

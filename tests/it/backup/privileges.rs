@@ -24,7 +24,7 @@ fn files_wait_for_each_privilege_and_the_documented_ones_are_enough(engine: Engi
         "--loose-innodb-log-writer-threads=OFF",
     ];
     let server = Server::running(engine, &options);
-    let db = server.database();
+    let db = server.database().with_tables(FEW_TABLES);
     let url = db.user("SELECT");
     grant_as_documented(&db);
     let name = db.name.clone();

@@ -135,7 +135,7 @@ fn history_undoes_a_delete(daemon: &Daemon) {
 
 on_both_servers!(a_table_of_the_kit_is_copied_and_restored_exactly);
 fn a_table_of_the_kit_is_copied_and_restored_exactly(engine: Engine) {
-    let daemon = Daemon::new(engine).with(WITH_HISTORY);
+    let daemon = Daemon::small(engine).with(WITH_HISTORY);
     let db = &daemon.db;
     let mut lax = db.session();
     lax.execute(
@@ -182,7 +182,7 @@ fn a_table_of_the_kit_is_copied_and_restored_exactly(engine: Engine) {
 
 on_both_servers!(a_deadlock_in_one_table_truncates_no_value_in_the_next);
 fn a_deadlock_in_one_table_truncates_no_value_in_the_next(engine: Engine) {
-    let daemon = Daemon::new(engine).with(WITH_HISTORY);
+    let daemon = Daemon::small(engine).with(WITH_HISTORY);
     // An ENUM makes the restore write this table in a non-strict session.
     daemon.db.execute(
         "CREATE TABLE result (id INT PRIMARY KEY, n INT, ut DATETIME, del ENUM('no','yes'))",

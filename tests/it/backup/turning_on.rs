@@ -9,7 +9,7 @@ const ROWS: usize = 7000;
 
 on_every_engine!(existing_rows_are_copied_and_turning_off_keeps_them);
 fn existing_rows_are_copied_and_turning_off_keeps_them(engine: Engine) {
-    let daemon = Daemon::running(engine);
+    let daemon = Daemon::small(engine).started();
     let db = &daemon.db;
     daemon.load(sport(1));
     daemon.terminate();
@@ -81,7 +81,7 @@ fn a_kill_loses_only_the_current_range(daemon: &Daemon) {
 
 on_both_servers!(two_daemons_finish_what_a_killed_one_began);
 fn two_daemons_finish_what_a_killed_one_began(engine: Engine) {
-    let daemon = Daemon::running(engine);
+    let daemon = Daemon::small(engine).started();
     let db = &daemon.db;
     daemon.load(feed([score(1, 0)]));
     daemon.terminate();
@@ -100,7 +100,8 @@ fn two_daemons_finish_what_a_killed_one_began(engine: Engine) {
     daemon.load(feed([score(1, 1)]));
     other.load(feed([score(1, 2)]));
     assert_eq!(versions(db, 1), ["insert by hand", "update 1", "update 2"]);
-    daemon.wait_for("three triggers a table", || triggers(db, "%").len() == 3 * CATALOG.len());
+    daemon
+        .wait_for("three triggers a table", || triggers(db, "%").len() == 3 * db.feed_tables.len());
 
     daemon.terminate();
     other.terminate();
@@ -114,14 +115,14 @@ fn two_daemons_finish_what_a_killed_one_began(engine: Engine) {
 
 #[test]
 fn the_backup_cannot_be_the_feed_database_itself() {
-    let daemon = Daemon::new(Engine::Mariadb);
+    let daemon = Daemon::small(Engine::Mariadb);
     daemon.configure(&format!("backup.schema = '{}'", daemon.db.name));
     assert_mentions(&daemon.cli(&["run"]).exits(2).stderr, &["backup.schema", "own database"]);
 }
 
 #[test]
 fn an_unrelated_table_with_our_name_is_left_alone_and_files_wait() {
-    let daemon = Daemon::new(Engine::Sqlite).with(WITH_HISTORY);
+    let daemon = Daemon::small(Engine::Sqlite).with(WITH_HISTORY);
     daemon.db.execute("CREATE TABLE backup_result_history (id INTEGER, value TEXT)");
     daemon.start();
     daemon.push(feed([score(1, 0)]));
@@ -134,7 +135,7 @@ fn an_unrelated_table_with_our_name_is_left_alone_and_files_wait() {
 
 on_both_servers!(a_backup_table_made_by_hand_is_not_adopted_if_it_would_refuse_rows);
 fn a_backup_table_made_by_hand_is_not_adopted_if_it_would_refuse_rows(engine: Engine) {
-    let daemon = Daemon::new(engine).with(WITH_HISTORY);
+    let daemon = Daemon::small(engine).with(WITH_HISTORY);
     let db = &daemon.db;
     import(&Daemon::on(db.clone()), sport(1));
     db.execute(&format!(
@@ -150,7 +151,7 @@ fn a_backup_table_made_by_hand_is_not_adopted_if_it_would_refuse_rows(engine: En
 
 on_both_servers!(a_copy_of_the_database_keeps_out_of_the_originals_backup);
 fn a_copy_of_the_database_keeps_out_of_the_originals_backup(engine: Engine) {
-    let (daemon, staging) = (backed_up(engine), Daemon::new(engine));
+    let (daemon, staging) = (backed_up(engine), Daemon::small(engine));
     let (db, copy) = (&daemon.db, &staging.db);
     import(&staging, sport(2));
     for table in ["feedkeeper_backup", "feedkeeper_backup_tables", "sport"] {
@@ -164,4 +165,14 @@ fn a_copy_of_the_database_keeps_out_of_the_originals_backup(engine: Engine) {
     import(&staging, sport(3));
     assert_eq!(db.column(&format!("SELECT id FROM {}", backup(db, "sport"))), ["1"]);
     assert_eq!(triggers(copy, "%"), [""; 0]);
+}
+
+on_every_engine!(every_table_of_the_catalog_is_backed_up);
+fn every_table_of_the_catalog_is_backed_up(engine: Engine) {
+    let daemon = Daemon::on(Database::new(engine).with_all_tables()).with(WITH_HISTORY);
+    import(&daemon, feed(CATALOG.keys().map(|table| record(table, 1))));
+    assert_eq!(triggers(&daemon.db, "%").len(), 3 * CATALOG.len());
+    for table in CATALOG.keys() {
+        assert_eq!(daemon.db.count(&backup(&daemon.db, table)), 1, "{table}");
+    }
 }

@@ -25,7 +25,7 @@ fn remove_source(db: &Database) {
 
 on_every_engine!(edits_are_undone_and_the_rest_is_left_and_listed);
 fn edits_are_undone_and_the_rest_is_left_and_listed(engine: Engine) {
-    let daemon = Daemon::new(engine).with(WITH_HISTORY);
+    let daemon = Daemon::small(engine).with(WITH_HISTORY);
     let db = &daemon.db;
     // As in the kit, where any UPDATE moves `ut`.
     let on_update = if engine == Engine::Sqlite { "" } else { "ON UPDATE CURRENT_TIMESTAMP" };
@@ -91,7 +91,7 @@ fn edits_are_undone_and_the_rest_is_left_and_listed(engine: Engine) {
 
 /// A `result` as the kit makes it, with two columns of the site's. Any UPDATE moves its `ut`.
 fn kit_table(engine: Engine) -> Daemon {
-    let daemon = Daemon::new(engine).with(WITH_HISTORY);
+    let daemon = Daemon::small(engine).with(WITH_HISTORY);
     let (del, on_update) = match engine {
         Engine::Sqlite => ("VARCHAR(3)", ""),
         _ => ("ENUM('no','yes')", "ON UPDATE CURRENT_TIMESTAMP"),

@@ -53,7 +53,7 @@ fn each_record_that_changes_a_row_is_one_entry(engine: Engine) {
 
 #[test]
 fn every_kind_of_row_finds_its_match() {
-    let daemon = logging(Engine::Sqlite);
+    let daemon = ready(Daemon::on(Database::new(Engine::Sqlite).with_all_tables()).with(ON));
     let child = |table: &str, parent: &str| record(table, 1).set(&format!("{parent}FK"), 1);
     let owned = |table, id, kind, by| record(table, id).set("object", kind).set("objectFK", by);
     let typed = |table, id, kind| record(table, id).set("object_typeFK", kind).set("objectFK", 40);

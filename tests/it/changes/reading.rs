@@ -7,7 +7,7 @@ use super::*;
 
 #[test]
 fn the_stream_is_live_and_resumes_from_its_last_id() {
-    let daemon = logging(Engine::Sqlite);
+    let daemon = ready(Daemon::new(Engine::Sqlite).with(ON).with_short_waits());
     daemon.load(sport(1));
     let mut follower = Process::spawn(&mut daemon.command(&["changes", "--follow"]));
     let (mut events, mut quiet) = (stream(&daemon, ""), stream(&daemon, "match=40"));
@@ -19,7 +19,7 @@ fn the_stream_is_live_and_resumes_from_its_last_id() {
         .set("name", "x")
         .to_string()
         .replace("x", "&#10;&#10;event: reset")]));
-    let change = events.next().unwrap();
+    let change = events.find(|it| it.kind != "alive").unwrap();
     assert_eq!(change.data["values"]["name"], "\n\nevent: reset");
     assert_eq!(change.id.as_deref(), change.data["cursor"].as_str());
     daemon.load(sport(2));

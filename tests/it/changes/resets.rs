@@ -52,7 +52,7 @@ fn a_database_that_went_back_does_not_pass_off_new_entries_as_old(engine: Engine
 
 #[test]
 fn rows_that_change_without_entries_are_a_reset() {
-    let daemon = ready(Daemon::new(Engine::Sqlite).with(ON).with("[backup]"));
+    let daemon = ready(Daemon::small(Engine::Sqlite).with(ON).with("[backup]"));
     let assert_resets = |what: &str, change: &dyn Fn()| {
         let before = now(&daemon);
         change();

@@ -31,7 +31,7 @@ pub fn queue_up(node: &Daemon, ids: std::ops::Range<i64>) {
 }
 
 pub fn two_running(engine: Engine, settings: &str) -> [Daemon; 2] {
-    let db = Arc::new(Database::new(engine));
+    let db = Arc::new(Database::new(engine).with_tables(FEW_TABLES));
     let nodes = [(); 2].map(|()| Daemon::on(db.clone()).with(settings));
     nodes.iter().for_each(|node| drop(node.write("statistics.sql", "SELECT 1")));
     start_at_once(&nodes);
@@ -142,7 +142,7 @@ fn a_copy_of_a_live_node_keeps_its_pushes_and_touches_no_row(engine: Engine) {
 on_both_servers!(a_node_with_only_the_url_keeps_the_others_backup_and_tracking);
 fn a_node_with_only_the_url_keeps_the_others_backup_and_tracking(engine: Engine) {
     let settings = "backup.history = ['result']\nstatistics.track = ['result']";
-    let first = Daemon::new(engine).with(settings);
+    let first = Daemon::small(engine).with(settings);
     let (db, plain) = (&first.db, Daemon::on(first.db.clone()));
     // With no script to run, the list of changes is never emptied.
     first.start();

@@ -42,7 +42,7 @@ impl Cluster {
             .find(|(port, _)| (*port..port + PORTS).all(is_free))
             .unwrap();
         let members = [0, 1, 2].map(|member| {
-            let mut db = Database::new(Engine::Sqlite);
+            let mut db = Database::new(Engine::Sqlite).with_tables(FEW_TABLES);
             db.engine = if kind == Kind::Galera { Engine::Mariadb } else { Engine::Mysql };
             db.name = "sports".into();
             db.url = format!("mysql://root@127.0.0.1:{}/sports", port + member);
@@ -166,6 +166,7 @@ impl<'a> Site<'a> {
     pub fn assert_nothing_was_blamed(&self, db: &Database) {
         for node in &self.nodes {
             assert_eq!(node.files("Error"), [] as [std::path::PathBuf; 0]);
+            assert!(!node.path("data/gap.json").exists(), "a failover passed for a restore");
             let log = node.log();
             assert!(!log.contains("script was rolled back") && !log.contains("replay"), "{log}");
         }

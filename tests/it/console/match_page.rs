@@ -55,6 +55,7 @@ fn a_match_is_found_by_name_and_followed_on_a_phone(engine: Engine) {
     daemon.load(feed(records));
     let file = daemon.files("Parsed").pop().unwrap();
     assert_fits(&["2–2", "5–4 pens", file.file_name().unwrap().to_str().unwrap()]);
+    assert_mentions(&daemon.get("/match?id=1").body, &["history?"]);
     wait_for_page(&daemon, "/history?table=result&id=112", &["result 112: 1 version"]);
     browser.click("result 112");
     browser.wait_for_text("result 112: 1 version");

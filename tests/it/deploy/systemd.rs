@@ -46,6 +46,11 @@ fn without_a_database_the_service_is_ready_and_alive_and_says_what_is_wrong() {
     let mut refusals = metrics.lines().filter(|it| it.starts_with("feedkeeper_pushes_refused"));
     assert!(refusals.all(|line| line.ends_with(" 0")), "{metrics}");
     assert!(!daemon.log().contains("refused a"), "{}", daemon.log());
+    // A real refusal shows in both places.
+    assert_eq!(daemon.try_push(sport(1)).status, 403);
+    daemon.wait_for("the refusal in the log", || daemon.log().contains("refused a"));
+    let is_counted = |it: &str| it.starts_with("feedkeeper_pushes_refused") && it.ends_with(" 1");
+    assert!(daemon.get("/metrics").body.lines().any(is_counted));
     daemon.terminate();
     assert_eq!(systemd.count("STOPPING=1\n"), 1);
 }
@@ -86,8 +91,11 @@ fn check_unit(name: &str) {
     let unit = folder.path().join(name);
     let text = shipped(name);
     let text = text.replace("/usr/bin/feedkeeper", env!("CARGO_BIN_EXE_feedkeeper"));
-    std::fs::write(&unit, text).unwrap();
-    let mut verify = Command::new("systemd-analyze");
-    let verified = Process::spawn(verify.args(["verify", "--man=no"]).arg(unit)).finish();
-    assert!(!verified.succeeds().text().contains("feedkeeper"));
+    let complaints = |text: &str| {
+        std::fs::write(&unit, text).unwrap();
+        let mut verify = Command::new("systemd-analyze");
+        Process::spawn(verify.args(["verify", "--man=no"]).arg(&unit)).finish().succeeds().text()
+    };
+    assert!(!complaints(&text).contains("feedkeeper"));
+    assert_mentions(&complaints(&format!("{text}\nMisspelt=yes")), &[name, "Misspelt"]);
 }

@@ -73,7 +73,8 @@ fn build(engine: Engine, pushes: u64) -> Site {
     let trust = "--log-bin-trust-function-creators=ON";
     let options = [trust, &awkward_init_connect(engine)];
     let server = (engine != Engine::Sqlite).then(|| Server::running(engine, &options));
-    let mut db = server.as_ref().map_or_else(|| Database::new(engine), Server::database);
+    let db = server.as_ref().map_or_else(|| Database::new(engine), Server::database);
+    let mut db = db.with_tables(FEW_TABLES);
     if let (Some(disk), Engine::Sqlite) = (&disk, engine) {
         db.url = format!("sqlite://{}/feed.db", disk.path().display());
     }

@@ -74,7 +74,14 @@ fn adds_status_index(daemon: &Daemon) -> bool {
     daemon.load(feed(duel(2, "inprogress", &[])));
     assert_eq!(listed(daemon, "status=inprogress"), [1, 2]);
     daemon.kill();
-    !daemon.cli(&["check"]).text().contains("event.status_type has no index")
+    let indexes = daemon.db.rows(match daemon.db.engine {
+        Engine::Sqlite => "SELECT name FROM sqlite_master WHERE tbl_name = 'event'",
+        _ => "SHOW INDEX FROM event",
+    });
+    let is_added = format!("{indexes:?}").contains("by_status_type_startdate");
+    let said = daemon.cli(&["check"]).text();
+    assert_eq!(said.contains("event.status_type has no index"), !is_added, "{said}");
+    is_added
 }
 
 on_every_engine!(our_own_event_table_gets_the_status_index_at_start_if_it_can);

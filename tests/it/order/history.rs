@@ -18,7 +18,7 @@ fn history(daemon: &Daemon, options: &[&str]) -> String {
 
 on_every_engine!(the_replay_after_a_restored_dump_gives_history_each_lost_version_once);
 fn the_replay_after_a_restored_dump_gives_history_each_lost_version_once(engine: Engine) {
-    let daemon = Daemon::new(engine).with(WITH_HISTORY).started();
+    let daemon = Daemon::small(engine).with(WITH_HISTORY).started();
     daemon.load(version(1, "a"));
     let dump = daemon.take_dump();
     for (n, value) in [(2, "b"), (3, "wrong"), (3, "c"), (3, "c"), (2, "b")] {
@@ -39,7 +39,7 @@ fn the_replay_after_a_restored_dump_gives_history_each_lost_version_once(engine:
 
 #[test]
 fn a_replay_gives_history_nothing_from_before_it_began_and_nothing_that_was_pruned() {
-    let daemon = Daemon::running(Engine::Sqlite);
+    let daemon = Daemon::small(Engine::Sqlite).started();
     daemon.load(version(1, "a"));
     daemon.load(version(2, "b"));
     daemon.configure(WITH_HISTORY);
@@ -57,7 +57,7 @@ fn a_replay_gives_history_nothing_from_before_it_began_and_nothing_that_was_prun
 
 on_every_engine!(an_identical_record_counts_but_leaves_triggers_history_and_the_log_alone);
 fn an_identical_record_counts_but_leaves_triggers_history_and_the_log_alone(engine: Engine) {
-    let daemon = Daemon::new(engine).with(&format!("{WITH_HISTORY}\n[changes]")).started();
+    let daemon = Daemon::small(engine).with(&format!("{WITH_HISTORY}\n[changes]")).started();
     daemon.load(results([1], "same"));
     record_updates(&daemon.db);
     let changes = || daemon.cli(&["changes", "--json"]).succeeds().stdout;

@@ -20,7 +20,7 @@ fn the_replay_after_a_restored_dump_brings_back_corrections_and_undoes_none(engi
 
 #[test]
 fn a_row_that_comes_back_from_the_backup_or_history_keeps_its_arrival() {
-    let daemon = Daemon::new(Engine::Sqlite).with("backup.history = ['result']").started();
+    let daemon = Daemon::small(Engine::Sqlite).with("backup.history = ['result']").started();
     let accidents: [(_, &[_]); 2] =
         [("DROP TABLE result", &[]), ("DELETE FROM result", &["--deleted-since", "2000-01-01"])];
     for (day, (accident, options)) in (20..).zip(accidents) {
@@ -36,7 +36,7 @@ fn a_row_that_comes_back_from_the_backup_or_history_keeps_its_arrival() {
 
 #[test]
 fn undoing_an_edit_keeps_a_value_that_the_provider_has_sent_since() {
-    let daemon = Daemon::new(Engine::Sqlite).with("backup.history = ['result']").started();
+    let daemon = Daemon::small(Engine::Sqlite).with("backup.history = ['result']").started();
     daemon.load(results(1..=2, "goal"));
     daemon.db.execute("UPDATE result SET value = 'withdrawn'");
     daemon.load(results([1], "withdrawn"));

@@ -4,9 +4,9 @@ use super::*;
 
 on_both_servers!(a_backup_schema_is_written_only_by_its_own_database_until_it_is_claimed);
 fn a_backup_schema_is_written_only_by_its_own_database_until_it_is_claimed(engine: Engine) {
-    let production = Daemon::new(engine).with(BACKUP);
+    let production = Daemon::small(engine).with(BACKUP);
     let (name, schema) = (&production.db.name, format!("{}_backup", production.db.name));
-    let staging = Daemon::new(engine).with(&format!("{BACKUP}\nbackup.schema = '{schema}'"));
+    let staging = Daemon::small(engine).with(&format!("{BACKUP}\nbackup.schema = '{schema}'"));
     let score = |n: i64| feed([record("result", 1).n(n).set("value", n)]);
     let history = || production.db.column(&format!("SELECT value FROM {schema}.result_history"));
     let prune = ["backup", "prune", "--before", "2100-01-01", "--archive", "old.jsonl", "--yes"];

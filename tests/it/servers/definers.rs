@@ -32,7 +32,8 @@ impl Drop for Account<'_> {
 on_both_servers!(backup_triggers_are_created_again_only_when_their_definer_fails);
 fn backup_triggers_are_created_again_only_when_their_definer_fails(engine: Engine) {
     let server = Server::quick(engine, &["--log-bin-trust-function-creators"]);
-    let daemon = Daemon::on(server.database()).with(BACKUP);
+    let daemon =
+        Daemon::on(server.database().with_tables(FEW_TABLES)).with(BACKUP).with_short_waits();
     let db = &daemon.db;
     let (old, ours) = (Account::new(db), db.user("ALL"));
     let run_as = |url: &str| daemon.configure(&format!("database.url = {url:?}"));
@@ -78,7 +79,7 @@ fn backup_triggers_are_created_again_only_when_their_definer_fails(engine: Engin
 
 on_both_servers!(check_names_a_customers_trigger_without_a_definer_and_does_not_fire_it);
 fn check_names_a_customers_trigger_without_a_definer_and_does_not_fire_it(engine: Engine) {
-    let daemon = Daemon::new(engine);
+    let daemon = Daemon::small(engine);
     let (db, account) = (&daemon.db, Account::new(&daemon.db));
     import(&daemon, sport(1));
     db.execute(&format!(
@@ -100,7 +101,7 @@ fn check_names_a_customers_trigger_without_a_definer_and_does_not_fire_it(engine
 
 #[test]
 fn set_any_definer_does_not_allow_creating_triggers() {
-    let daemon = Daemon::new(Engine::Mysql).with(BACKUP);
+    let daemon = Daemon::small(Engine::Mysql).with(BACKUP);
     let (db, url) = (&daemon.db, daemon.db.user("ALL"));
     // MySQL 8.0 has no such privilege, and then the account goes without.
     if !db.column("SELECT VERSION()")[0].starts_with("8.0") {

@@ -48,7 +48,7 @@ fn assert_right_results(daemon: &Daemon, reader: &mut Session) {
 }
 
 fn prepared(server: &Server) -> (Daemon, Session) {
-    let db = server.database();
+    let db = server.database().with_tables(FEW_TABLES);
     db.execute("CREATE TABLE seen (id BIGINT, third VARCHAR(20))");
     let reader = db.session();
     (Daemon::on(db).with(SETTINGS), reader)

@@ -13,6 +13,18 @@ pub struct Table {
 pub static CATALOG: LazyLock<BTreeMap<String, Table>> =
     LazyLock::new(|| toml::from_str(include_str!("../../../schema/catalog.toml")).unwrap());
 
+/// What a test's database has by default: all that `simulate` sends or the match documents read,
+/// and a few more that tests like to use.
+pub const USUAL_TABLES: &str = "bettingoffer country event event_incident_type event_participants \
+    image incident incident_type language lineup lineup_type object_participants odds_provider \
+    outcome outcome_scope outcome_subtype outcome_type participant property result result_type \
+    sport standing standing_data standing_participants standing_type standing_type_param \
+    stats_odds status_desc tournament tournament_stage tournament_template venue";
+
+/// Enough for most tests with the backup, where each table costs a copy and three triggers.
+pub const FEW_TABLES: &str =
+    "bettingoffer country event incident outcome participant result sport venue";
+
 /// The table that an element's records go to.
 pub fn table_of(element: &str) -> &'static str {
     let mut tables = CATALOG.iter();

@@ -12,7 +12,8 @@ use tempfile::TempDir;
 use super::http::Reply;
 use super::process::Output;
 use super::{
-    CATALOG, Database, Engine, MULTIPART, Port, Process, feedkeeper, multipart, request, wait_for,
+    Database, Engine, FEW_TABLES, MULTIPART, Port, Process, feedkeeper, multipart, request,
+    wait_for,
 };
 
 const SETTINGS: &str = "feedkeeper.toml";
@@ -24,6 +25,7 @@ pub struct Daemon {
     pub db: Arc<Database>,
     pub push_port: Port,
     pub admin_port: Port,
+    has_short_waits: bool,
     folder: TempDir,
 }
 
@@ -38,6 +40,11 @@ impl Daemon {
         Self::on(Database::new(engine))
     }
 
+    /// As [`Daemon::new`], with only the [`FEW_TABLES`].
+    pub fn small(engine: Engine) -> Self {
+        Self::on(Database::new(engine).with_tables(FEW_TABLES))
+    }
+
     /// On a database that was prepared, or that another daemon has too. Not started.
     pub fn on(db: impl Into<Arc<Database>>) -> Self {
         let (push_port, admin_port) = (Port::claim(), Port::claim());
@@ -47,7 +54,14 @@ impl Daemon {
             admin_port.address()
         );
         let folder = TempDir::new().unwrap();
-        let daemon = Self { runs: Mutex::default(), db: db.into(), push_port, admin_port, folder };
+        let daemon = Self {
+            runs: Mutex::default(),
+            db: db.into(),
+            push_port,
+            admin_port,
+            has_short_waits: false,
+            folder,
+        };
         daemon.write(SETTINGS, settings);
         let url = daemon.db.url.clone();
         daemon.with_url(&url)
@@ -55,6 +69,12 @@ impl Daemon {
 
     pub fn with(self, settings: &str) -> Self {
         self.configure(settings);
+        self
+    }
+
+    /// Cuts the fixed waits that go through `util::test_hooks::wait` to a tenth.
+    pub fn with_short_waits(mut self) -> Self {
+        self.has_short_waits = true;
         self
     }
 
@@ -69,7 +89,8 @@ impl Daemon {
         self.start();
         self.wait_for("the tables", || {
             let tables = self.db.tables();
-            CATALOG.keys().chain([&"saved_xml".into()]).all(|table| tables.contains(table))
+            let mut expected = self.db.feed_tables.iter().chain(&["saved_xml"]);
+            expected.all(|table| tables.iter().any(|it| it == table))
         });
         self
     }
@@ -97,6 +118,8 @@ impl Daemon {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = feedkeeper();
         command.current_dir(&self.folder).arg("--config").arg(self.path(SETTINGS)).args(arguments);
+        command.env("FEEDKEEPER_TEST_TABLES", self.db.feed_tables.join(","));
+        command.envs(self.has_short_waits.then_some(("FEEDKEEPER_TEST_SHORT_WAITS", "1")));
         command
     }
 

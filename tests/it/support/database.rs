@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use tempfile::TempDir;
 use url::Url;
 
+use super::catalog::USUAL_TABLES;
 use super::{CATALOG, Engine, Row, Session};
 
 /// Of every account that [`Database::user`] makes.
@@ -15,6 +16,8 @@ pub struct Database {
     /// On a server, also the name of the account that [`Database::user`] makes.
     pub name: String,
     pub url: String,
+    /// The feed tables that its daemons know, and so create.
+    pub feed_tables: Vec<&'static str>,
     /// Where the SQLite file lives.
     _folder: Option<TempDir>,
 }
@@ -26,14 +29,28 @@ impl Database {
         }
         let folder = TempDir::new().unwrap();
         let url = format!("sqlite://{}/feed.db", folder.path().display());
-        Self { engine, name: "main".into(), url, _folder: Some(folder) }
+        Self { engine, name: "main".into(), url, feed_tables: Vec::new(), _folder: Some(folder) }
+            .with_tables(USUAL_TABLES)
     }
 
     pub fn on_server(engine: Engine, mut url: Url) -> Self {
         let name = format!("feed{:012x}", fastrand::u64(..1 << 48));
         Session::open(url.as_str()).unwrap().execute(&format!("CREATE DATABASE {name}"));
         url.set_path(&name);
-        Self { engine, name, url: url.into(), _folder: None }
+        Self { engine, name, url: url.into(), feed_tables: Vec::new(), _folder: None }
+            .with_tables(USUAL_TABLES)
+    }
+
+    /// With only these feed tables, which spaces separate.
+    pub fn with_tables(mut self, tables: &'static str) -> Self {
+        self.feed_tables = tables.split(' ').collect();
+        self
+    }
+
+    /// With the whole catalog, as in production.
+    pub fn with_all_tables(mut self) -> Self {
+        self.feed_tables = CATALOG.keys().map(String::as_str).collect();
+        self
     }
 
     /// A connection that stays open, to hold a transaction or a lock.
@@ -78,9 +95,9 @@ impl Database {
     /// Every feed table that has rows, by id.
     pub fn dump(&self) -> BTreeMap<&'static str, Vec<Row>> {
         let mut session = self.session();
-        let tables = CATALOG.keys().map(String::as_str);
-        tables
-            .map(|table| (table, session.rows(&format!("SELECT * FROM `{table}` ORDER BY id"))))
+        self.feed_tables
+            .iter()
+            .map(|&table| (table, session.rows(&format!("SELECT * FROM `{table}` ORDER BY id"))))
             .filter(|(_, rows)| !rows.is_empty())
             .collect()
     }

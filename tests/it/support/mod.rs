@@ -25,7 +25,7 @@ use std::time::{Duration, Instant};
 
 pub use asking::answer_after;
 pub use awkward::{awkward_init_connect, awkward_settings};
-pub use catalog::CATALOG;
+pub use catalog::{CATALOG, FEW_TABLES};
 pub use daemon::Daemon;
 pub use database::{Database, PASSWORD};
 pub use engine::Engine;

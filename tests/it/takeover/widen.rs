@@ -112,7 +112,7 @@ fn backup_is_reconciled_after_widen_and_accept(engine: Engine) {
 /// MariaDB's `information_schema` leaves a table out for a moment at the end of an ALTER.
 #[test]
 fn a_table_that_is_being_altered_is_not_taken_for_lost() {
-    let daemon = Daemon::new(Engine::Mariadb).with("backup.history = ['sport']").started();
+    let daemon = Daemon::small(Engine::Mariadb).with("backup.history = ['sport']").started();
     daemon.load(sport(1));
     let (db, done) = (&daemon.db, &AtomicBool::new(false));
     let triggers = "SELECT trigger_name FROM information_schema.triggers \
@@ -145,5 +145,10 @@ fn a_table_that_is_being_altered_is_not_taken_for_lost() {
     let log: String = outputs.into_iter().map(|output| output.succeeds().stderr).collect();
     let log = log + &daemon.log();
     assert!(!log.contains("WARN") && !log.contains("ERROR"), "{log}");
+    assert!(!before.is_empty());
     assert_eq!(db.column(triggers), before);
+    let alerts = daemon.cli(&["status", "--json"]).json()["alerts"].take();
+    let mut kinds = alerts.as_array().unwrap().iter().map(|it| it["kind"].as_str().unwrap());
+    assert!(!kinds.any(|kind| ["table_lost", "history_lost"].contains(&kind)), "{alerts}");
+    daemon.cli(&["backup", "verify"]).succeeds();
 }

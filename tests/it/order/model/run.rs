@@ -46,7 +46,7 @@ fn value_of((n, minute): Version, letter: char) -> String {
 
 impl Run {
     pub fn start(engine: Engine, rng: Rng) -> Self {
-        let (daemon, mut model) = (Daemon::new(engine).with("[backup]"), Model::default());
+        let (daemon, mut model) = (Daemon::small(engine).with("[backup]"), Model::default());
         create_kit_table(&daemon.db, KITS, column_of(KITS));
         for (id, version) in [(1, (0, 1)), (2, (3, 0))] {
             let (value, n, ut) = (value_of(version, 'k'), version.0, ut_of(version));
