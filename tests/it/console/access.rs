@@ -108,7 +108,7 @@ fn a_token_guards_all_but_the_probes_and_is_never_logged() {
         (daemon.get("/readyz"), daemon.get("/readyz?token=first-secret"));
     assert_eq!((to_anyone.status, &*to_anyone.body), (503, "not ready\n"));
     assert_mentions(&to_operator.body, &["not ready: ", "min_free"]);
-    assert_mentions(&daemon.log(), &["DEBUG"]);
+    assert_mentions(&daemon.log(), &[&daemon.admin_port.address()]);
     assert!(!daemon.log().contains("-secret"), "{}", daemon.log());
 }
 
