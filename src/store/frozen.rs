@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Version, shorten_lock_waits};
 use crate::catalog::{Catalog, Value};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError};
+use crate::db::{Connection, DbError, RecordId};
 
 /// One or two can be the provider's clocks disagreeing.
 const REFUSALS_TO_REPORT: i64 = 3;

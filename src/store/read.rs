@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::catalog::{ID, N, Table};
 use crate::db::dialect::{list, name};
-use crate::db::{Code, Connection, DbError, Engine, Row};
+use crate::db::{Code, Connection, DbError, Engine, RecordId, Row};
 
 /// Reads and locks the first `width` columns of the rows that exist.
 pub async fn read_rows(
