@@ -107,6 +107,8 @@ async fn copy_all(
             }
             connection.yield_to_writers().await;
             watch_if_due(app, connection, watch_at).await?;
+            // A first copy can take hours, which an alert from before the start must not outlast.
+            app.health.recover(Part::Backup);
         }
     }
     // Removes the triggers that only a table being copied needs.

@@ -9,7 +9,7 @@ use super::parents::{Parent, Parents};
 use super::{Change, LoggedTables};
 use crate::catalog::{Catalog, TableId};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, RecordId};
+use crate::db::{Connection, DbError};
 
 /// The parents of every row that the changes lead to.
 pub(super) struct Ancestors(HashMap<(TableId, i64), Versions>);
@@ -54,10 +54,7 @@ impl Ancestors {
                 let select = |ids| format!("SELECT {names} FROM {from} WHERE id IN ({ids})");
                 for row in connection.query_by_ids(&Vec::from_iter(ids), select).await? {
                     let before = links.parents(|at| row.0.get(columns.binary_search(&at).ok()?));
-                    rows.insert(
-                        (id, row.get::<RecordId>(0)?.0),
-                        Versions { before, by_file: Vec::new() },
-                    );
+                    rows.insert((id, row.get::<i64>(0)?), Versions { before, by_file: Vec::new() });
                     wanted.push(before);
                 }
             }

@@ -25,7 +25,6 @@ pub mod triggers;
 pub mod writer_lock;
 
 pub use connection::{Connection, Reply};
-pub use decode::RecordId;
 pub use dialect::Engine;
 pub use error::{Code, DbError};
 pub use row::Row;

@@ -17,7 +17,7 @@ use super::sent_versions::SentVersions;
 use super::{Position, Version};
 use crate::catalog::{Catalog, ID, Table, Value};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, Engine, RecordId, Row, migrations, saved_xml, writer_lock};
+use crate::db::{Connection, DbError, Engine, Row, migrations, saved_xml, writer_lock};
 use crate::spool::InboxFile;
 
 /// Keeps a statement under 400 KB, and a transaction under a cluster's limit.
@@ -87,7 +87,7 @@ impl Arrivals {
         let select = |ids| format!("SELECT {columns} FROM {from} WHERE r.id IN ({ids})");
         let rows = connection.query_by_ids(ids, select).await?.into_iter().map(|mut row| {
             let entry = row.0.split_off(table.columns.len());
-            let (id, mut stored) = (row.get::<RecordId>(ID)?.0, Stored::new(row));
+            let (id, mut stored) = (row.get::<i64>(ID)?, Stored::new(row));
             self.add_entry(table, &mut stored, &entry);
             Ok((id, stored))
         });

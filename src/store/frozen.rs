@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Version, shorten_lock_waits};
 use crate::catalog::{Catalog, Value};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, RecordId};
+use crate::db::{Connection, DbError};
 
 /// One or two can be the provider's clocks disagreeing.
 const REFUSALS_TO_REPORT: i64 = 3;
@@ -95,8 +95,7 @@ async fn compare_with_rows(
         if catalog.find(table).is_some() {
             let ids = list(entries.iter().map(|(_, id, ..)| id));
             let sql = format!("SELECT id, n FROM {} WHERE id IN ({ids})", name(table));
-            let rows: Vec<(RecordId, Value)> = connection.all(&sql).await?;
-            stored.extend(rows.into_iter().map(|(RecordId(id), n)| (id, n)));
+            stored.extend(connection.all::<(i64, Value)>(&sql).await?);
         }
         let (same, changed): (Vec<_>, Vec<_>) =
             entries.iter().partition(|(_, id, n, _)| stored.get(id) == Some(&Value::Integer(*n)));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::catalog::{ID, N, Table};
 use crate::db::dialect::{list, name};
-use crate::db::{Code, Connection, DbError, Engine, RecordId, Row};
+use crate::db::{Code, Connection, DbError, Engine, Row};
 
 /// Reads and locks the first `width` columns of the rows that exist.
 pub async fn read_rows(
@@ -31,7 +31,7 @@ pub async fn read_rows(
     let from = name(&table.name);
     let select = |ids: String| format!("SELECT {columns} FROM {from} WHERE id IN ({ids}){lock}");
     let rows = connection.query_by_ids(ids, select).await?;
-    rows.into_iter().map(|row| Ok((row.get::<RecordId>(ID)?.0, row))).collect()
+    rows.into_iter().map(|row| Ok((row.get::<i64>(ID)?, row))).collect()
 }
 
 /// The `n` of the row with this id, if there is such a row.

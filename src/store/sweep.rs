@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{arrivals, shorten_lock_waits};
 use crate::catalog::{Catalog, Table};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, RecordId, losses};
+use crate::db::{Connection, DbError, losses};
 
 /// A recent entry stays, so that undoing a wrong DELETE finds it.
 const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
@@ -98,7 +98,6 @@ async fn without_row(
         return Ok(Vec::new());
     }
     let sql = format!("SELECT id FROM {} WHERE id IN ({})", name(&table.name), list(ids));
-    let stored: HashSet<_> =
-        connection.all(&sql).await?.into_iter().map(|RecordId(id)| id).collect();
+    let stored: HashSet<_> = connection.all::<i64>(&sql).await?.into_iter().collect();
     Ok(ids.iter().copied().filter(|id| !stored.contains(id)).collect())
 }

@@ -130,9 +130,14 @@ fn an_import_from_a_stalled_pipe_releases_the_writer_lock() {
     let daemon = Daemon::new(Engine::Sqlite).with("database.timeout = '2s'");
     let pipe = daemon.path("pipe.xml");
     Process::spawn(Command::new("mkfifo").arg(&pipe)).finish().succeeds();
+    let assert_gives_up = || {
+        let output = daemon.cli(&["import", "pipe.xml"]).exits(1);
+        assert_mentions(&output.text(), &["pipe.xml", "database.timeout"]);
+    };
+    // Without a writer, even the opening blocks.
+    assert_gives_up();
     let mut writer = File::options().read(true).write(true).open(pipe).unwrap();
     writer.write_all(b"<spocosy><sport id='1'/>").unwrap();
-    let output = daemon.cli(&["import", "pipe.xml"]).exits(1);
-    assert_mentions(&output.text(), &["pipe.xml", "database.timeout"]);
+    assert_gives_up();
     assert_eq!(daemon.db.count("sport"), 0);
 }

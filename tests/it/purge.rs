@@ -141,6 +141,7 @@ fn the_backup_lets_orphans_go_and_history_ages_by_its_own_clock(engine: Engine) 
         _ => "ALTER TABLE bettingoffer DROP KEY by_outcomeFK_odds_providerFK",
     });
     daemon.load(odds([11]));
+    daemon.db.execute("UPDATE bettingoffer SET outcomeFK = NULL WHERE id = 8");
     assert_orphans_went();
     daemon.cli(&["backup", "verify"]).succeeds();
     history_ages(&daemon);

@@ -5,7 +5,7 @@
 
 use super::BackedUpTable;
 use crate::catalog::Value;
-use crate::db::{Connection, DbError, RecordId};
+use crate::db::{Connection, DbError};
 
 /// About a tenth of a second of copying, which is how long live scores may have to wait.
 pub const RANGE_ROWS: u64 = 2000;
@@ -109,7 +109,7 @@ impl BackedUpTable {
              LEFT JOIN {feed} f ON f.id = b.id WHERE {in_backup} AND f.id IS NULL ORDER BY 1"
         );
         let mut found = Differences::default();
-        for (RecordId(number), kind) in connection.all::<(_, String)>(&sql).await? {
+        for (number, kind) in connection.all::<(i64, String)>(&sql).await? {
             match kind.as_str() {
                 "rows" => found.rows = number.unsigned_abs(),
                 "feed" => found.only_in_feed.push(number),
@@ -122,5 +122,5 @@ impl BackedUpTable {
 }
 
 pub(super) async fn ids(connection: &mut Connection, sql: &str) -> Result<Vec<i64>, DbError> {
-    Ok(connection.all(sql).await?.into_iter().map(|RecordId(id)| id).collect())
+    connection.all(sql).await
 }

@@ -13,7 +13,7 @@ use super::types::SqlType;
 use super::{BackedUpTable, IdRange, Key};
 use crate::catalog::{ID, N, Table, UT, Value};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, Engine, RecordId, Row};
+use crate::db::{Connection, DbError, Engine, Row};
 use crate::feed::Record;
 use crate::store::{IDS_PER_SELECT, Version, cells_of};
 
@@ -142,8 +142,7 @@ pub async fn record_late(
         let mut known = HashMap::<_, Vec<Vec<_>>>::new();
         for row in &rows {
             let Version { n, ut, .. } = Version::new(Some(row.value(N)), Some(row.value(UT)));
-            let version =
-                (row.get::<RecordId>(ID)?.0, n.unwrap_or_default(), ut.unwrap_or_default());
+            let version = (row.get::<i64>(ID)?, n.unwrap_or_default(), ut.unwrap_or_default());
             known.entry(version).or_default().push(row.0.iter().map(Some).collect());
         }
         let mut sql = String::new();

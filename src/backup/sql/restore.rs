@@ -14,7 +14,7 @@ use super::{BackedUpTable, BackupLayout, Differences, IdRange, copy, redefine};
 use crate::catalog::{COMMON_COLUMNS, Catalog, Table};
 use crate::db::dialect::{list, name};
 use crate::db::losses::{Loss, Lost};
-use crate::db::{Connection, DbError, RecordId, ddl, live_schema, migrations, writer_lock};
+use crate::db::{Connection, DbError, ddl, live_schema, migrations, writer_lock};
 use crate::store::{IDS_PER_SELECT, WriteRules};
 
 /// Pauses the feed, remembering whether it was running.
@@ -137,10 +137,7 @@ pub async fn lost_rows(
 ) -> Result<Vec<i64>, DbError> {
     let select = |ids| format!("SELECT id FROM {} WHERE id IN ({ids})", backed_up.backup_name());
     let rows = connection.query_by_ids(missing, select).await?;
-    let restored = rows
-        .into_iter()
-        .map(|row| row.decode().map(|RecordId(id)| id))
-        .collect::<Result<Vec<i64>, _>>()?;
+    let restored = rows.into_iter().map(|row| row.decode()).collect::<Result<Vec<i64>, _>>()?;
     for lost in restored.chunks(IDS_PER_SELECT) {
         let backed_up = &without_new_columns(backed_up);
         let written = async {

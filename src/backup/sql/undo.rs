@@ -17,7 +17,7 @@ use crate::backup::judge::{
 };
 use crate::catalog::{COMMON_COLUMNS, Catalog, ID, UT};
 use crate::db::dialect::{list, name};
-use crate::db::{Connection, DbError, RecordId, Row, live_schema, migrations};
+use crate::db::{Connection, DbError, Row, live_schema, migrations};
 use crate::store::{WriteRules, arrivals, read_rows};
 
 /// One table's deletions and edits since a time.
@@ -100,7 +100,7 @@ impl Changes {
             true => arrivals::times(connection, &self.backed_up.table, rows).await?,
             false => HashMap::new(),
         };
-        let id = |version: &Version| version.values.get(ID).map_or(0, |RecordId(id)| id);
+        let id = |version: &Version| version.values.get::<i64>(ID).unwrap_or(0);
         history.sort_by_key(id);
         let verdicts = history.chunk_by(|one, next| id(one) == id(next)).map(|versions| {
             let id = id(&versions[0]);

@@ -4,8 +4,6 @@
 use crate::db::dialect::{list, name};
 use crate::db::{Code, Connection, DbError};
 
-/// Access denied to a database, a table, a column.
-
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Privilege {
     Select,

@@ -1,7 +1,7 @@
 //! Streams one file of any size in pieces, parsing one piece ahead on a thread of its own.
 
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -15,7 +15,7 @@ use crate::catalog::{Catalog, Value};
 use crate::feed::{Arrival, BadRecord, Fault, FileMetadata, Item, ReadError, Reader, Record};
 use crate::health::Heartbeat;
 use crate::spool::Fingerprint;
-use crate::util::task::joined;
+use crate::util::task::{blocking, joined};
 
 /// Bytes of memory for the records of one piece or one batch: some 9,000 offers. With more the
 /// server is hardly faster, and other writers wait longer for the writer lock.
@@ -35,7 +35,7 @@ pub struct Piece {
 
 pub struct Pieces {
     /// How long the file may give nothing.
-    pub timeout: Option<Duration>,
+    timeout: Duration,
     path: PathBuf,
     pieces: mpsc::Receiver<Result<Piece, ReadError>>,
     reader: Option<JoinHandle<()>>,
@@ -73,7 +73,21 @@ impl Pieces {
         Self::open_watched(source, context, Heartbeat::default())
     }
 
-    pub(super) fn open_watched(
+    /// Gives up a file that takes longer than `timeout` to open, or to give more bytes.
+    pub(super) async fn open_within(
+        timeout: Duration,
+        source: &Source,
+        context: &ParseContext,
+        heartbeat: Heartbeat,
+    ) -> Result<(Self, Fingerprint), LoadError> {
+        let (file, context) = (source.clone(), context.clone());
+        let opening = blocking(move || Self::open_watched(&file, &context, heartbeat));
+        let opened = tokio::time::timeout(timeout, opening).await;
+        let (pieces, fingerprint) = opened.map_err(|_| stalled(&source.path))??;
+        Ok((Self { timeout, ..pieces }, fingerprint))
+    }
+
+    fn open_watched(
         source: &Source,
         context: &ParseContext,
         heartbeat: Heartbeat,
@@ -106,18 +120,19 @@ impl Pieces {
                 }
             }
         });
-        Ok((Self { timeout: None, path, pieces, reader: Some(reader), has_read }, fingerprint))
+        Ok((
+            Self { timeout: Duration::MAX, path, pieces, reader: Some(reader), has_read },
+            fingerprint,
+        ))
     }
 
     pub async fn next(&mut self) -> Result<Option<Piece>, LoadError> {
         let piece = loop {
-            let timeout = self.timeout.unwrap_or(Duration::MAX);
-            if let Ok(piece) = tokio::time::timeout(timeout, self.pieces.recv()).await {
+            if let Ok(piece) = tokio::time::timeout(self.timeout, self.pieces.recv()).await {
                 break piece;
             }
             if !self.has_read.swap(false, Ordering::Relaxed) {
-                let cause = "it has given nothing for longer than database.timeout";
-                return Err(LoadError::unreadable(&self.path, io::Error::other(cause)));
+                return Err(stalled(&self.path));
             }
         };
         if piece.is_none()
@@ -128,6 +143,11 @@ impl Pieces {
         }
         piece.transpose().map_err(|error| LoadError::from_reading(&self.path, error))
     }
+}
+
+fn stalled(path: &Path) -> LoadError {
+    let cause = "it has given nothing for longer than database.timeout";
+    LoadError::unreadable(path, io::Error::other(cause))
 }
 
 fn read_piece(reader: &mut Reader, arrival: Arrival) -> Result<Piece, ReadError> {

@@ -69,10 +69,10 @@ impl Transaction<'_> {
                 return Err(LoadError::CatalogChanged);
             }
         }
-        let heartbeat = loader.app.health.heartbeat();
-        let (mut pieces, fingerprint) = Pieces::open_watched(source, &loader.context, heartbeat)?;
         // Every other writer waits too, so a pipe or a disk that has stalled is given up.
-        pieces.timeout = Some(loader.connection.timeout());
+        let (heartbeat, timeout) = (loader.app.health.heartbeat(), loader.connection.timeout());
+        let (mut pieces, fingerprint) =
+            Pieces::open_within(timeout, source, &loader.context, heartbeat).await?;
         (self.staged.fingerprints, self.streamed) = (vec![fingerprint], Some(source.clone()));
         while let Some(piece) = pieces.next().await? {
             match self.add_piece(&source.name, &piece).await {

@@ -105,7 +105,7 @@ impl Queries {
              WHERE {among} AND e.id IS NULL AND (r.ut IS NULL OR NOT {})",
             self.is_old("r.ut")
         );
-        connection.all(&sql).await
+        Ok(connection.all(&sql).await?.iter().map(referenced_id).collect())
     }
 
     pub async fn expired_entries(

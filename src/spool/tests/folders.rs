@@ -132,13 +132,13 @@ fn the_kits_folders_work_as_they_are() {
 
 #[test]
 fn files_move_between_mounts() {
-    let memory = tempfile::tempdir_in("/dev/shm").unwrap();
-    let site = Site::with(|config, _| config.folders.inbox = Some(memory.path().into()));
     let device = |folder: &TempDir| folder.path().metadata().unwrap().dev();
-    assert_ne!(device(&memory), device(&site.root), "TMPDIR must not be in /dev/shm");
+    let mounts = ["/dev/shm", "/var/tmp"].map(|it| tempfile::tempdir_in(it).unwrap());
+    let other = mounts.iter().find(|it| device(it) != device(&TempDir::new().unwrap())).unwrap();
+    let site = Site::with(|config, _| config.folders.inbox = Some(other.path().into()));
     assert_eq!(["1", "2"].map(|content| site.archive("a.xml", content)).map(text), ["1", "2"]);
     let name = site.reject("b.xml", "3", "why");
-    assert_eq!(entries(memory.path()), 0);
+    assert_eq!(entries(other.path()), 0);
     assert_eq!(text(site.spool.inbox_path(&site.spool.retry(&name).unwrap())), "3");
     assert_eq!(entries(&site.spool.error), 0);
 }
