@@ -126,13 +126,15 @@ fn the_backup_lets_orphans_go_and_history_ages_by_its_own_clock(engine: Engine) 
     daemon.load(feed([outcome(3, "event", DAY), offer(3, 3, 999)]));
     daemon.load(feed([offer(4, 4, 999), offer(5, 4, DAY), offer(6, 2, DAY), offer(12, 12, 999)]));
     daemon.load(feed([offer(7, 7, 0).without("ut"), offer(8, 0, DAY), offer(13, 0, 999)]));
+    daemon.load(feed([offer(9, 0, DAY).without("outcomeFK")]));
+    assert_eq!(daemon.db.column("SELECT id FROM bettingoffer WHERE outcomeFK IS NULL"), ["9"]);
     daemon.db.execute("DELETE FROM event");
     daemon.configure("retention.odds_after = '7d'");
     assert_mentions(&daemon.cli(&["check"]).succeeds().stdout, &["Set retention.history_after"]);
     let assert_orphans_went = || {
         run_round(&daemon, "odds");
         assert_eq!(ids(&daemon, "outcome"), "1 2 3");
-        assert_eq!(ids(&daemon, "bettingoffer"), "1 2 3 4 5 6 7 8");
+        assert_eq!(ids(&daemon, "bettingoffer"), "1 2 3 4 5 6 7 8 9");
     };
     assert_orphans_went();
     // As in a kit's table that never had the index.
@@ -141,7 +143,6 @@ fn the_backup_lets_orphans_go_and_history_ages_by_its_own_clock(engine: Engine) 
         _ => "ALTER TABLE bettingoffer DROP KEY by_outcomeFK_odds_providerFK",
     });
     daemon.load(odds([11]));
-    daemon.db.execute("UPDATE bettingoffer SET outcomeFK = NULL WHERE id = 8");
     assert_orphans_went();
     daemon.cli(&["backup", "verify"]).succeeds();
     history_ages(&daemon);
@@ -182,13 +183,13 @@ fn history_ages(daemon: &Daemon) {
     let left = daemon.db.rows(&format!("SELECT * FROM {results} ORDER BY id, history_id"));
     let left = left.iter().map(|it| format!("{}:{}", it["id"], it["value"]));
     assert_eq!(left.collect::<Vec<_>>().join(" "), "1:2 1:3 2:0 2:9 3:0 3:0 5:3");
-    assert_eq!(ids(daemon, &offers), "1 2 3 4 5 6 7 8", "nothing is left of purged offers");
+    assert_eq!(ids(daemon, &offers), "1 2 3 4 5 6 7 8 9", "nothing is left of purged offers");
     let status = daemon.cli(&["status", "--json"]).succeeds().stdout;
     let status: serde_json::Value = serde_json::from_str(&status).unwrap();
     assert_eq!(status["purges"][1]["rows_removed"], 15);
     assert_eq!(status["alerts"], serde_json::json!([]));
     if daemon.db.engine == Engine::Sqlite {
-        assert_eq!(status["backup"]["history_rows"], 2 + 7 + 7 + 8);
+        assert_eq!(status["backup"]["history_rows"], 2 + 7 + 7 + 9);
     }
 
     for (days, is_past) in [(91, true), (89, false)] {
