@@ -3,8 +3,12 @@
 use std::io::{self, ErrorKind, Read};
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use percent_encoding::percent_decode_str;
 use tokio_util::sync::CancellationToken;
 use ureq::SendBody;
+use ureq::http::HeaderMap;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use url::{Host, Url};
 
@@ -20,6 +24,8 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// in mid-upload, and look like an outage.
 const ASK_FIRST_BYTES: u64 = 64 * 1024;
 pub const BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
+/// Caps Retry-After, so that a wrong value cannot stop a sender for good.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// How soon a waiting sender notices that it should stop.
 const STOP_POLL_INTERVAL: Duration = Duration::from_millis(25);
 
@@ -35,13 +41,13 @@ pub struct Sender {
 /// Why a feed was not acknowledged. The text holds no secret.
 #[derive(Debug, thiserror::Error)]
 pub enum SendError {
-    /// Another attempt may succeed.
-    #[error("{0}")]
-    Unavailable(String),
-    /// The receiver refuses this feed, and may take others.
+    /// Another attempt may succeed, but not before `retry_after`.
+    #[error("{cause}")]
+    Unavailable { cause: String, retry_after: Duration },
+    /// The receiver itself refuses this feed, and may take others.
     #[error("{0}")]
     BadFeed(String),
-    /// The URL or the token is wrong, so no feed will be taken.
+    /// The URL, the token or a proxy is wrong, so the feed is not to blame.
     #[error("{0}")]
     Denied(String),
 }
@@ -81,29 +87,44 @@ impl Sender {
 
     /// Makes one attempt to send the `size` bytes of `feed`.
     pub fn post(&self, feed: impl Read, size: u64) -> Result<(), SendError> {
-        let (status, reply) = self
-            .exchange(feed, size)
-            .map_err(|error| SendError::Unavailable(self.redacted(&error.to_string())))?;
-        let cause = || format!("status {status}, {}", self.redacted(&reply));
+        let (status, headers, reply) = self.exchange(feed, size).map_err(|error| {
+            let cause = self.redacted(&error.to_string());
+            SendError::Unavailable { cause, retry_after: Duration::ZERO }
+        })?;
+        let said = match headers.get("location").filter(|_| (300..400).contains(&status)) {
+            Some(target) => format!("a redirect to {}", String::from_utf8_lossy(target.as_bytes())),
+            None => reply.clone(),
+        };
+        let cause = format!("status {status}, {}", self.redacted(&said));
+        // A proxy gives the same statuses for faults of its own, such as plain HTTP on a TLS port.
+        let is_receivers = reply.starts_with("Refused: ");
+        let was_cut = is_receivers && reply.contains("Send it again");
         match status {
             200 if reply.contains("RECEIVED_OK") => Ok(()),
-            408 | 429 | 500.. => Err(SendError::Unavailable(cause())),
-            400 | 413 | 415 | 422 => Err(SendError::BadFeed(cause())),
-            _ => Err(SendError::Denied(cause())),
+            400 | 413 if is_receivers && !was_cut => Err(SendError::BadFeed(cause)),
+            _ if was_cut || matches!(status, 408 | 429 | 500..) => {
+                Err(SendError::Unavailable { cause, retry_after: retry_after(&headers) })
+            }
+            _ => Err(SendError::Denied(cause)),
         }
     }
 
-    fn exchange(&self, feed: impl Read, size: u64) -> Result<(u16, String), ureq::Error> {
+    fn exchange(
+        &self,
+        feed: impl Read,
+        size: u64,
+    ) -> Result<(u16, HeaderMap, String), ureq::Error> {
         // Random, so that no feed contains it.
         let boundary = format!("{:032x}", fastrand::u128(..));
         let head = format!("--{boundary}\r\nContent-Disposition: form-data; name=\"xml\"\r\n\r\n");
         let tail = format!("\r\n--{boundary}--\r\n");
+        let bearer = self.token.as_ref().map(|token| format!("Bearer {token}"));
         // The form names no charset, so the receiver stores the bytes as they are.
         let headers = [
             ("content-type", Some(format!("multipart/form-data; boundary={boundary}"))),
             ("content-length", Some((size + (head.len() + tail.len()) as u64).to_string())),
             ("expect", (size > ASK_FIRST_BYTES).then(|| "100-continue".into())),
-            ("authorization", self.token.as_ref().map(|token| format!("Bearer {token}"))),
+            ("authorization", bearer.or_else(|| basic_authorization(&self.url))),
             (NODE_HEADER, self.node.clone()),
         ];
         let mut request = self.agent.post(self.url.as_str());
@@ -113,19 +134,54 @@ impl Sender {
         let mut form = head.as_bytes().chain(Exactly(feed.take(size))).chain(tail.as_bytes());
         let mut reply = request.send(SendBody::from_reader(&mut form))?;
         let text = reply.body_mut().read_to_vec()?;
-        Ok((reply.status().as_u16(), String::from_utf8_lossy(&text).into_owned()))
+        Ok((
+            reply.status().as_u16(),
+            reply.headers().clone(),
+            String::from_utf8_lossy(&text).into(),
+        ))
     }
 
     /// Removes the token and password from a reply or an error, either of which may quote them.
     fn redacted(&self, text: &str) -> String {
         let in_query =
             self.url.query_pairs().find(|(name, _)| name == "token").map(|(_, token)| token);
-        let secrets =
-            [self.url.query(), in_query.as_deref(), self.url.password(), self.token.as_deref()];
+        let password = self.url.password().map(|it| percent_decode_str(it).decode_utf8_lossy());
+        let secrets = [
+            self.url.query(),
+            in_query.as_deref(),
+            self.url.password(),
+            password.as_deref(),
+            self.token.as_deref(),
+        ];
         let secrets = secrets.into_iter().flatten().filter(|secret| !secret.is_empty());
         let text = secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "…"));
         printable(&shortened(text.trim().trim_end_matches('.'), 200))
     }
+}
+
+/// The header for the URL's user and password. ureq would send them still percent-encoded.
+pub fn basic_authorization(url: &Url) -> Option<String> {
+    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let decoded: Vec<u8> = percent_decode_str(&pair).collect();
+    (pair != ":").then(|| format!("Basic {}", BASE64_STANDARD.encode(decoded)))
+}
+
+/// How long a reply asks its sender to wait. Zero if it does not say.
+pub fn retry_after(headers: &HeaderMap) -> Duration {
+    let header = headers.get("retry-after").and_then(|it| it.to_str().ok());
+    header.and_then(|it| parse_retry_after(it, Timestamp::now())).unwrap_or_default()
+}
+
+/// Reads a Retry-After, which is a number of seconds or a date.
+fn parse_retry_after(header: &str, now: Timestamp) -> Option<Duration> {
+    let wait = match header.trim().parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => {
+            let until = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok()?;
+            until.duration_since(now).try_into().ok()?
+        }
+    };
+    Some(wait.min(MAX_RETRY_AFTER))
 }
 
 /// Fails if its source ends before the limit. ureq would wait for the declared length for ever.
@@ -171,4 +227,19 @@ pub fn wait(time: Duration, stop: &CancellationToken) -> bool {
         }
     }
     false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let now = "2026-03-21T15:00:00Z".parse().unwrap();
+        let seconds = |header| parse_retry_after(header, now).map(|wait| wait.as_secs());
+        assert_eq!(seconds("90"), Some(90));
+        assert_eq!(seconds("Sat, 21 Mar 2026 15:02:00 GMT"), Some(120));
+        assert_eq!(seconds("18446744073709551615"), Some(3600));
+        assert_eq!(["Sat, 21 Mar 2026 14:00:00 GMT", "-1", "soon"].map(seconds), [None; 3]);
+    }
 }

@@ -45,6 +45,8 @@ pub struct Table {
     pub needs_every_version: bool,
     /// ON UPDATE CURRENT_TIMESTAMP or a trigger can change `ut`, which is then not the provider's.
     pub server_sets_ut: bool,
+    /// False on SQLite, which cannot change a column's type.
+    pub can_be_widened: bool,
     /// Differs whenever a live column's type or a trigger does, even if nothing above shows it.
     pub live_digest: u64,
 }
@@ -92,6 +94,7 @@ impl Table {
             rules_out_upserts: false,
             needs_every_version: false,
             server_sets_ut: false,
+            can_be_widened: true,
             live_digest: 0,
         }
     }

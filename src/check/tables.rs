@@ -75,7 +75,7 @@ impl TableChecks {
             results.add("tables", Status::Warning, problem).push(fix);
         }
 
-        let plan = widen::sql::plan(connection).await?;
+        let plan = widen::sql::plan(connection, &[]).await?;
         report_narrow(&plan, results);
         self.report_unique_keys(results);
         if results.has_topic("columns") && config.feed.on_bad_record == OnBadRecord::RejectFile {

@@ -25,9 +25,7 @@ pub fn read(
         (_, Kind::DateTime) => time::date_time(trimmed, zone)?.map_or(Value::Null, Value::Text),
         (_, Kind::Date) => time::date(trimmed, zone)?.map_or(Value::Null, Value::Text),
     };
-    fit(value, &column.limit)
-        .map(Some)
-        .map_err(|cause| too_narrow(cause, &table.name, column, text))
+    fit(value, &column.limit).map(Some).map_err(|cause| too_narrow(cause, table, column, text))
 }
 
 fn read_del(text: &str) -> Result<Value, Fault> {
@@ -69,34 +67,30 @@ fn enum_member(members: &[String], text: &str) -> Result<Value, String> {
     }
 }
 
-/// `schema widen` goes as far as the built-in catalog. A value beyond that needs another remedy,
+/// `schema widen` goes as far as the built-in catalog. A value beyond that needs its column named,
 /// and so gets another cause.
-fn too_narrow(cause: String, table: &str, column: &Column, text: &str) -> Fault {
-    let (catalog, name) = (Catalog::built_in(), &column.name);
+fn too_narrow(cause: String, table: &Table, column: &Column, text: &str) -> Fault {
+    if !table.can_be_widened {
+        let advice =
+            "SQLite cannot widen a column. Correct or shorten the value, and retry the file.";
+        return Fault::new(cause, advice);
+    }
+    let (catalog, table, name) = (Catalog::built_in(), &table.name, &column.name);
     let built_in = catalog.named(table).and_then(|it| it.columns.get(it.position(name)?));
     let widest = built_in.map(|built_in| &built_in.limit);
     if widest.is_some_and(|widest| fit(Value::Text(text.into()), widest).is_ok()) {
         let advice = "Run `feedkeeper schema widen --apply`. It makes room, and retries the files.";
         return Fault::new(cause, advice);
     }
-    let sql_type = match column.kind {
-        Kind::Text => "MEDIUMTEXT CHARACTER SET utf8mb4",
-        _ => "DOUBLE",
+    let cause = match (&column.limit, widest) {
+        (Limit::Characters(has), Some(Limit::Characters(widest))) if has < widest => {
+            format!("{cause}, and also for the {widest} that widening gives")
+        }
+        _ => cause,
     };
-    let alter = format!(
-        "`ALTER TABLE {table} MODIFY {name} {sql_type}` on the MySQL or MariaDB server, with any \
-         NOT NULL and default that the column has"
+    let advice = format!(
+        "If the value is wrong, correct it and retry the file. If not, run \
+         `feedkeeper schema widen --apply {table}.{name}`. It makes room, and retries the files."
     );
-    let (cause, steps) = match (&column.limit, widest) {
-        (Limit::Characters(has), Some(Limit::Characters(widest))) if has < widest => (
-            format!("{cause}, and also for the {widest} that widening gives"),
-            // That also cuts the column's indexes to a prefix, without which the ALTER fails.
-            format!("`feedkeeper schema widen --apply`, and then {alter}"),
-        ),
-        _ => (cause, alter),
-    };
-    Fault::new(
-        cause,
-        format!("If the value is wrong, correct it. If not, run {steps}. Then retry the file."),
-    )
+    Fault::new(cause, advice)
 }

@@ -113,7 +113,7 @@ impl Run {
     fn deliver(&self, xml: &str) -> Result<bool, SimulateError> {
         let (origin, size, mut attempt) = (|| self.sender.origin(), xml.len() as u64, 1);
         while let Err(error) = self.sender.post(xml.as_bytes(), size) {
-            let SendError::Unavailable(cause) = error else {
+            let SendError::Unavailable { cause, .. } = error else {
                 return Err(SimulateError::Refused { origin: origin(), cause: error.to_string() });
             };
             if attempt == MAX_ATTEMPTS {

@@ -288,7 +288,15 @@ fn append(
         (OsStr::new(&file.name), file.arrived)
     };
     if modified.subsec_nanosecond() != 0 || modified < Timestamp::UNIX_EPOCH {
-        archive.append_pax_extensions([("mtime", format_pax_time(modified).as_bytes())])?;
+        // The tar crate would leave this header without a name, which BusyBox takes for the end.
+        let record = format!(" mtime={}\n", format_pax_time(modified));
+        // The length counts its own digits, which are always two.
+        let record = format!("{}{record}", record.len() + 2);
+        let mut header = tar::Header::new_ustar();
+        header.set_entry_type(tar::EntryType::XHeader);
+        header.set_size(record.len() as u64);
+        header.set_mode(0o644);
+        archive.append_data(&mut header, "PaxHeader", record.as_bytes())?;
     }
     // GNU's long names take any bytes, which pax records do not.
     let mut header = tar::Header::new_gnu();

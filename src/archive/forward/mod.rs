@@ -66,7 +66,7 @@ pub enum ForwardError {
     #[error("another `feedkeeper forward --follow` is sending to that receiver. Stop it first")]
     AlreadyFollowing,
     #[error(
-        "{origin} refused {file}: {cause}. Check the URL and the token against the receiver's [push] settings"
+        "{origin} refused {file}: {cause}. Check the URL, the token, and any proxy in front of the receiver"
     )]
     Denied { origin: String, file: String, cause: String },
     #[error(transparent)]
@@ -166,7 +166,7 @@ impl Forward {
                 Err(_) if self.stop.is_cancelled() => return Ok(false),
                 Err(error) => return Err(error.into()),
             };
-            match self.sender.post(content, size) {
+            let retry_after = match self.sender.post(content, size) {
                 Ok(()) => {
                     if last_cause.is_some() {
                         self.progress.suspend(|| tracing::info!("{origin} takes pushes again"));
@@ -182,14 +182,17 @@ impl Forward {
                 Err(SendError::Denied(cause)) => {
                     return Err(ForwardError::Denied { origin, file: name, cause });
                 }
-                Err(SendError::Unavailable(cause)) if last_cause.as_ref() == Some(&cause) => {}
-                Err(SendError::Unavailable(cause)) => {
-                    self.warn(format!("{origin} did not take {name}, and is tried again: {cause}"));
-                    last_cause = Some(cause);
+                Err(SendError::Unavailable { cause, retry_after }) => {
+                    if last_cause.replace(cause.clone()).as_ref() != Some(&cause) {
+                        self.warn(format!(
+                            "{origin} did not take {name}, and is tried again: {cause}"
+                        ));
+                    }
+                    retry_after
                 }
-            }
+            };
             attempts = attempts.saturating_add(1);
-            if !sender::wait(sender::BACKOFF.pause_after(attempts), &self.stop) {
+            if !sender::wait(sender::BACKOFF.pause_after(attempts).max(retry_after), &self.stop) {
                 return Ok(false);
             }
         }

@@ -18,6 +18,9 @@ const NOTHING: &str = "No column needs widening.";
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Widen only these, and text to MEDIUMTEXT [default: all, to the table reference's types]
+    #[arg(value_name = "TABLE.COLUMN")]
+    columns: Vec<String>,
     /// Run the ALTERs, each of which copies its table, and retry the files that they unblock
     #[arg(long)]
     apply: bool,
@@ -37,7 +40,7 @@ struct Outcome {
 pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     let app = App::open(config)?;
     let mut connection = app.database.connect().await?;
-    let plan = widen::sql::plan(&mut connection).await?;
+    let plan = widen::sql::plan(&mut connection, &args.columns).await?;
     let mut outcome = Outcome { plan, ..Outcome::default() };
     if args.apply {
         drop(connection);

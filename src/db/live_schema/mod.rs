@@ -39,6 +39,7 @@ pub async fn catalog_of(
 /// SQLite cuts no text, and cannot alter a column. So there a built-in column takes what the
 /// catalog allows, even if it was declared shorter.
 fn widen_to_built_in(table: &mut Table) {
+    table.can_be_widened = false;
     let built_in = Catalog::built_in();
     for declared in built_in.named(&table.name).into_iter().flat_map(|it| &it.columns) {
         let Some(at) = table.position(&declared.name) else { continue };

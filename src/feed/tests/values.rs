@@ -168,5 +168,5 @@ fn a_value_that_a_narrow_column_would_alter_is_refused_with_advice() {
         assert!(refused.unwrap_err().advice.contains("feedkeeper schema widen"));
     }
     let beyond_widening = name(&"x".repeat(1001)).unwrap_err();
-    assert!(beyond_widening.advice.contains("ALTER TABLE"), "{beyond_widening}");
+    assert!(beyond_widening.advice.contains("widen --apply event.name`"), "{beyond_widening}");
 }

@@ -179,7 +179,7 @@ fn other_than(value: &Value) -> Option<Value> {
 fn cause_of(message: &str) -> String {
     const KINDS: [(&str, &str); 6] = [
         ("Incorrect string value", "a character that its column cannot hold"),
-        ("Out of range value", "a number that is too large for its column"),
+        ("Out of range value", "a number that is outside its column's range"),
         ("Data too long", "text that is too long for its column"),
         ("Data truncated", "a value that its column does not allow"),
         ("Duplicate entry", "a duplicate in a unique key"),

@@ -9,7 +9,7 @@ use ureq::tls::TlsConfig;
 
 use super::news::News;
 use crate::config::Secret;
-use crate::sender::root_certificates;
+use crate::sender::{self, root_certificates};
 use crate::status::monitor::Monitor;
 use crate::util::backoff::Backoff;
 use crate::util::task::blocking;
@@ -24,8 +24,6 @@ const POST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Slack takes one post a second.
 const POST_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(60);
-/// Caps Retry-After, so that a wrong value cannot silence the alerts for good.
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 struct PostError {
     message: String,
@@ -106,12 +104,14 @@ fn post(url: &Secret, body: &str) -> Result<(), PostError> {
     // A redirect would turn the post into a GET, which looks like success.
     let agent = settings.max_redirects(0).http_status_as_error(false).build().new_agent();
     let mut retry_after = Duration::ZERO;
-    let cause = match agent.post(url.expose()).content_type("application/json").send(body) {
+    let mut request = agent.post(url.expose()).content_type("application/json");
+    if let Some(basic) = url.expose().parse().ok().as_ref().and_then(sender::basic_authorization) {
+        request = request.header("authorization", basic);
+    }
+    let cause = match request.send(body) {
         Ok(reply) if reply.status().is_success() => return Ok(()),
         Ok(reply) => {
-            let header = reply.headers().get("retry-after").and_then(|it| it.to_str().ok());
-            retry_after =
-                header.and_then(|it| parse_retry_after(it, Timestamp::now())).unwrap_or_default();
+            retry_after = sender::retry_after(reply.headers());
             format!("it answered {}", reply.status())
         }
         Err(ureq::Error::Io(error)) => error.to_string(),
@@ -123,31 +123,4 @@ fn post(url: &Secret, body: &str) -> Result<(), PostError> {
     let message =
         format!("cannot post to the webhook: {cause}. Check alerts.webhook; it is tried again");
     Err(PostError { message, retry_after })
-}
-
-/// Reads a Retry-After, which is a number of seconds or a date.
-fn parse_retry_after(header: &str, now: Timestamp) -> Option<Duration> {
-    let wait = match header.trim().parse() {
-        Ok(seconds) => Duration::from_secs(seconds),
-        Err(_) => {
-            let until = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header).ok()?;
-            until.duration_since(now).try_into().ok()?
-        }
-    };
-    Some(wait.min(MAX_RETRY_AFTER))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date() {
-        let now = "2026-03-21T15:00:00Z".parse().unwrap();
-        let seconds = |header| parse_retry_after(header, now).map(|wait| wait.as_secs());
-        assert_eq!(seconds("90"), Some(90));
-        assert_eq!(seconds("Sat, 21 Mar 2026 15:02:00 GMT"), Some(120));
-        assert_eq!(seconds("18446744073709551615"), Some(3600));
-        assert_eq!(["Sat, 21 Mar 2026 14:00:00 GMT", "-1", "soon"].map(seconds), [None; 3]);
-    }
 }

@@ -59,6 +59,10 @@ pub(super) async fn compare(
         let column = column.to_column();
         column.kind == Kind::Text && column.limit == Limit::None
     };
+    let is_ut_moved = live
+        .iter()
+        .flatten()
+        .any(|it| it.as_feed_table(table.clone()).is_some_and(|it| it.server_sets_ut));
     let size = if pairs.iter().any(is_long) { SHORT_PAGE_ROWS } else { PAGE_ROWS };
 
     let mut next = Some(i64::MIN);
@@ -75,7 +79,7 @@ pub(super) async fn compare(
             page.iter().for_each(|(id, row)| rows.entry(*id).or_default()[side] = Some(row));
         }
         for (id, rows) in rows.range(..=end.unwrap_or(i64::MAX)) {
-            report.add(*id, *rows, &pairs, options);
+            report.add(*id, *rows, &pairs, is_ut_moved, options);
         }
         next = end.and_then(|end| end.checked_add(1));
     }
@@ -135,6 +139,7 @@ impl TableReport {
         id: i64,
         rows: [Option<&Row>; 2],
         pairs: &[[&LiveColumn; 2]],
+        is_ut_moved: bool,
         options: &Options,
     ) {
         // Use the later `ut`, so that a row which only one side has updated is filtered by that
@@ -147,7 +152,9 @@ impl TableReport {
             return;
         }
         let difference = match rows {
-            [Some(here), Some(there)] => self.differing_cells(id, [here, there], pairs, options),
+            [Some(here), Some(there)] => {
+                self.differing_cells(id, [here, there], pairs, is_ut_moved, options)
+            }
             [Some(_), None] if options.purged => return,
             [Some(_), None] => {
                 self.only_here += 1;
@@ -167,6 +174,7 @@ impl TableReport {
         id: i64,
         [ours, theirs]: [&Row; 2],
         pairs: &[[&LiveColumn; 2]],
+        is_ut_moved: bool,
         options: &Options,
     ) -> Option<Difference> {
         let mut columns = Vec::new();
@@ -175,7 +183,6 @@ impl TableReport {
             let was_never_sent = options.partial && *here == Value::Null;
             if !was_never_sent && !values::agree((our_column, here), (their_column, there)) {
                 let column = our_column.name.clone();
-                *self.columns.entry(column.clone()).or_default() += 1;
                 columns.push(Cells {
                     column,
                     here: shorten_value(here),
@@ -183,8 +190,13 @@ impl TableReport {
                 });
             }
         }
-        self.different += u64::from(!columns.is_empty());
-        (!columns.is_empty()).then_some(Difference::Different { id, columns })
+        // Where the server sets `ut`, a site moves it with every write to a column of its own.
+        if columns.iter().all(|it| is_ut_moved && it.column == pairs[UT][0].name) {
+            return None;
+        }
+        self.different += 1;
+        columns.iter().for_each(|it| *self.columns.entry(it.column.clone()).or_default() += 1);
+        Some(Difference::Different { id, columns })
     }
 }
 

@@ -50,6 +50,65 @@ fn files_arrive_unchanged_and_in_order_and_a_refused_one_is_named() {
     assert_eq!(staging.db.row("sport", 5).unwrap()["name"], "Malmö");
 }
 
+/// Answers one request after another with these replies, and gives each request's head and time.
+fn answer(replies: &'static [&str]) -> (String, std::thread::JoinHandle<Vec<(String, Instant)>>) {
+    use std::io::{Read, Write};
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let serve = move |reply: &&str| {
+        let (mut stream, mut request) = (listener.accept().unwrap().0, Vec::new());
+        while !request.ends_with(b"--\r\n") {
+            let mut byte = [0];
+            stream.read_exact(&mut byte).unwrap();
+            request.extend(byte);
+        }
+        let (head, body) = reply.split_once('|').unwrap();
+        let (length, answered) = (body.len(), Instant::now());
+        write!(
+            stream,
+            "HTTP/1.1 {head}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}"
+        )
+        .unwrap();
+        (String::from_utf8(request).unwrap(), answered)
+    };
+    (address, std::thread::spawn(move || replies.iter().map(serve).collect()))
+}
+
+#[test]
+fn only_the_receivers_own_refusal_passes_a_file_over() {
+    let production = Daemon::new(Engine::Sqlite);
+    archive(&production, "2026-03-20T17:00:00Z", sport(1));
+    let (address, requests) = answer(&[
+        "400 Bad Request|<html>The plain HTTP request was sent to HTTPS port</html>",
+        "413 Too Large|<html>Request Entity Too Large</html>",
+        "301 Moved\r\nLocation: https://staging.example.com/feed/?token=a-secret|",
+        "400 Bad Request|Refused: the upload was cut off before its end. Send it again.",
+        "429 Too Many Requests\r\nRetry-After: 1|",
+        "200 OK|XML_RECEIVED_OK",
+    ]);
+    let url = format!("http://{address}/?token=a-secret");
+    for cause in ["HTTPS port", "status 413", "redirect to https://staging.example.com/feed/"] {
+        let said = production.cli(&["forward", &url, "--follow"]).exits(1).text();
+        assert_mentions(&said, &[cause, "proxy"]);
+        assert!(!said.contains("a-secret"), "{said}");
+    }
+    let _following = Process::spawn(&mut production.command(&["forward", &url, "--follow"]));
+    wait_for("the file", || requests.is_finished());
+    let requests = requests.join().unwrap();
+    assert!(requests.iter().all(|(request, _)| request.contains(&sport(1))));
+    assert!(requests[5].1 - requests[4].1 >= Duration::from_secs(1));
+}
+
+#[test]
+fn a_password_in_the_url_is_sent_decoded() {
+    let production = Daemon::new(Engine::Sqlite);
+    archive(&production, "2026-03-20T17:00:00Z", sport(1));
+    let staging = Daemon::new(Engine::Sqlite).with("push.token = 'c2Vj/cmV0;cw=='").started();
+    let url = format!("http://feed:c2Vj%2FcmV0;cw==@{}/", staging.push_port.address());
+    production.cli(&["forward", &url]).succeeds();
+    assert_received(&staging, &[sport(1)]);
+}
+
 #[test]
 fn a_period_is_sent_at_its_own_pace_and_never_to_the_own_listener() {
     let (production, staging) = (Daemon::new(Engine::Sqlite), Daemon::running(Engine::Sqlite));

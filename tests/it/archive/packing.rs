@@ -22,8 +22,14 @@ fn files_in(folder: &Path) -> Files {
 }
 
 fn unpacked(daemon: &Daemon) -> Files {
-    let folder = tempfile::tempdir().unwrap();
+    let [folder, by_busybox] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     tar(folder.path(), &["-xzf", daemon.path(PACK).to_str().unwrap()]);
+    let mut busybox = std::process::Command::new("busybox");
+    busybox.current_dir(&by_busybox).args(["tar", "-xzf"]).arg(daemon.path(PACK));
+    Process::spawn(&mut busybox).finish().succeeds();
+    let contents =
+        |folder: &Path| Vec::from_iter(files_in(folder).into_iter().map(|it| (it.0, it.1.0)));
+    assert!(contents(by_busybox.path()) == contents(folder.path()));
     files_in(folder.path())
 }
 

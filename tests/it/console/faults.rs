@@ -107,17 +107,39 @@ fn each_narrow_column_is_a_cause_whose_commands_work(engine: Engine) {
         &listed,
         &["4 causes", "2 files: sport.name: ", "1 file: country.name: ", widen],
     );
-    let beyond = listed.lines().find(|line| line.contains("ALTER TABLE")).unwrap();
-    let [_, first, _, second, _] = beyond.split('`').collect::<Vec<_>>()[..] else {
-        panic!("{beyond}")
-    };
-    daemon.cli(&first.split(' ').skip(1).collect::<Vec<_>>()).succeeds();
+    daemon.cli(&["schema", "widen", "--apply"]).succeeds();
     daemon.drain();
     assert_eq!(error_names(&daemon).len(), 1);
-    daemon.db.execute(second);
-    daemon.cli(&["errors", "retry", "--all"]).succeeds();
+    // Our own table, in which this column is part of an index.
+    daemon.reject(feed([record("outcome", 1).set("object", "x".repeat(300))]));
+    let listed = daemon.cli(&["errors", "list"]).succeeds().stdout;
+    for command in listed.split('`').filter_map(|it| it.strip_prefix("feedkeeper schema ")) {
+        daemon.cli(&Vec::from_iter(["schema"].into_iter().chain(command.split(' ')))).succeeds();
+    }
     daemon.drain();
+    assert_eq!(daemon.db.count("outcome"), 1);
+    assert_mentions(&daemon.cli(&["schema", "widen", "sport.nmae"]).exits(1).stderr, &["nmae"]);
     assert_eq!([daemon.db.count("sport"), daemon.db.count("country")], [3, 4]);
+}
+
+#[test]
+fn a_value_that_is_too_long_gets_advice_that_fits_sqlite() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    daemon.reject(feed([record("sport", 1).set("name", "x".repeat(1001))]));
+    let listed = daemon.cli(&["errors", "list"]).succeeds().stdout;
+    assert_mentions(&listed, &["SQLite cannot widen a column. Correct or shorten the value"]);
+}
+
+on_both_servers!(a_negative_number_in_an_unsigned_column_is_out_of_range);
+fn a_negative_number_in_an_unsigned_column_is_out_of_range(engine: Engine) {
+    let db = Database::new(engine);
+    db.execute(
+        "CREATE TABLE country (id INT PRIMARY KEY, enetID INT UNSIGNED, n INT, ut DATETIME, del VARCHAR(3))",
+    );
+    let daemon = Daemon::on(db).started();
+    daemon.reject(feed([record("country", 1).set("enetID", -1)]));
+    let listed = daemon.cli(&["errors", "list"]).succeeds().stdout;
+    assert_mentions(&listed, &["country.enetID", "outside its column's range"]);
 }
 
 #[test]

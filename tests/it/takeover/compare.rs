@@ -11,7 +11,12 @@ fn a_rehearsal_differs_from_production_only_in_what_the_rows_say(engine: Engine)
         daemon.write("parsed/1.xml", feed(clubs.clone().chain([stage.clone()])));
         daemon.cli(&["import", "parsed"]).succeeds();
     }
-    production.db.execute("UPDATE participant SET slug = 'edited', ut = ut");
+    production.db.execute(
+        "UPDATE participant SET slug = 'edited', ut = ut;
+         UPDATE participant SET slug = 'moves ut' WHERE id BETWEEN 2 AND 50",
+    );
+    let moved = "SELECT COUNT(*) FROM participant WHERE ut > NOW() - INTERVAL 1 HOUR AND id > 1";
+    assert_eq!(production.db.column(moved), ["49"]);
     let reader = production.db.user("SELECT");
     rehearsal.write("production.url", format!("\u{feff}{reader}\r\n"));
     let compare = |options: &[&str]| {

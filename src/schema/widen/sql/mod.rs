@@ -3,11 +3,11 @@
 mod column;
 mod index;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::catalog::{Catalog, DEL, Table};
+use crate::catalog::{COMMON_COLUMNS, Catalog, Column, DEL, Limit, Table};
 use crate::db::dialect::name;
 use crate::db::live_schema::{self, LiveTable};
 use crate::db::{Connection, DbError, Engine, ddl};
@@ -33,14 +33,21 @@ pub struct Alteration {
     pub sql: String,
 }
 
-pub async fn plan(connection: &mut Connection) -> Result<Plan, DbError> {
+/// Widens every column to the catalog's type or, if any are `named` as `table.column`, only those,
+/// as far as their kind of type goes.
+pub async fn plan(connection: &mut Connection, named: &[String]) -> Result<Plan, DbError> {
     let mut plan = Plan::default();
     if connection.engine() == Engine::Sqlite {
-        return Ok(plan);
+        let refusal = "SQLite cannot widen a column. Shorten the value, and retry its file";
+        return if named.is_empty() { Ok(plan) } else { Err(DbError::Unusable(refusal.into())) };
     }
     let (live, tied) = (live_schema::tables(connection).await?, tied_columns(connection).await?);
     let outdated = outdated_storage(connection).await?;
-    for declared in Catalog::built_in().tables() {
+    let wanted = match named {
+        [] => Catalog::built_in().tables().to_vec(),
+        named => unlimited(&live_schema::catalog_of(connection, &live).await?, named)?,
+    };
+    for declared in &wanted {
         let Some(live) = live.get(&declared.name) else { continue };
         let mut columns = widenings(declared, live);
         let label = |it: &Widening| format!("{}.{}", declared.name, it.column);
@@ -85,10 +92,28 @@ pub async fn apply(connection: &mut Connection, alteration: &Alteration) -> Resu
     connection.execute_ddl(&ddl::with_short_lock_wait(connection, &alteration.sql)).await
 }
 
+/// The tables of the named columns, each with only those, and without their limits.
+fn unlimited(catalog: &Catalog, named: &[String]) -> Result<Vec<Table>, DbError> {
+    let mut tables = BTreeMap::new();
+    for label in BTreeSet::from_iter(named) {
+        let found = label.split_once('.').and_then(|(table, column)| {
+            let table = catalog.named(table)?;
+            Some((table, &table.columns[table.position(column)?]))
+        });
+        let (table, column) = found.ok_or_else(|| {
+            DbError::Unusable(format!("{label:?} is no column of a feed table. Write TABLE.COLUMN"))
+        })?;
+        let empty = || Table { columns: Vec::new(), ..table.clone() };
+        let columns = &mut tables.entry(&table.name).or_insert_with(empty).columns;
+        columns.push(Column { limit: Limit::None, ..column.clone() });
+    }
+    Ok(tables.into_values().collect())
+}
+
 fn widenings(declared: &Table, live: &LiveTable) -> Vec<Widening> {
     // `del` is only ever yes or no, which any kit's column holds.
-    let columns = declared.columns.iter().enumerate().filter(|(at, _)| *at != DEL);
-    columns.filter_map(|(_, it)| column::widening(live.column(&it.name)?, it)).collect()
+    let columns = declared.columns.iter().filter(|it| it.name != COMMON_COLUMNS[DEL]);
+    columns.filter_map(|it| column::widening(live.column(&it.name)?, it)).collect()
 }
 
 fn clauses(shown: &str, live: &LiveTable, columns: &[Widening]) -> Vec<String> {
