@@ -7,18 +7,18 @@
 
 CREATE DATABASE IF NOT EXISTS sports CHARACTER SET utf8mb4;
 
--- Always needed. DELETE is for the queue and feedkeeper's own tables. The feed deletes no rows.
+-- DELETE is for the queue, feedkeeper's own tables and the purges. The feed deletes no rows.
 GRANT SELECT, INSERT, UPDATE, DELETE ON sports.* TO 'feedkeeper'@'127.0.0.1';
 
--- Needed for the first start, upgrades, `schema accept` and `schema widen`.
--- You can revoke these at other times.
+-- For the first start, upgrades, `schema accept`, `schema widen`, and to create a lost table again.
 GRANT CREATE, ALTER, INDEX ON sports.* TO 'feedkeeper'@'127.0.0.1';
+
+-- To see your own triggers on feed tables. Without it, feedkeeper has to assume that every table
+-- has some, and loads more slowly.
+GRANT TRIGGER ON sports.* TO 'feedkeeper'@'127.0.0.1';
 
 -- These features need more privileges:
 --
---   Your own triggers on feed tables      TRIGGER. Without it, MySQL hides them from feedkeeper.
---                                         It then merges versions of a row that arrive together,
---                                         and your triggers see only the result.
---   [statistics]                          What your script uses, such as CREATE TEMPORARY TABLES
---                                         or EXECUTE.
---   [backup]                              See docs/backup.md.
+--   [statistics]                 What your script uses, such as CREATE TEMPORARY TABLES or EXECUTE.
+--   [backup]                     See docs/backup.md.
+--   odds_after, history_after    On MariaDB they do better with PROCESS. See docs/purging.md.

@@ -3,6 +3,7 @@
 use super::results::{CheckResults, Status};
 use super::sql::{self, Privilege, ServerFacts};
 use super::tables::TableChecks;
+use crate::db::dialect::name;
 use crate::db::{Connection, DbError};
 
 /// If more tables deny a privilege, the grant on the whole schema is what is missing.
@@ -52,6 +53,16 @@ pub async fn check(
             let grant = sql::grant(&missing, &facts.schema, account);
             results.add("privileges", status, message).push(grant);
         }
+    }
+    if !connection.sees_triggers() {
+        let message = format!(
+            "{} lacks TRIGGER, so it cannot inspect your triggers. In case there are any, every \
+             version of a row is written by itself, which is slower. As an administrator, run \
+             this, and restart the daemon:",
+            facts.account
+        );
+        let grant = sql::grant_on("TRIGGER", &name(&facts.schema), &facts.account);
+        results.add("privileges", Status::Warning, message).push(grant);
     }
     results
         .ok_if_no_findings("privileges", format!("{} has all that the feed needs", facts.account));

@@ -1,8 +1,9 @@
 //! Previews the purges of `[retention]`: what each would remove now, and what holds it off.
 
 use super::results::{CheckResults, Status};
+use super::sql;
 use crate::config::Config;
-use crate::db::{Database, DbError};
+use crate::db::{Database, DbError, foreign_keys};
 use crate::purge::{self, Preview, Purge};
 use crate::util::wording::{counted, roughly};
 
@@ -44,16 +45,28 @@ async fn preview(
     results: &mut CheckResults,
 ) -> Result<(), DbError> {
     let connection = &mut database.connect().await?;
+    if !foreign_keys::sees_all(connection).await? {
+        let account = sql::server_facts(connection).await?.account;
+        let message = format!(
+            "{account} cannot see foreign keys in other databases. A purge changes no row through \
+             such a key, so one with CASCADE or SET NULL would be left dangling. It also tries \
+             each delete first, which is slower. To let it see all keys, run as an administrator:"
+        );
+        results.add(TOPIC, Status::Warning, message).push(sql::grant_on("PROCESS", "*", &account));
+    }
     let summaries = purge::summaries(connection, config).await?;
     for ((purge, age), summary) in Purge::configured(config).zip(summaries) {
-        let Preview { rows, is_complete, hold, advice } =
+        let Preview { rows, orphans, is_complete, hold, advice } =
             purge::preview(connection, config, purge, age).await?;
         let (name, total) = (purge.as_str(), counted(rows.values().sum::<usize>(), "row"));
         if is_complete || hold.is_none() || !rows.is_empty() {
             let at_least = if is_complete { "" } else { "at least " };
             let message = format!("{name}_after = {} would remove {at_least}{total}", roughly(age));
-            let tables =
-                rows.iter().map(|(table, rows)| format!("{table}: {}", counted(*rows, "row")));
+            let tables = rows.iter().map(|(table, rows)| {
+                let orphans = orphans.get(table).filter(|count| **count > 0);
+                let orphans = orphans.map(|it| format!(", including {}", counted(*it, "orphan")));
+                format!("{table}: {}{}", counted(*rows, "row"), orphans.unwrap_or_default())
+            });
             results.add(TOPIC, Status::Ok, message).extend(tables);
         }
         // Only the daemon knows some of the reasons, such as a DELETE that the server refused.

@@ -1,6 +1,6 @@
 //! The checks of the tables that exist: whether they can take records now, and for how long.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::results::{CheckResults, Status};
 use super::sql;
@@ -11,6 +11,7 @@ use crate::db::{Connection, DbError, migrations};
 use crate::matches::status_index;
 use crate::schema::widen;
 use crate::schema::widen::sql::Weakness;
+use crate::util::wording::counted;
 
 pub struct TableChecks {
     pub allowed: Catalog,
@@ -135,29 +136,25 @@ impl TableChecks {
 }
 
 fn report_narrow(plan: &widen::sql::Plan, results: &mut CheckResults) {
-    let mut by_weakness = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-    for table in &plan.tables {
-        for column in &table.columns {
-            for weakness in &column.weaknesses {
-                let columns = by_weakness.entry(*weakness).or_default().entry(&table.table);
-                columns.or_default().push(format!("{}.{}", table.table, column.column));
-            }
-        }
-    }
-    for (weakness, tables) in by_weakness {
-        let cause = match weakness {
-            Weakness::Enum => "an ENUM refuses the values that the provider adds later",
-            Weakness::CharacterSet => "3-byte utf8 and latin1 refuse emoji and some names",
-            Weakness::NarrowText => "narrow text refuses longer values",
-            Weakness::SmallInteger => "32-bit ids and numbers run out, as offer ids did in 2018",
-            Weakness::FewDecimals => "fixed decimal places refuse finer odds",
-            Weakness::Timestamp => {
-                "TIMESTAMP ends in 2038, and refuses the hour that summer time skips"
-            }
-        };
-        let message = format!("{cause}. Run `feedkeeper schema widen`");
-        let lines = tables.into_values().map(|columns| columns.join(", "));
-        results.add("columns", Status::Warning, message).extend(lines);
+    let columns = Vec::from_iter(plan.tables.iter().flat_map(|table| &table.columns));
+    if !columns.is_empty() {
+        let weaknesses = BTreeSet::from_iter(columns.iter().flat_map(|it| &it.weaknesses));
+        let kinds = weaknesses.into_iter().map(|weakness| match weakness {
+            Weakness::Enum => "ENUM",
+            Weakness::CharacterSet => "3-byte utf8 or latin1",
+            Weakness::NarrowText => "short text",
+            Weakness::SmallInteger => "32-bit integers",
+            Weakness::FewDecimals => "few decimal places",
+            Weakness::Timestamp => "TIMESTAMP, which ends in 2038",
+        });
+        let message = format!(
+            "{} in {} may refuse what the provider sends ({}). Run `feedkeeper schema widen` to \
+             see the changes that it would make",
+            counted(columns.len(), "column"),
+            counted(plan.tables.len(), "table"),
+            Vec::from_iter(kinds).join("; ")
+        );
+        results.add("columns", Status::Warning, message);
     }
     if !plan.tied.is_empty() {
         let message = "a foreign key keeps narrow columns from being widened. Drop it, run \

@@ -26,7 +26,9 @@ pub async fn check(
     }
     let mut by_definer = BTreeMap::<_, Vec<_>>::new();
     for trigger in triggers::all(connection).await? {
-        if table_checks.is_ours(&trigger.table) && !backup::is_ours(&trigger) {
+        // MariaDB hides the definer without TRIGGER, which the check of privileges asks for.
+        let has_definer = !trigger.definer.is_empty();
+        if has_definer && table_checks.is_ours(&trigger.table) && !backup::is_ours(&trigger) {
             let label = format!("{} on {}", trigger.name, trigger.table);
             by_definer.entry(trigger.definer).or_default().push(label);
         }

@@ -6,6 +6,8 @@ pub mod ddl;
 mod decode;
 pub mod dialect;
 mod error;
+pub mod foreign_keys;
+pub mod grants;
 pub mod live_schema;
 pub mod losses;
 pub mod migrations;

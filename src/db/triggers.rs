@@ -1,6 +1,7 @@
 //! Finds out whether triggers can run, without firing them.
 
-use super::dialect::name;
+use super::dialect::{list, name};
+use super::grants::Grants;
 use super::{Code, Connection, DbError, Engine};
 
 pub struct Trigger {
@@ -31,6 +32,42 @@ impl Definer {
             Self::Usable | Self::Unknown => None,
         }
     }
+}
+
+/// Whether the account has TRIGGER on its whole database. Without it, MySQL hides triggers.
+/// MariaDB hides them too, or only their definers and bodies, depending on its version.
+pub(super) async fn are_visible(connection: &mut Connection) -> Result<bool, DbError> {
+    let schema: Option<String> = connection.one("SELECT DATABASE()").await?;
+    match Grants::read(connection).await {
+        // As under --skip-grant-tables.
+        Err(error @ DbError::Server { .. }) if !error.ends_connection() => {
+            tracing::debug!("cannot read this account's grants: {}", error.server_message());
+            Ok(false)
+        }
+        grants => Ok(grants?.allow("TRIGGER", &schema.unwrap_or_default())),
+    }
+}
+
+/// The customer's DELETE triggers on `tables`, each with its body unless that is hidden. MySQL only.
+pub async fn on_delete(
+    connection: &mut Connection,
+    tables: &[&str],
+) -> Result<Vec<(String, Option<String>)>, DbError> {
+    let sql = format!(
+        "SELECT trigger_name, NULLIF(action_statement, '') FROM information_schema.triggers \
+         WHERE event_object_schema = DATABASE() AND event_object_table IN ({}) \
+         AND event_manipulation = 'DELETE' AND LEFT(trigger_name, 11) <> 'feedkeeper_'",
+        list(tables.iter().map(|table| connection.text(table)))
+    );
+    connection.all(&sql).await
+}
+
+/// Whether a trigger's body has `word` in it. A hidden body may have any.
+pub fn may_mention(body: Option<&str>, word: &str) -> bool {
+    body.filter(|body| !body.is_empty()).is_none_or(|body| {
+        let mut words = body.split(|it: char| !it.is_alphanumeric() && it != '_');
+        words.any(|it| it.eq_ignore_ascii_case(word))
+    })
 }
 
 /// Every trigger with its definer. Empty on SQLite, which has no definers.

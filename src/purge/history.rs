@@ -6,7 +6,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use super::hold::Hold;
+use super::Purge;
+use super::hold::{self, Hold};
 use super::scan::{Due, Scan, Times};
 use crate::backup::{self, BackedUpTable, BackupLayout, Expiry};
 use crate::config::Config;
@@ -55,6 +56,12 @@ impl HistoryScan {
         Ok(scan)
     }
 
+    /// The conditions that are checked once in a round.
+    pub async fn check(&self, connection: &mut Connection) -> Result<(), Hold> {
+        let tables = Vec::from_iter(self.tables.iter().map(BackedUpTable::history_name));
+        hold::check_foreign_keys(connection, Purge::History, &tables).await
+    }
+
     pub fn advice(&self) -> Vec<String> {
         let advice = "no table has history, so retention.history_after has no effect";
         self.tables.is_empty().then(|| advice.to_owned()).into_iter().collect()
@@ -80,7 +87,8 @@ impl Scan for HistoryScan {
             self.progress.resume_after.insert(backed_up.table.name.clone(), after);
         }
         self.next = found.last.filter(|_| self.is_full || found.has_old_versions).map(Some);
-        Ok(Some(Due { table: format!("{}_history", backed_up.table.name), ids: found.expired }))
+        let table = format!("{}_history", backed_up.table.name);
+        Ok(Some(Due { table, ids: found.expired, orphans: 0 }))
     }
 
     async fn remove(&self, connection: &mut Connection, ids: &[i64]) -> Result<u64, DbError> {

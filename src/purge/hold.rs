@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Purge, foreign_key};
+use super::Purge;
 use crate::app::App;
 use crate::db::losses::{self, Lost};
 use crate::db::throttle::Throttle;
-use crate::db::{Connection, DbError, nodes, saved_xml};
+use crate::db::{Connection, DbError, foreign_keys, nodes, saved_xml};
 use crate::ingest::import;
 use crate::ingest::recovery::{self, RecoveryError};
 use crate::spool::SpoolError;
@@ -46,8 +46,13 @@ pub enum Hold {
     LostTable(String),
     #[error("{0} has no column {1}. Run `feedkeeper schema accept {0}.{1}`")]
     NoColumn(&'static str, &'static str),
-    #[error("a foreign key of {0} refers to the odds. Drop it, or remove retention.odds_after")]
-    ForeignKey(String),
+    #[error("a foreign key of {0} refers to the {name}. Drop it, or remove retention.{name}_after", name = .1.as_str())]
+    ForeignKey(String, Purge),
+    #[error(
+        "the trigger {0} may write to {1}, where a trial delete cannot be rolled back. Convert \
+         that table to InnoDB, or grant PROCESS, which makes the trial needless"
+    )]
+    NoRollback(String, String),
     #[error("the backup schema belongs to another database. See `feedkeeper status`")]
     ForeignBackup,
     #[error(transparent)]
@@ -95,7 +100,17 @@ pub async fn check_database(connection: &mut Connection, purge: Purge) -> Result
         let host = printable(&host);
         return Err(if is_backfilling { Hold::Backfill(host) } else { Hold::Stranded(host) });
     }
-    foreign_key::in_own_database(connection).await?.map(Hold::ForeignKey).map_or(Ok(()), Err)
+    Ok(())
+}
+
+/// Checks that no visible foreign key refers to `tables`. It can be too slow for each slice.
+pub async fn check_foreign_keys(
+    connection: &mut Connection,
+    purge: Purge,
+    tables: &[String],
+) -> Result<(), Hold> {
+    let child = foreign_keys::child_of(connection, tables).await?;
+    child.map_or(Ok(()), |child| Err(Hold::ForeignKey(child, purge)))
 }
 
 /// Checks what this node knows before its next heartbeat tells the database.

@@ -5,10 +5,10 @@
 //!   index is needed.
 //! - Rows are deleted in short slices. A slice takes the writer lock, and then checks again that
 //!   nothing holds the purge off (`hold.rs`) and that its rows are still due.
+//! - No customer's row is changed through a foreign key (`db/foreign_keys.rs`).
 //! - In doubt, a row is kept: one without a date has no age.
 //! - A round can end at any point, and the next one finds what is left.
 
-mod foreign_key;
 mod history;
 mod hold;
 mod odds;

@@ -20,6 +20,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 pub struct Preview {
     /// The rows that are due, by table.
     pub rows: BTreeMap<String, usize>,
+    /// How many of them are orphans, by table.
+    pub orphans: BTreeMap<String, usize>,
     /// Whether the count reached the end of the tables.
     pub is_complete: bool,
     /// Why the purge would do nothing now.
@@ -64,7 +66,10 @@ impl Preview {
                 let progress = Progress::default();
                 let mut scan = HistoryScan::start(connection, config, times, &progress).await?;
                 self.advice = scan.advice();
+                // First, because the scan forgets the tables that it has read.
+                let checked = scan.check(connection).await;
                 self.count(connection, &mut scan).await?;
+                checked?;
             }
         }
         hold::check_database(connection, purge).await
@@ -80,7 +85,10 @@ impl Preview {
         while !self.is_complete && started.elapsed() < TIME_LIMIT {
             match scan.next(connection).await? {
                 Some(due) if due.ids.is_empty() => {}
-                Some(due) => found.entry(due.table).or_default().extend(due.ids),
+                Some(due) => {
+                    *self.orphans.entry(due.table.clone()).or_default() += due.orphans;
+                    found.entry(due.table).or_default().extend(due.ids);
+                }
                 None => self.is_complete = true,
             }
         }

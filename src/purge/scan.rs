@@ -20,6 +20,8 @@ pub trait Scan {
 pub struct Due {
     pub table: String,
     pub ids: Vec<i64>,
+    /// How many of them have lost their match or outcome.
+    pub orphans: usize,
 }
 
 /// The present time and the time before which rows are old.

@@ -72,6 +72,7 @@ async fn run_round(
         }
         Purge::History => {
             let mut scan = HistoryScan::start(connection, config, times, progress).await?;
+            scan.check(connection).await?;
             let reading = round.run(&mut scan).await?;
             *progress = scan.progress;
             Ok(reading)

@@ -13,6 +13,7 @@ use super::types::SqlType;
 use super::{BackedUpTable, IdRange, Key};
 use crate::catalog::{ID, N, Table, UT, Value};
 use crate::db::dialect::{list, name};
+use crate::db::foreign_keys::{self, Trial};
 use crate::db::{Connection, DbError, Engine, Row};
 use crate::feed::Record;
 use crate::store::{IDS_PER_SELECT, Version, cells_of};
@@ -248,16 +249,17 @@ pub async fn delete(
 ) -> Result<u64, DbError> {
     let history = backed_up.history_name();
     let delete = format!("DELETE FROM {history} WHERE history_id IN ({})", list(versions));
+    let (parents, trial) = ([history.clone()], Trial { sql: delete.clone(), reset: None });
     let (deleted, freed) = match backed_up.engine {
-        Engine::MySql => (connection.execute(&delete).await?, 0),
+        Engine::MySql => (foreign_keys::delete(connection, &parents, &delete, &trial).await?, 0),
         // SQLite reuses the highest numbers, perhaps after another process has deleted these. The
         // status takes the highest number, less `rows_pruned`, for the number of rows.
         Engine::Sqlite => {
             let highest = format!("SELECT COALESCE(MAX(history_id), 0) FROM {history}");
             let before: i64 = connection.one(&highest).await?;
             let found_at = found_at.strftime("%Y-%m-%d %H:%M:%S%.3f").to_string();
-            let deleted =
-                connection.execute(&format!("{delete} AND history_at <= '{found_at}'")).await?;
+            let delete = format!("{delete} AND history_at <= '{found_at}'");
+            let deleted = foreign_keys::delete(connection, &parents, &delete, &trial).await?;
             (deleted, before - connection.one::<i64>(&highest).await?)
         }
     };

@@ -8,7 +8,6 @@ mod ddl;
 mod definers;
 pub mod definitions;
 mod expiry;
-mod grants;
 pub mod history;
 mod layout;
 pub mod losses;

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::grants::Grants;
 use super::owner::Owner;
 use super::state::{Settings, StoredState};
 use super::{BackupLayout, broken_triggers};
 use crate::catalog::Catalog;
 use crate::config::Config;
 use crate::db::dialect::name;
+use crate::db::grants::Grants;
 use crate::db::{Connection, DbError, Engine};
 use crate::util::text::printable;
 

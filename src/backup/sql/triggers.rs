@@ -93,9 +93,17 @@ impl BackedUpTable {
     /// MySQL: the statement that turns our triggers off or on for this session's inserts and
     /// updates.
     pub(super) fn mute(&self, muted: bool) -> String {
+        self.mute_events(&[Event::Seed, Event::Insert, Event::Update], muted)
+    }
+
+    /// MySQL: the same for deletes.
+    pub fn mute_deletes(&self, muted: bool) -> String {
+        self.mute_events(&[Event::Delete], muted)
+    }
+
+    fn mute_events(&self, events: &[Event], muted: bool) -> String {
         let value = if muted { i64::MAX } else { 0 };
-        let events = [Event::Seed, Event::Insert, Event::Update];
-        format!("SET {}", list(events.map(|it| format!("{} = {value}", self.variable(it)))))
+        format!("SET {}", list(events.iter().map(|it| format!("{} = {value}", self.variable(*it)))))
     }
 
     fn trigger_name(&self, event: Event) -> String {

@@ -5,7 +5,7 @@ mod queue;
 mod script;
 
 pub use privileges::{
-    Privilege, grant, grant_after_denial, is_granted_on_schema, is_granted_on_table,
+    Privilege, grant, grant_after_denial, grant_on, is_granted_on_schema, is_granted_on_table,
 };
 pub use queue::{WIDEN_QUEUE_ID, kit_rows, queue_ids};
 pub use script::{begin_dry_run, missing_table, prepare};

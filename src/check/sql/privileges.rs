@@ -67,16 +67,21 @@ async fn is_allowed(connection: &mut Connection, probe: &str) -> Result<bool, Db
 /// `account` is as CURRENT_USER() gives it.
 pub fn grant(privileges: &[Privilege], schema: &str, account: &str) -> String {
     let keywords: Vec<_> = privileges.iter().map(|it| it.keyword()).collect();
+    grant_on(&keywords.join(", "), &name(schema), account)
+}
+
+/// `schema` is quoted, or `*`.
+pub fn grant_on(privileges: &str, schema: &str, account: &str) -> String {
     let (user, host) = account.rsplit_once('@').unwrap_or((account, "%"));
     let [user, host] = [user, host].map(|part| part.replace('\'', "''"));
-    format!("GRANT {} ON {}.* TO '{user}'@'{host}';", keywords.join(", "), name(schema))
+    format!("GRANT {privileges} ON {schema}.* TO '{user}'@'{host}';")
 }
 
 /// The GRANT for an account that may log in, but not open the database at all.
 pub fn grant_after_denial(error: &DbError) -> Option<String> {
-    use Privilege::*;
     let message = error.has_code(&[Code::DatabaseDenied]).then(|| error.server_message())?;
     let quoted: Vec<_> = message.split('\'').skip(1).step_by(2).collect();
     let [user, host, schema] = quoted[..] else { return None };
-    Some(grant(&[Select, Insert, Update, Delete, Create, Alter], schema, &format!("{user}@{host}")))
+    let privileges = "SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, TRIGGER";
+    Some(grant_on(privileges, &name(schema), &format!("{user}@{host}")))
 }

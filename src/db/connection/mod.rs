@@ -28,7 +28,7 @@ pub(super) use wal::{MAX_WAL_BYTES, Wal};
 use super::dialect::{IDS_PER_SELECT, list};
 use super::error::is_rolled_back_by_conflict;
 use super::target::Route;
-use super::{DbError, Engine, Row, Syntax};
+use super::{DbError, Engine, Row, Syntax, triggers};
 
 /// SQLite's default limit on one statement.
 const SQLITE_MAX_STATEMENT: usize = 1_000_000_000;
@@ -52,6 +52,7 @@ pub struct Connection {
     syntax: Syntax,
     server_settings: session::ServerSettings,
     max_statement: usize,
+    sees_triggers: bool,
     id: u64,
     server: Server,
     /// Set if the URL has several hosts.
@@ -82,6 +83,7 @@ impl Connection {
             syntax: Syntax::default_for(Engine::Sqlite),
             server_settings: session::ServerSettings::default(),
             max_statement: SQLITE_MAX_STATEMENT,
+            sees_triggers: true,
             id: 0,
             server: Server::default(),
             route,
@@ -93,6 +95,7 @@ impl Connection {
         if connection.engine() == Engine::MySql {
             connection.pin_session().await?;
             connection.read_server().await?;
+            connection.sees_triggers = triggers::are_visible(&mut connection).await?;
         }
         let sql = connection.engine().either(
             "SELECT VERSION(), @@max_allowed_packet, CONNECTION_ID()".to_owned(),
@@ -121,6 +124,11 @@ impl Connection {
 
     pub fn is_mariadb(&self) -> bool {
         self.version.contains("MariaDB")
+    }
+
+    /// Whether the account had TRIGGER when it connected. A later grant does not reach the session.
+    pub fn sees_triggers(&self) -> bool {
+        self.sees_triggers
     }
 
     /// The largest statement, in bytes, that the server accepts.

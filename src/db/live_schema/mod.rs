@@ -5,6 +5,7 @@ mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::triggers::may_mention;
 use super::{Connection, DbError, Engine};
 use crate::catalog::{Catalog, Kind, Limit, Table};
 
@@ -176,12 +177,14 @@ async fn read_tables(
         let (table, trigger, checks_inserts, body): (String, String, bool, Option<String>) =
             row.decode()?;
         let Some(table) = tables.get_mut(&table) else { continue };
-        let mut words =
-            body.iter().flat_map(|it| it.split(|it: char| !it.is_alphanumeric() && it != '_'));
-        table.trigger_mentions_ut |= !trigger.starts_with("feedkeeper_")
-            && words.any(|word| word.eq_ignore_ascii_case("ut"));
+        table.trigger_mentions_ut |=
+            !trigger.starts_with("feedkeeper_") && may_mention(body.as_deref(), "ut");
         table.checks_inserts |= checks_inserts;
         table.triggers.push(trigger);
+    }
+    // A server that lists one trigger of a table lists them all.
+    for table in tables.values_mut() {
+        table.may_hide_triggers = table.triggers.is_empty() && !connection.sees_triggers();
     }
     for (table, check) in connection.all::<(String, String)>(&scoped(checks, "table_name")).await? {
         let Some(table) = tables.get_mut(&table) else { continue };

@@ -19,6 +19,8 @@ pub struct LiveTable {
     pub checks_inserts: bool,
     /// A trigger of the customer's mentions `ut`, and so may set it.
     pub trigger_mentions_ut: bool,
+    /// The account cannot tell whether it has triggers, so it may have any kind.
+    pub may_hide_triggers: bool,
 }
 
 impl LiveTable {
@@ -47,9 +49,14 @@ impl LiveTable {
         columns[UT].required = true;
         Some(Table {
             columns,
-            rules_out_upserts: self.checks_inserts || !self.unique_keys.values().all(is_id),
-            needs_every_version: self.triggers.iter().any(|name| !name.starts_with(BACKUP_ONLY)),
-            server_sets_ut: self.trigger_mentions_ut || live[UT].extra.contains("on update"),
+            rules_out_upserts: self.may_hide_triggers
+                || self.checks_inserts
+                || !self.unique_keys.values().all(is_id),
+            needs_every_version: self.may_hide_triggers
+                || self.triggers.iter().any(|name| !name.starts_with(BACKUP_ONLY)),
+            server_sets_ut: self.may_hide_triggers
+                || self.trigger_mentions_ut
+                || live[UT].extra.contains("on update"),
             live_digest: BuildHasherDefault::<DefaultHasher>::new()
                 .hash_one((&self.columns, BTreeSet::from_iter(&self.triggers))),
             ..declared

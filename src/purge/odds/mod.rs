@@ -11,14 +11,15 @@ mod sql;
 
 use std::collections::HashSet;
 
-use super::foreign_key;
-use super::hold::Hold;
+use super::Purge;
+use super::hold::{self, Hold};
 use super::scan::{Due, Scan, Times};
 use crate::backup::{self, BackedUpTable, BackupLayout, IdRange, Key};
 use crate::config::Config;
-use crate::db::dialect::list;
-use crate::db::{Connection, DbError};
+use crate::db::dialect::{list, name};
+use crate::db::{Connection, DbError, foreign_keys, live_schema, triggers};
 use crate::store::IDS_PER_SELECT;
+use crate::util::text::printable;
 use sql::{Candidate, OFFERS, OUTCOMES, Queries};
 
 pub use purged::PurgedOdds;
@@ -47,6 +48,8 @@ pub struct OddsScan {
     /// not show that a table was lost.
     is_backup_starting: bool,
     keeps_history: bool,
+    /// Those of the odds tables whose deletes the triggers repeat in the backup.
+    backed_up: Vec<BackedUpTable>,
     /// The orphan outcomes that have a recent offer. `None` if an index can tell that at any time.
     recently_priced: Option<HashSet<i64>>,
     step: Step,
@@ -79,6 +82,10 @@ impl OddsScan {
             queries: Queries::new(config, times, parents),
             is_backup_starting: expects_backup && backup.is_none(),
             keeps_history: backup.is_some_and(|it| it[1].keeps_history || it[2].keeps_history),
+            backed_up: [OUTCOMES, OFFERS]
+                .iter()
+                .filter_map(|table| layout.backed_up(table).filter(is_ready).cloned())
+                .collect(),
             recently_priced: needs_list.then(HashSet::new),
             step: if needs_list { Step::RecentOffers } else { Step::Offers },
             range: None,
@@ -94,7 +101,18 @@ impl OddsScan {
         if let Some(table) = backup::lost_tables(connection).await?.pop() {
             return Err(Hold::LostTable(table));
         }
-        foreign_key::on_whole_server(connection).await?.map(Hold::ForeignKey).map_or(Ok(()), Err)
+        hold::check_foreign_keys(connection, Purge::Odds, &self.tables()).await?;
+        if foreign_keys::sees_all(connection).await? {
+            Ok(())
+        } else {
+            check_trial(connection).await
+        }
+    }
+
+    /// The quoted names of the tables that lose rows.
+    fn tables(&self) -> Vec<String> {
+        let in_backup = self.backed_up.iter().map(BackedUpTable::backup_name);
+        [OUTCOMES, OFFERS].map(name).into_iter().chain(in_backup).collect()
     }
 
     pub fn advice(&self, config: &Config) -> Vec<String> {
@@ -105,12 +123,16 @@ impl OddsScan {
     }
 
     /// The current step's rows that are due, among those whose `r.id` meets the condition `among`.
-    async fn due(&self, connection: &mut Connection, among: &str) -> Result<Vec<i64>, DbError> {
+    async fn due(&self, connection: &mut Connection, among: &str) -> Result<Due, DbError> {
+        let table = self.step.table().to_owned();
         let mut rows = match self.step {
             Step::RecentOffers => Vec::new(),
             Step::Offers => self.queries.offers(connection, among).await?,
             Step::Outcomes => self.queries.outcomes(connection, among).await?,
-            Step::PurgedOutcomes => return self.queries.expired_entries(connection, among).await,
+            Step::PurgedOutcomes => {
+                let ids = self.queries.expired_entries(connection, among).await?;
+                return Ok(Due { table, ids, orphans: 0 });
+            }
         };
         let mut recent = HashSet::new();
         if self.recently_priced.is_none() {
@@ -122,8 +144,21 @@ impl OddsScan {
         }
         let recent = self.recently_priced.as_ref().unwrap_or(&recent);
         rows.retain(|row| row.orphan_outcome.is_none_or(|outcome| !recent.contains(&outcome)));
-        Ok(rows.into_iter().map(|Candidate { id, .. }| id).collect())
+        let orphans = rows.iter().filter(|row| row.is_orphan).count();
+        Ok(Due { table, ids: rows.into_iter().map(|Candidate { id, .. }| id).collect(), orphans })
     }
+}
+
+/// Checks that a rollback undoes what the customer's triggers do in a trial delete.
+async fn check_trial(connection: &mut Connection) -> Result<(), Hold> {
+    for (trigger, body) in triggers::on_delete(connection, &[OUTCOMES, OFFERS]).await? {
+        for (table, engine) in live_schema::other_engines(connection).await? {
+            if engine != "VIEW" && triggers::may_mention(body.as_deref(), &table) {
+                return Err(Hold::NoRollback(printable(&trigger), printable(&table)));
+            }
+        }
+    }
+    Ok(())
 }
 
 impl Step {
@@ -154,7 +189,7 @@ impl Scan for OddsScan {
             let outcomes = self.queries.recently_priced(connection, &among).await?;
             self.recently_priced.get_or_insert_default().extend(outcomes);
         }
-        Ok(Some(Due { table, ids: self.due(connection, &among).await? }))
+        self.due(connection, &among).await.map(Some)
     }
 
     async fn remove(&self, connection: &mut Connection, ids: &[i64]) -> Result<u64, DbError> {
@@ -163,11 +198,12 @@ impl Scan for OddsScan {
         if ids.is_empty() {
             return Ok(0);
         }
-        let ids = self.due(connection, &format!("r.id IN ({})", list(ids))).await?;
+        let ids = self.due(connection, &format!("r.id IN ({})", list(ids))).await?.ids;
         if ids.is_empty() {
             return Ok(0);
         }
-        sql::delete(connection, table, &ids).await?;
+        let backed_up = self.backed_up.iter().find(|it| it.table.name == table);
+        sql::delete(connection, table, backed_up, &ids).await?;
         Ok(if self.step == Step::PurgedOutcomes { 0 } else { ids.len() as u64 })
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use crate::backup::{BackedUpTable, Moment};
 use crate::catalog::Value;
 use crate::config::Config;
-use crate::db::dialect::list;
+use crate::db::dialect::{list, name};
+use crate::db::foreign_keys::{self, Trial};
 use crate::db::{Connection, DbError};
 use crate::purge::scan::Times;
 use crate::store::arrivals;
@@ -36,6 +37,7 @@ struct Parents {
 
 pub struct Candidate {
     pub id: i64,
+    pub is_orphan: bool,
     /// For an orphan, the outcome whose offers all have to be old.
     pub orphan_outcome: Option<i64>,
 }
@@ -164,7 +166,8 @@ fn candidates(
     outcome: &str,
 ) -> String {
     format!(
-        "SELECT r.id, CASE WHEN {has_ended} THEN NULL ELSE {outcome} END FROM {source} \
+        "SELECT r.id, CASE WHEN {has_ended} THEN NULL ELSE {outcome} END, \
+         {has_ended} IS NOT TRUE FROM {source} \
          WHERE {among} AND ({has_ended} OR ({is_orphan})) ORDER BY r.id"
     )
 }
@@ -173,9 +176,10 @@ async fn read_candidates(
     connection: &mut Connection,
     sql: &str,
 ) -> Result<Vec<Candidate>, DbError> {
-    let rows = connection.all::<(i64, Value)>(sql).await?.into_iter();
-    let candidate = |(id, outcome)| Candidate {
+    let rows = connection.all::<(i64, Value, bool)>(sql).await?.into_iter();
+    let candidate = |(id, outcome, is_orphan)| Candidate {
         id,
+        is_orphan,
         orphan_outcome: (outcome != Value::Null).then(|| referenced_id(&outcome)),
     };
     Ok(rows.map(candidate).collect())
@@ -201,23 +205,41 @@ pub async fn lock(
 }
 
 /// Deletes the rows, with what our own tables hold about them.
-pub async fn delete(connection: &mut Connection, table: &str, ids: &[i64]) -> Result<(), DbError> {
+pub async fn delete(
+    connection: &mut Connection,
+    table: &str,
+    backed_up: Option<&BackedUpTable>,
+    ids: &[i64],
+) -> Result<(), DbError> {
     // With an IN list, a server may scan the table, and wait for rows that are not in the list.
     let wanted: Vec<_> = ids.iter().map(|id| format!("SELECT {id} AS id")).collect();
     let wanted = wanted.join(" UNION ALL ");
     arrivals::forget(connection, table, ids).await?;
-    let (ids, now, mut sql) = (list(ids), connection.engine().now(), String::new());
+    let (ids, engine) = (list(ids), connection.engine());
     if table == OUTCOMES {
-        sql = format!(
-            "REPLACE INTO {PURGED_OUTCOMES} (id, event_id, purged_at) SELECT r.id, e.id, {now} \
-             FROM {OUTCOMES} r JOIN event e ON e.id = r.objectFK WHERE r.id IN ({ids});"
+        let sql = format!(
+            "REPLACE INTO {PURGED_OUTCOMES} (id, event_id, purged_at) SELECT r.id, e.id, {} \
+             FROM {OUTCOMES} r JOIN event e ON e.id = r.objectFK WHERE r.id IN ({ids})",
+            engine.now()
         );
+        connection.execute(&sql).await?;
     }
-    sql += &connection.engine().either(
-        format!("DELETE {table} FROM ({wanted}) w STRAIGHT_JOIN {table} ON {table}.id = w.id"),
-        format!("DELETE FROM {table} WHERE id IN ({ids})"),
-    );
-    connection.execute(&sql).await.map(drop)
+    let delete_from = |table: &str| {
+        engine.either(
+            format!("DELETE {table} FROM ({wanted}) w STRAIGHT_JOIN {table} ON {table}.id = w.id"),
+            format!("DELETE FROM {table} WHERE id IN ({ids})"),
+        )
+    };
+    let (sql, mut parents) = (delete_from(table), vec![name(table)]);
+    let mut trial = Trial { sql: sql.clone(), reset: None };
+    if let Some(backed_up) = backed_up {
+        // Our trigger would use up a `history_id` for each row, and the status counts by those.
+        let (backup, mute) = (backed_up.backup_name(), backed_up.mute_deletes(true));
+        trial.sql = format!("{mute}; {sql}; {}", delete_from(&backup));
+        trial.reset = Some(backed_up.mute_deletes(false));
+        parents.push(backup);
+    }
+    foreign_keys::delete(connection, &parents, &sql, &trial).await.map(drop)
 }
 
 /// Whether an index finds the offers of an outcome.

@@ -21,9 +21,7 @@ fn the_shipped_grants_are_enough_and_allow_no_dropping(engine: Engine) {
     let refusal = Session::open(url.as_str()).unwrap().try_rows("DROP TABLE sport").unwrap_err();
     assert_mentions(&refusal.to_string(), &["denied"]);
 
-    daemon.terminate();
-    daemon.db.execute(&format!("REVOKE CREATE, ALTER, INDEX ON {name}.* FROM {name}"));
-    daemon.start();
+    assert_mentions(&daemon.cli(&["check"]).stdout, &["has all that the feed needs"]);
     let day = simulated(&["--pushes", "30"]);
     daemon.load_together(&day);
     daemon.db.execute("DELETE FROM event");

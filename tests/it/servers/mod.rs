@@ -4,6 +4,7 @@ mod check;
 mod connections;
 mod copies;
 mod definers;
+mod hidden_triggers;
 mod settings;
 mod sqlite;
 

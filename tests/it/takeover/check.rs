@@ -61,8 +61,12 @@ on_both_servers!(a_kits_narrow_columns_are_warnings_and_unusable_tables_are_fail
 fn a_kits_narrow_columns_are_warnings_and_unusable_tables_are_failures(engine: Engine) {
     let daemon = Daemon::on(kit_database(engine));
     let said = daemon.cli(&["check"]).succeeds().stdout;
-    let columns = ["participant.gender", "participant.name", "participant.id", "participant.ut"];
-    assert_mentions(&said, &columns);
+    assert_mentions(
+        &daemon.cli(&["schema", "widen"]).succeeds().stdout,
+        &["participant", "gender"],
+    );
+    assert_eq!(said.matches("schema widen").count(), 1, "{said}");
+    assert!(!said.contains("participant."), "{said}");
     assert_mentions(&said, &["ENUM", "utf8", "32-bit", "2038", "name_and_subtype", "skip-record"]);
     assert!(!said.contains("slug"), "{said}");
 

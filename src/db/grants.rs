@@ -2,7 +2,7 @@
 //! information_schema includes what comes through MySQL's roles. MariaDB lists a role's grants
 //! under the role's name, and they do not count: its triggers run without their creator's roles.
 
-use crate::db::{Connection, DbError};
+use super::{Connection, DbError};
 
 pub struct Grants(Vec<Grant>);
 

@@ -7,6 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::support::*;
 
+mod foreign_keys;
+
 const DAY: i64 = 24;
 /// Ten hours behind UTC, so that a cutoff in the wrong zone would take younger matches.
 const ZONE: &str = "feed.time_zone = 'Pacific/Honolulu'";
@@ -98,7 +100,7 @@ fn only_the_odds_of_matches_long_over_go(engine: Engine) {
     daemon.db.execute("INSERT INTO feedkeeper_purged_outcomes VALUES (99, 11, 1)");
     daemon.configure("retention.odds_after = '7d'");
     let preview = daemon.cli(&["check"]).succeeds().stdout;
-    assert_mentions(&preview, &["would remove 2,508 rows", "bettingoffer: 2,504 rows"]);
+    assert_mentions(&preview, &["would remove 2,508 rows", "bettingoffer: 2,504 rows\n"]);
     assert_eq!(daemon.db.count("outcome"), 12);
 
     run_round(&daemon, "odds");
@@ -130,7 +132,8 @@ fn the_backup_lets_orphans_go_and_history_ages_by_its_own_clock(engine: Engine) 
     assert_eq!(daemon.db.column("SELECT id FROM bettingoffer WHERE outcomeFK IS NULL"), ["9"]);
     daemon.db.execute("DELETE FROM event");
     daemon.configure("retention.odds_after = '7d'");
-    assert_mentions(&daemon.cli(&["check"]).succeeds().stdout, &["Set retention.history_after"]);
+    let said = daemon.cli(&["check"]).succeeds().stdout;
+    assert_mentions(&said, &["Set retention.history_after", "3 rows, including 3 orphans"]);
     let assert_orphans_went = || {
         run_round(&daemon, "odds");
         assert_eq!(ids(&daemon, "outcome"), "1 2 3");
