@@ -28,6 +28,24 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps refusing requests ({{ $labels.reason }})"
           runbook: runbook.md#pushes_refused
+      # It stays quiet for a subscription without odds. Lengthen 30m if yours has no live odds.
+      - alert: FeedkeeperOddsStopped
+        expr: |
+          sum by (job) (increase(feedkeeper_table_records_written_total{table="result"}[30m])) > 0
+          and sum by (job) (increase(feedkeeper_table_records_written_total{table="bettingoffer"}[1d])) > 0
+          unless sum by (job) (increase(feedkeeper_table_records_written_total{table="bettingoffer"}[30m])) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Scores are being written, but no odds have been for 30 minutes"
+          runbook: runbook.md#one-table-stops
+      - alert: FeedkeeperGapsOpen
+        expr: max by (job) (feedkeeper_subscription_gaps) > 0
+        for: 1h
+        labels: { severity: advisory }
+        annotations:
+          summary: "{{ $value }} gaps are neither filled nor dismissed; see `feedkeeper gaps list`"
+          runbook: runbook.md#subscription_gap
 
   - name: feedkeeper-node
     rules:

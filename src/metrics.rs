@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -11,14 +11,19 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use serde::{Deserialize, Serialize};
 
+/// How long a reason is shown after its latest refusal: long enough to outlast a long weekend.
+const REFUSALS_SHOWN_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
+
 #[derive(Debug, Default)]
 pub struct Metrics {
     pub pushes: Counter,
     pub push_bytes: Counter,
     /// Labelled `[("reason", ...)]`.
     pub pushes_refused: Family<[(&'static str, &'static str); 1], Counter>,
-    /// `None` since a push was accepted.
+    /// Those refused in a row. `None` since a push was accepted.
     pub refused: Mutex<Option<Refused>>,
+    /// One entry for each reason. An accepted push does not end these.
+    pub refusals: Mutex<Vec<Refusals>>,
     /// Acknowledged requests, labelled with the position of their token in the settings.
     pub token_uses: Family<[(&'static str, u64); 1], Counter>,
     /// Unix seconds; 0 before the first push.
@@ -27,6 +32,8 @@ pub struct Metrics {
     pub files_failed: Counter,
     pub records_read: Counter,
     pub records_written: Counter,
+    /// Labelled with the name of a table in the catalog.
+    pub table_records_written: Family<[(&'static str, String); 1], Counter>,
     pub records_skipped: Counter,
     pub match_reads: Counter,
     pub lag: Lag,
@@ -34,7 +41,7 @@ pub struct Metrics {
     pub change_readers: Gauge,
 }
 
-/// The pushes that were refused in a row. All but the count is about the latest.
+/// Pushes that were refused. All but the count is about the latest.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Refused {
     pub count: u64,
@@ -44,11 +51,41 @@ pub struct Refused {
     pub cause: String,
 }
 
+/// The pushes that were refused for one reason, whether or not others got through.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Refusals {
+    /// As in the metric `pushes_refused_total`.
+    pub reason: String,
+    /// The first one that is counted.
+    pub since: Timestamp,
+    #[serde(flatten)]
+    pub refused: Refused,
+}
+
+impl Refusals {
+    pub fn is_recent(&self) -> bool {
+        Timestamp::now().duration_since(self.refused.at) < REFUSALS_SHOWN_FOR
+    }
+}
+
 impl Metrics {
-    pub fn add_refused(&self, sender: Option<IpAddr>, status: u16, cause: String) {
-        let mut refused = self.refused.lock();
-        let count = refused.as_ref().map_or(0, |before| before.count) + 1;
-        *refused = Some(Refused { count, at: Timestamp::now(), sender, status, cause });
+    pub fn add_refused(&self, reason: &str, sender: Option<IpAddr>, status: u16, cause: String) {
+        let latest = Refused { count: 1, at: Timestamp::now(), sender, status, cause };
+        let after = |before: &Refused| Refused { count: before.count + 1, ..latest.clone() };
+        let mut in_a_row = self.refused.lock();
+        *in_a_row = Some(in_a_row.as_ref().map_or_else(|| latest.clone(), after));
+        let mut refusals = self.refusals.lock();
+        refusals.retain(Refusals::is_recent);
+        match refusals.iter_mut().find(|known| known.reason == reason) {
+            Some(known) => known.refused = after(&known.refused),
+            None => {
+                refusals.push(Refusals {
+                    reason: reason.into(),
+                    since: latest.at,
+                    refused: latest,
+                });
+            }
+        }
     }
 
     pub fn last_push(&self) -> Option<Timestamp> {

@@ -8,6 +8,7 @@ mod demo;
 mod error;
 mod errors;
 mod forward;
+mod gaps;
 mod handback;
 mod history;
 mod import;
@@ -66,6 +67,8 @@ enum Command {
     Resume,
     /// List, read, retry or discard the files in Error/
     Errors(errors::Args),
+    /// List or dismiss the periods that no push has covered
+    Gaps(gaps::Args),
     /// Load files or folders directly, leaving them in place
     Import(import::Args),
     /// Load Parsed/ again, whole or for a time range
@@ -132,6 +135,7 @@ fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
         Command::Pause => in_runtime(pause::run(installed()?, true)),
         Command::Resume => in_runtime(pause::run(installed()?, false)),
         Command::Errors(args) => in_runtime(errors::run(args, installed()?)),
+        Command::Gaps(args) => in_runtime(gaps::run(args, installed()?)),
         Command::Import(args) => in_runtime(import::run(args, config()?)),
         Command::Replay(args) => in_runtime(replay::run(args, installed()?)),
         Command::Verify(args) => in_runtime(verify::run(args, installed()?)),

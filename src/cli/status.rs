@@ -11,6 +11,8 @@ use super::CliError;
 use super::output::{self, say};
 use crate::app::App;
 use crate::config::Config;
+use crate::ingest::subscriptions::gaps;
+use crate::metrics::{Refusals, Refused};
 use crate::status::{Monitor, Node, Status, snapshot};
 use crate::util::text::printable;
 use crate::util::wording::{age, counted, roughly};
@@ -54,7 +56,7 @@ fn show(status: &Status) -> std::io::Result<()> {
         line("", &format!("{}.", alert.next_step))?;
     }
     say!()?;
-    let lines = feed_lines(status).into_iter().chain(feature_lines(status));
+    let lines = [feed_lines, missing_lines, feature_lines].into_iter().flat_map(|of| of(status));
     let has_other_nodes = status.nodes.iter().any(|node| !node.local);
     let nodes =
         status.nodes.iter().filter(|_| has_other_nodes).map(|it| ("Node", node(it, status)));
@@ -113,6 +115,33 @@ fn feed_lines(status: &Status) -> Vec<Line> {
         ("Database", format!("{}: {condition}", database.url)),
         ("Disk", disk),
     ]
+}
+
+/// The data that did not get here: refused pushes, and the gaps in the subscriptions.
+fn missing_lines(status: &Status) -> Vec<Line> {
+    let refusals = status.refusals.iter().map(|Refusals { since, refused, .. }| {
+        let Refused { count, at, sender, status: code, cause } = refused;
+        let from = sender.map(|address| format!(" from {address}")).unwrap_or_default();
+        let (pushes, latest) = (counted(*count, "push"), ago(Some(*at), status));
+        let since = since.strftime("%F %R UTC");
+        (
+            "Refused",
+            format!("{pushes} with {code} since {since}, the latest {latest}{from}: {cause}"),
+        )
+    });
+    let mut lines: Vec<Line> = refusals.collect();
+    let (shown, rest) = gaps::longest(&status.feed.gaps);
+    if !shown.is_empty() {
+        let open = status.feed.gaps.len();
+        let advice = "ask the provider to send again, or run `feedkeeper gaps dismiss`";
+        lines.push(("Gaps", format!("{} open; {advice}", HumanCount(open as u64))));
+    }
+    lines.extend(shown.iter().map(|gap| ("", gap.to_string())));
+    if rest > 0 {
+        let more = counted(rest, "more gap");
+        lines.push(("", format!("and {more}, none longer; see `feedkeeper gaps list`")));
+    }
+    lines
 }
 
 /// The lines of optional features, where they are in use and their state is known.

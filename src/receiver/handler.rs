@@ -136,7 +136,8 @@ impl Handler {
         let reply = refusal.reply();
         // Probes and crawlers only read.
         if !head.method.is_safe() {
-            self.metrics.add_refused(sender, reply.status().as_u16(), refusal.for_operator());
+            let status = reply.status().as_u16();
+            self.metrics.add_refused(refusal.label(), sender, status, refusal.for_operator());
         }
         reply
     }

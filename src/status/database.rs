@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::failure_log::FailureLog;
 use super::last_pause::LastPause;
-use super::model::{Database, Drift, SubscriptionGap};
+use super::model::{Database, Drift};
 use super::rollup::Rollup;
 use super::sql::{self, QueueCounts};
 use super::timeout::with_timeout;
@@ -19,7 +19,8 @@ use crate::db::{
 };
 use crate::health::Part;
 use crate::ingest::import::sql::UnfinishedImport;
-use crate::ingest::{drift, import, subscriptions};
+use crate::ingest::subscriptions::{Gap, gaps};
+use crate::ingest::{drift, import};
 use crate::spool::clock::is_ahead;
 use crate::util::cache::{Cached, Limits};
 use crate::{backup, purge, statistics};
@@ -49,7 +50,7 @@ pub(super) struct Facts {
     pub nodes: Vec<KnownNode>,
     pub drift: Drift,
     pub losses: Vec<losses::Loss>,
-    pub gaps: Vec<SubscriptionGap>,
+    pub gaps: Vec<Gap>,
     pub imports: Vec<UnfinishedImport>,
     pub purges: Vec<purge::Summary>,
     pub statistics: Option<statistics::sql::Summary>,
@@ -168,13 +169,12 @@ async fn read_if_set_up(app: &App, connection: &mut Connection) -> Result<Option
 }
 
 async fn read(app: &App, connection: &mut Connection) -> Result<Facts, DbError> {
-    let gaps = subscriptions::gaps(connection).await?.into_iter();
     Ok(Facts {
         last_push_at: sql::last_push(connection).await?,
         nodes: nodes::all(connection).await?,
         drift: summarise(&drift::list(connection).await?),
         losses: losses::active(connection).await?,
-        gaps: gaps.map(|(subscription, gap)| SubscriptionGap { subscription, gap }).collect(),
+        gaps: gaps::list(connection, &app.config.feed.time_zone).await?,
         imports: import::sql::unfinished(connection).await?,
         purges: purge::summaries(connection, &app.config).await?,
         statistics: match app.config.statistics {

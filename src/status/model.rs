@@ -11,7 +11,7 @@ use crate::health::Problem;
 use crate::ingest::import::sql::UnfinishedImport;
 use crate::ingest::recovery;
 use crate::ingest::subscriptions::Gap;
-use crate::metrics::Refused;
+use crate::metrics::{Refusals, Refused};
 use crate::spool::Strays;
 use crate::util::wording::counted;
 use crate::{backup, purge, reports, statistics};
@@ -32,6 +32,8 @@ pub struct Status {
     pub feed: Feed,
     /// The pushes that this node has refused since it last accepted one.
     pub refused: Option<Refused>,
+    /// The pushes that this node has refused lately, by reason.
+    pub refusals: Vec<Refusals>,
     /// This node's inbox.
     pub backlog: Backlog,
     /// What lies in this node's inbox and will never load.
@@ -152,14 +154,8 @@ pub struct Feed {
     pub live_since: Option<Timestamp>,
     /// `None` until there is a day to compare with, and just after a silence.
     pub rate: Option<Rate>,
-    pub gaps: Vec<SubscriptionGap>,
-}
-
-#[derive(Debug, Clone, Serialize)]
-pub struct SubscriptionGap {
-    pub subscription: String,
-    #[serde(flatten)]
-    pub gap: Gap,
+    /// Every open gap, in order of subscription and time.
+    pub gaps: Vec<Gap>,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]

@@ -43,6 +43,7 @@ impl Monitor {
         let saved = PersistedState::load(app);
         // Only an accepted push ends a run of refusals. The receiver has not started yet.
         *app.metrics.refused.lock() = saved.refused;
+        *app.metrics.refusals.lock() = saved.refusals;
         Arc::new(Self {
             app: app.clone(),
             folders: FolderCache::new(CACHE_LIMITS).into(),
@@ -86,6 +87,7 @@ impl Monitor {
         state.tried = self.app.health.tried();
         state.problems = self.app.health.problems();
         state.refused = self.app.metrics.refused.lock().clone();
+        state.refusals = self.app.metrics.refusals.lock().clone();
         state.unwritten = self.rollup.unwritten();
         state
     }

@@ -14,7 +14,7 @@ use super::model::{Alert, Daemon};
 use super::rollup::Unwritten;
 use crate::app::App;
 use crate::health::{Part, Problem};
-use crate::metrics::Refused;
+use crate::metrics::{Refusals, Refused};
 use crate::spool::clock::{at_most_now, is_ahead};
 use crate::spool::{SpoolError, write_atomically};
 use crate::util::task::blocking;
@@ -35,6 +35,7 @@ pub struct PersistedState {
     /// The parts that have failed or worked since the start.
     pub tried: Vec<Part>,
     pub refused: Option<Refused>,
+    pub refusals: Vec<Refusals>,
     pub unwritten: Option<Unwritten>,
     /// The active alerts.
     pub raised: Vec<Alert>,

@@ -12,6 +12,7 @@ use super::model::Status;
 use super::monitor::Monitor;
 use super::snapshot::snapshot;
 use crate::config::alert_kinds::Kind;
+use crate::ingest::subscriptions::gaps;
 use crate::metrics::Metrics;
 
 type Labels = Vec<(&'static str, String)>;
@@ -44,6 +45,8 @@ fn add_counters(registry: &mut Registry, metrics: &Metrics) {
         registry.register(name, help, counter.clone());
     }
     registry.register("pushes_refused", "Requests refused", metrics.pushes_refused.clone());
+    let by_table = metrics.table_records_written.clone();
+    registry.register("table_records_written", "Rows changed in each table", by_table);
     let readers = metrics.change_readers.clone();
     registry.register("change_readers", "Clients reading the change log", readers);
     registry.register("push_token_uses", "Pushes with each token", metrics.token_uses.clone());
@@ -76,6 +79,8 @@ fn add_gauges(registry: &mut Registry, status: &Status) {
     add("disk_reserve_bytes", "The free space at which pushes are refused", reserve);
     let drift = status.drift.as_ref().map(|drift| drift.entries as f64);
     add("drift_entries", "Things that the feed sends and no column holds", drift);
+    let gaps = status.database.set_up.then_some(feed.gaps.len() as f64);
+    add("subscription_gaps", "Periods that no push has covered", gaps);
     if let Some(statistics) = statistics {
         add("statistics_failures", "Failed runs in a row", count(statistics.failures));
         let succeeded = seconds(statistics.succeeded_at);
@@ -107,6 +112,16 @@ fn add_labelled(registry: &mut Registry, status: &Status) {
         (labels, status.alerts.iter().any(|alert| alert.kind == *kind).into())
     });
     add("alert", "Whether an alert is in force", alerts.collect());
+    let longest = gaps::longest(&status.feed.gaps).0.into_iter().cloned().map(|gap| {
+        let labels = vec![
+            ("subscription", gap.subscription),
+            ("from", gap.from),
+            ("to", gap.to),
+            ("time_zone", gap.time_zone),
+        ];
+        (labels, gap.seconds.cast_signed())
+    });
+    add("subscription_gap_seconds", "The length of each of the longest gaps", longest.collect());
     let published = status.reports.iter().filter_map(|report| {
         Some((vec![("report", report.name.clone())], report.published_at?.as_second()))
     });

@@ -85,6 +85,7 @@ fn local_status(
         daemon: state.daemon.clone(),
         feed: Feed { last_push_at, ..Feed::default() },
         refused: state.refused.clone(),
+        refusals: state.refusals.iter().filter(|it| it.is_recent()).cloned().collect(),
         paused: LastPause::read(app).paused.then_some(true),
         backlog,
         strays,

@@ -16,6 +16,7 @@ mod upsert;
 mod version;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 pub use fold::{Stored, cells_of};
@@ -78,21 +79,23 @@ pub trait Backup {
     ) -> Result<(), DbError>;
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Written {
     pub rows: u64,
+    /// The same rows, by their table's name.
+    pub by_table: BTreeMap<String, u64>,
     pub statistics_are_due: bool,
 }
 
 impl Written {
     /// Commits the transaction that wrote this, and in the same request makes statistics due.
-    pub async fn commit(self, connection: &mut Connection) -> Result<(), DbError> {
+    pub async fn commit(&self, connection: &mut Connection) -> Result<(), DbError> {
         let mark = self.statistics_are_due.then(|| changed_ids::mark_due(connection));
         connection.commit_after(&mark.unwrap_or_default()).await
     }
 
     /// Makes statistics due, within a transaction that someone else commits.
-    pub async fn mark(self, connection: &mut Connection) -> Result<(), DbError> {
+    pub async fn mark(&self, connection: &mut Connection) -> Result<(), DbError> {
         if self.statistics_are_due {
             connection.execute(&changed_ids::mark_due(connection)).await?;
         }
@@ -103,6 +106,9 @@ impl Written {
 impl AddAssign for Written {
     fn add_assign(&mut self, more: Self) {
         self.rows += more.rows;
+        for (table, rows) in more.by_table {
+            *self.by_table.entry(table).or_default() += rows;
+        }
         self.statistics_are_due |= more.statistics_are_due;
     }
 }

@@ -89,7 +89,8 @@ impl WriteRules {
             changed_ids::list_rows(connection, &table.name, ids).await?;
         }
         let statistics_are_due = !ids.is_empty() && (is_tracked || self.all_tables_count);
-        Ok(Written { rows: ids.len() as u64, statistics_are_due })
+        let rows = ids.len() as u64;
+        Ok(Written { rows, by_table: [(table.name.clone(), rows)].into(), statistics_are_due })
     }
 
     /// Fails if a column's type has changed since the catalog was read, because a server rounds

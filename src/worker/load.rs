@@ -108,6 +108,9 @@ impl Worker<'_> {
         metrics.files_parsed.inc_by(entries.len() as u64);
         metrics.records_read.inc_by(staged.records);
         metrics.records_written.inc_by(staged.written.rows);
+        for (table, rows) in &staged.written.by_table {
+            metrics.table_records_written.get_or_create(&[("table", table.clone())]).inc_by(*rows);
+        }
         metrics.records_skipped.inc_by(staged.skipped.count());
         for entry in entries {
             metrics.lag.observe(now.duration_since(entry.file.arrived).as_secs_f64().max(0.0));

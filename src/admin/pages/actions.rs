@@ -118,6 +118,6 @@ fn unless_gone<T>(outcome: Result<T, Refusal>) -> Result<Option<T>, Refusal> {
     }
 }
 
-fn redirect(address: &str) -> HttpResponse {
+pub fn redirect(address: &str) -> HttpResponse {
     HttpResponse::SeeOther().insert_header((LOCATION, address)).finish()
 }

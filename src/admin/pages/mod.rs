@@ -9,11 +9,13 @@ mod components;
 mod error_file;
 mod errors;
 mod format;
+mod gaps;
 mod history;
 mod layout;
 mod matches;
 mod nodes;
 mod overview;
+mod refusals;
 mod retried;
 mod tiles;
 
@@ -49,6 +51,7 @@ pub(super) fn routes(pages: &mut ServiceConfig) {
         .service(post("/pause", |console| actions::set_paused(console, true)))
         .service(post("/resume", |console| actions::set_paused(console, false)))
         .service(post("/retry", |console, files| actions::on_files(console, files, Action::Retry)))
+        .service(get("/dismiss", gaps::confirm_dismiss).post(gaps::dismiss))
         .service(get("/discard", actions::confirm_discard).post(discard));
 }
 

@@ -8,9 +8,10 @@ use maud::{Markup, html};
 use super::format::{ago, sentence};
 use super::layout::{Tab, Tone, page};
 use super::matches::scoreboard;
-use super::{Reply, charts, components, nodes, tiles};
+use super::{Reply, charts, components, gaps, nodes, refusals, tiles};
 use crate::admin::api::ChartQuery;
 use crate::admin::{Causes, Console};
+use crate::config::Alerts;
 use crate::status::{self, Alert, Kind, Severity, State, Status};
 use crate::util::text::printable;
 use crate::util::wording::{age, counted, roughly};
@@ -26,7 +27,7 @@ pub async fn show(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
         console.scores(&status),
         causes_if_few(&console, &status),
     );
-    let (tone, headline) = verdict(&status);
+    let (tone, headline) = verdict(&status, &app.config.alerts);
     let content = html! {
         section.verdict.(tone.class()) {
             div {
@@ -37,6 +38,8 @@ pub async fn show(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
         }
         ul.alerts aria-label="Alerts" { @for it in &status.alerts { (alert(it)) } }
         (tiles::row(&status, causes.as_deref()))
+        (gaps::card(&status))
+        (refusals::card(&status))
         div.columns {
             (charts::card(&points, query.span))
             (scoreboard::card(&scores, &status, &app.config))
@@ -51,7 +54,9 @@ async fn causes_if_few(console: &Console, status: &Status) -> Option<Arc<Causes>
     if status.errors.files > MAX_FILES_GROUPED { None } else { Some(console.causes().await) }
 }
 
-fn verdict(status: &Status) -> (Tone, &str) {
+fn verdict<'a>(status: &'a Status, settings: &Alerts) -> (Tone, &'a str) {
+    let has_gaps =
+        !status.feed.gaps.is_empty() && !settings.ignore.contains(&Kind::SubscriptionGap);
     let most_severe = status.alerts.first().map_or("", |alert| &alert.title);
     match status.state {
         State::Stopped => (Tone::Quiet, "Starting"),
@@ -61,6 +66,7 @@ fn verdict(status: &Status) -> (Tone, &str) {
         State::Ok if status.feed.last_push_at.is_none() => {
             (Tone::Quiet, "Waiting for the first push")
         }
+        State::Ok if has_gaps => (Tone::Quiet, "Data may be missing"),
         State::Ok => (Tone::Good, "All is well"),
     }
 }

@@ -1,7 +1,7 @@
 //! Loads `Parsed/` again, in arrival order.
 //!
 //! - A file has its first arrival, so a replay beside the live feed never undoes a correction.
-//! - Bad records, drift and subscription gaps were recorded on arrival, and are not counted again.
+//! - Bad records and drift were recorded on arrival, and are not counted again.
 //! - Retention is locked out before the first listing, so every listed file can be read.
 //! - Two days are listed at a time: an archive can hold more names than memory.
 

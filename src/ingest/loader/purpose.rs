@@ -29,6 +29,14 @@ impl Purpose {
         matches!(self, Self::Daemon { .. } | Self::Import)
     }
 
+    /// Whether no part of a file is left out on purpose, so that it fills a gap in its subscription.
+    pub(super) fn loads_whole_files(&self) -> bool {
+        match self {
+            Self::Replay { tables, existing_only } => tables.is_empty() && !existing_only,
+            _ => self.is_first_load(),
+        }
+    }
+
     /// A command that was started during a pause is meant to run. A later pause holds it.
     pub(super) fn obeys_pause(&self, paused_at_start: bool) -> bool {
         match self {

@@ -132,10 +132,12 @@ impl Transaction<'_> {
         }
         if self.loader.purpose.is_first_load() {
             drift::record(&mut self.loader.connection, files).await?;
-            subscriptions::record(&mut self.loader.connection, files).await?;
         } else if matches!(self.loader.purpose, Purpose::Replay { .. }) {
             // A restored database has forgotten some of it.
             drift::record_unlisted(&mut self.loader.connection, files).await?;
+        }
+        if self.loader.purpose.loads_whole_files() {
+            subscriptions::record(&mut self.loader.connection, files).await?;
         }
         Ok(())
     }

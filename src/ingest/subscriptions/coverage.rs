@@ -3,13 +3,9 @@
 //! Times are `YYYY-MM-DD HH:MM:SS`, so their order as text is their order in time.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-/// Enough to see a pattern. The row is read and written with every batch, so it must stay small.
-const MAX_GAPS: usize = 20;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Gap {
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Uncovered {
     pub from: String,
     pub to: String,
     pub noticed_at: Timestamp,
@@ -17,40 +13,46 @@ pub struct Gap {
 
 #[derive(Debug, Default)]
 pub(super) struct Coverage {
-    /// The latest `current_push`; empty while it is not known.
+    /// The latest `current_push`; empty until one is known.
     pub reached: String,
-    /// In order of time, and all before `reached`.
-    pub gaps: Vec<Gap>,
+    /// An update has gone beyond `reached`, without saying how far.
+    pub is_open_ended: bool,
+    /// All are before `reached`.
+    pub gaps: Vec<Uncovered>,
 }
 
 impl Coverage {
     /// Adds one update's `last_push` and `current_push`. An unknown time never causes a gap.
     pub fn add(&mut self, from: Option<&str>, to: Option<&str>, now: Timestamp) {
         let Some(to) = to else {
-            return self.reached.clear();
+            self.is_open_ended |= from.is_none_or(|from| *from >= *self.reached);
+            return;
         };
         if let Some(from) = from {
             // The two times are swapped when the clocks go back.
             self.fill(from.min(to), to.max(from));
-            if !self.reached.is_empty() && *from > *self.reached {
+            if !self.reached.is_empty() && !self.is_open_ended && *from > *self.reached {
                 let (from, to) = (self.reached.clone(), from.to_owned());
-                self.gaps.push(Gap { from, to, noticed_at: now });
+                self.gaps.push(Uncovered { from, to, noticed_at: now });
             }
         }
-        self.reached = to.max(from.unwrap_or_default()).max(&self.reached).to_owned();
-        self.gaps.drain(..self.gaps.len().saturating_sub(MAX_GAPS));
+        let latest = to.max(from.unwrap_or_default());
+        if *latest > *self.reached {
+            (self.reached, self.is_open_ended) = (latest.to_owned(), false);
+        }
     }
 
     fn fill(&mut self, from: &str, to: &str) {
-        if from == to {
+        if from == to || *from >= *self.reached {
             return;
         }
-        let remainders = self.gaps.drain(..).flat_map(|gap| {
-            let before = Gap { to: from.min(&gap.to).to_owned(), ..gap.clone() };
-            let after = Gap { from: to.max(&gap.from).to_owned(), ..gap };
-            [before, after]
+        let overlapped = self.gaps.extract_if(.., |gap| *gap.from < *to && *from < *gap.to);
+        let remainders = overlapped.flat_map(|gap| {
+            let before = Uncovered { to: from.to_owned(), ..gap.clone() };
+            [before, Uncovered { from: to.to_owned(), ..gap }]
         });
-        self.gaps = remainders.filter(|gap| gap.from < gap.to).collect();
+        let remainders: Vec<_> = remainders.filter(|gap| gap.from < gap.to).collect();
+        self.gaps.extend(remainders);
     }
 }
 
@@ -95,10 +97,14 @@ mod tests {
     }
 
     #[test]
-    fn only_the_latest_gaps_are_kept() {
+    fn a_resend_after_an_unreadable_time_opens_no_gap_over_what_came() {
         let mut coverage = Coverage::default();
-        (0..100).for_each(|step| add(&mut coverage, step * 2, step * 2 + 1));
-        assert_eq!(coverage.gaps.len(), MAX_GAPS);
-        assert_eq!(coverage.gaps[MAX_GAPS - 1].to, time(198));
+        add(&mut coverage, 0, 100);
+        coverage.add(None, None, Timestamp::UNIX_EPOCH);
+        for (from, to) in [(0, 5), (105, 110), (120, 125)] {
+            add(&mut coverage, from, to);
+        }
+        let gaps: Vec<_> = coverage.gaps.into_iter().map(|gap| (gap.from, gap.to)).collect();
+        assert_eq!(gaps, [(time(110), time(120))]);
     }
 }

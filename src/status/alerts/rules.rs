@@ -15,6 +15,7 @@ use crate::db::nodes::DEAD_AFTER;
 use crate::feed::DriftKind;
 use crate::health::Part;
 use crate::ingest::drift::OVERFLOW;
+use crate::ingest::subscriptions::Gap;
 use crate::metrics::Refused;
 use crate::spool::clock::MAX_SKEW;
 use crate::status::model::Node;
@@ -327,15 +328,15 @@ impl Rules<'_> {
             let overdue = age(noticed, self.facts.at).checked_sub(self.settings.behind_after);
             overdue.is_some_and(|overdue| overdue < self.settings.new_for)
         };
-        let gaps = self.facts.stored?.feed.gaps.iter().filter(|it| is_due(it.gap.noticed_at));
-        Ok(gaps.max_by_key(|it| it.gap.noticed_at).map(|latest| {
-            let (subscription, gap) = (&latest.subscription, &latest.gap);
+        let gaps = self.facts.stored?.feed.gaps.iter().filter(|gap| is_due(gap.noticed_at));
+        Ok(gaps.max_by_key(|gap| gap.noticed_at).map(|latest| {
+            let Gap { subscription, from, to, time_zone, .. } = latest;
             finding(
                 format!(
-                    "no update of subscription \"{subscription}\" covers {} to {}",
-                    gap.from, gap.to
+                    "no update of subscription \"{subscription}\" covers {from} to {to} {time_zone}"
                 ),
-                "Look for that push in Error/; if it never came, ask the provider to send it again",
+                "Look for that push in Error/; if it never came, ask the provider to send it \
+                 again. `feedkeeper gaps list` shows every open gap",
             )
         }))
     }

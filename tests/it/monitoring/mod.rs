@@ -2,6 +2,7 @@
 
 mod alerts;
 mod hook;
+mod missing;
 mod nodes;
 mod outage;
 mod outputs;
