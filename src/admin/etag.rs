@@ -5,7 +5,6 @@ use actix_web::http::header::{ETag, EntityTag, IfNoneMatch};
 use actix_web::web::Bytes;
 use actix_web::{HttpMessage, HttpRequest, HttpResponse, HttpResponseBuilder};
 
-/// Tags are compared weakly, because a proxy that compresses a reply weakens its tag.
 pub(super) fn reply(
     mut response: HttpResponseBuilder,
     request: &HttpRequest,
@@ -15,7 +14,7 @@ pub(super) fn reply(
 ) -> HttpResponse {
     let is_known = request.get_header().is_some_and(|known| match known {
         IfNoneMatch::Any => true,
-        IfNoneMatch::Items(tags) => tags.iter().any(|known| known.weak_eq(&tag)),
+        IfNoneMatch::Items(tags) => tags.iter().any(|known| is_same(known, &tag)),
     });
     response.insert_header(ETag(tag));
     if is_known {
@@ -23,4 +22,9 @@ pub(super) fn reply(
     } else {
         response.content_type(content_type).body(content)
     }
+}
+
+/// A proxy that compresses a reply changes its tag: nginx weakens it, and Apache adds the encoding.
+fn is_same(known: &EntityTag, ours: &EntityTag) -> bool {
+    matches!(known.tag().strip_prefix(ours.tag()), Some("" | "-gzip" | "-br"))
 }

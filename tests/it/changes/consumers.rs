@@ -16,8 +16,10 @@ fn example(language: &str, first_line: &str) -> String {
 fn the_page_shows_a_goal_from_another_host_and_suspends_its_odds() {
     let (daemon, port) = (Daemon::new(Engine::Sqlite).with(ON).with(TOKENS), Port::claim());
     let daemon = ready(daemon.with(&format!("admin.allow_origins = '{}'", port.url(""))));
+    let data_port = Port::claim();
+    let _data = proxies::nginx(&daemon, &data_port);
     let page = example("html", "<p")
-        .replace("https://scores.example.com/feed", &daemon.admin_port.url(""))
+        .replace("https://scores.example.com", &data_port.url(""))
         .replace("READ_TOKEN", "for-sites");
     daemon.write("index.html", page);
     let _site = proxies::nginx(&daemon, &port);
@@ -30,7 +32,10 @@ fn the_page_shows_a_goal_from_another_host_and_suspends_its_odds() {
     daemon.load(feed([event].into_iter().chain(team(1, "Nord")).chain(team(2, "Syd"))));
 
     let browser = Browser::start();
+    // The proxy's 502 makes the browser give up on its first stream.
+    daemon.terminate();
     browser.open(&port.url("/index.html"));
+    daemon.start();
     browser.wait_for_text("Nord 0, Syd 0");
     daemon.push(feed([score(1, 1, 1)]));
     browser.wait_for_text("Nord 1, Syd 0");

@@ -1,6 +1,11 @@
 //! The shipped blocks that publish the data routes, in a real nginx and a real Apache.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
+
+use rustix::process::Signal;
 
 use super::*;
 
@@ -16,37 +21,71 @@ fn public(shipped: &str, daemon: &Daemon) -> String {
         .replace("/var/log/nginx", &daemon.path("").to_string_lossy())
 }
 
-/// nginx as a site that compresses everything, and serves the daemon's folder too.
+/// nginx with Debian's limits, as a site that compresses everything, takes the pushes at the kit's
+/// path, and serves the daemon's folder too.
 pub fn nginx(daemon: &Daemon, port: &Port) -> Process {
     let here = daemon.path("").display().to_string();
     let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
+    let mut shared = include_str!("../../../deploy/nginx.conf").lines();
     let settings = format!(
-        "daemon off; master_process off; pid {here}/pid; events {{}}
-         http {{ access_log off; gzip on; gzip_types *; gzip_min_length 0; {}
-                 server {{ listen {}; root {here};\n{}\n}} }}",
+        "daemon off; master_process off; pid {here}/pid; events {{ worker_connections 768; }}
+         http {{ access_log off; gzip on; gzip_types *; gzip_min_length 0; {} {}
+                 server {{ listen {}; root {here};
+                           location ~ \\.php$ {{ proxy_pass http://{}; }}
+                           location ~ (\\.xml|/stream|/1)$ {{ return 418; }}\n{}\n}} }}",
         scratch.map(|kind| format!("{kind}_temp_path {here}/{kind};")).concat(),
+        shared.find(|line| line.starts_with("limit_conn_zone")).unwrap(),
         port.address(),
+        daemon.push_port.address(),
         public(include_str!("../../../deploy/nginx-data.conf"), daemon),
     );
     let mut command = Command::new("/usr/sbin/nginx");
     listening(command.args(["-e", "stderr", "-c"]).arg(daemon.write("nginx.conf", settings)), port)
 }
 
-fn apache(daemon: &Daemon, port: &Port) -> Process {
-    let modules = "mpm_event authz_core proxy proxy_http headers env filter deflate".split(' ');
+/// Stops its children too, which a kill would leave behind.
+struct Proxy(Process);
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.0.signal(Signal::TERM);
+        self.0.finish();
+    }
+}
+
+/// Apache with Debian's limits. All workers start at once, to save waiting for them.
+fn apache(mpm: &str, daemon: &Daemon, port: &Port) -> Process {
+    let modules =
+        format!("mpm_{mpm} authz_core proxy proxy_http headers env setenvif lua filter deflate");
     let load = |it| format!("LoadModule {it}_module /usr/lib/apache2/modules/mod_{it}.so\n");
+    let workers = match mpm {
+        "prefork" => "StartServers 150\nMaxSpareServers 150",
+        _ => "StartServers 6\nMaxSpareThreads 150\nThreadLimit 64\nThreadsPerChild 25",
+    };
+    let pushes = include_str!("../../../deploy/apache.conf");
     let settings = format!(
         "{}ServerName localhost\nListen {}\nPidFile apache.pid\nErrorLog /dev/stderr\n\
          User nobody\nGroup nogroup\nDocumentRoot /usr/lib/apache2\nProxyPreserveHost On\n\
-         SetOutputFilter DEFLATE\n{}",
-        modules.map(load).collect::<String>(),
+         MaxRequestWorkers 150\n{workers}\nKeepAliveTimeout 300\nSetOutputFilter DEFLATE\n\
+         <VirtualHost *>\nProxyPassMatch \\.xml$ !\n{}\n{}</VirtualHost>",
+        modules.split(' ').map(load).collect::<String>(),
         port.address(),
         public(include_str!("../../../deploy/apache-data.conf"), daemon),
+        pushes.replace("127.0.0.1:8080", &daemon.push_port.address()),
     );
     let (mut command, file) =
         (Command::new("/usr/sbin/apache2"), daemon.write("apache.conf", settings));
-    listening(command.arg("-Xd").arg(daemon.path("")).arg("-f").arg(file), port)
+    // Apache stops by signalling its whole process group.
+    command.process_group(0).args(["-DFOREGROUND", "-d"]).arg(daemon.path(""));
+    listening(command.arg("-f").arg(file), port)
 }
+
+/// `mod_php`, which the kit needs, makes Apache use prefork.
+const PROXIES: [fn(&Daemon, &Port) -> Process; 3] = [
+    nginx,
+    |daemon, port| apache("event", daemon, port),
+    |daemon, port| apache("prefork", daemon, port),
+];
 
 fn listening(command: &mut Command, port: &Port) -> Process {
     let mut proxy = Process::spawn(command);
@@ -60,9 +99,10 @@ fn listening(command: &mut Command, port: &Port) -> Process {
 #[test]
 fn the_shipped_proxies_stream_at_once_and_publish_only_the_data() {
     let daemon = ready(Daemon::new(Engine::Sqlite).with(ON).with(TOKENS));
-    for (id, start) in (1..).zip([nginx, apache]) {
+    daemon.load(feed([record("event", 7)]));
+    for (id, start) in (1..).zip(PROXIES) {
         let port = Port::claim();
-        let _proxy = start(&daemon, &port);
+        let _proxy = Proxy(start(&daemon, &port));
         let as_browser = [("Host", "www.example.com"), ("Accept-Encoding", "gzip")];
         let mut events = Events::open(&port.url("/feed/api/changes/stream"), &as_browser).unwrap();
         events.first("alive");
@@ -87,5 +127,64 @@ fn the_shipped_proxies_stream_at_once_and_publish_only_the_data() {
             assert_eq!(ask("GET", path).status, 404, "{path}");
         }
         assert_eq!(ask("POST", "api/pause?").status, 404);
+
+        let url = port.url("/feed/api/matches/7");
+        let first = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        let first = first.get(&url).header("Accept-Encoding", "gzip").call().unwrap();
+        let tag = first.headers()["etag"].to_str().unwrap();
+        assert!(tag.starts_with("W/") || tag.ends_with("-gzip\""), "{tag}");
+        let status = |tag| request("GET", &url, &[("If-None-Match", tag)], &[]).status;
+        assert_eq!([status(tag), status("\"other-gzip\"")], [304, 200]);
+    }
+}
+
+/// Sends a request, and reads no more of the reply than its status.
+fn reader(port: &Port, path: &str) -> (String, TcpStream) {
+    let mut socket = TcpStream::connect(port.address()).unwrap();
+    socket.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
+    socket.write_all(format!("GET {path} HTTP/1.1\r\nHost: site\r\n\r\n").as_bytes()).unwrap();
+    let mut start = [0; 12];
+    socket.read_exact(&mut start).expect("the proxy has no room for another request");
+    (String::from_utf8_lossy(&start[9..]).into(), socket)
+}
+
+#[test]
+fn readers_never_keep_a_push_out() {
+    let daemon = ready(Daemon::new(Engine::Sqlite).with(ON).with(TOKENS));
+    // Each crowd would take all the connections or workers, if it were let in.
+    for (start, (crowd, limit)) in PROXIES.into_iter().zip([(400, 250), (160, 100), (160, 100)]) {
+        let port = Port::claim();
+        let _proxy = Proxy(start(&daemon, &port));
+        let push = || {
+            let reply = request("POST", &port.url("/feed/receive.php"), &[], sport(1).as_bytes());
+            assert!(reply.is_acknowledgement(), "{} {}", reply.status, reply.body);
+        };
+
+        // These keep their connections, unless the proxy closes them.
+        let mut idle = Vec::new();
+        for _ in 0..crowd {
+            let (_, mut socket) = reader(&port, "/feed/reports/none.xml");
+            let mut rest = [0; 500];
+            let count = socket.read(&mut rest).unwrap();
+            if String::from_utf8_lossy(&rest[..count]).contains("Connection: close") {
+                break;
+            }
+            idle.push(socket);
+        }
+        push();
+
+        let streams = (0..crowd).map(|_| reader(&port, "/feed/api/changes/stream"));
+        let mut streams: Vec<_> = streams.filter(|(status, _)| status == "200").collect();
+        assert!((limit / 2..=limit).contains(&streams.len()), "{} streams", streams.len());
+        push();
+        // A worker that was still closing a connection may have left a place free.
+        for path in ["/feed/api/changes?wait=0.1", "/feed/api/matches/1", "/%66eed/reports/a"] {
+            wait_for("the refusal of other readers", || {
+                let another = reader(&port, "/feed/api/changes/stream");
+                streams.extend(Some(another).filter(|(status, _)| status == "200"));
+                reader(&port, path).0 == "503"
+            });
+        }
+        assert!(streams.len() <= limit);
     }
 }
