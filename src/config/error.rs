@@ -10,6 +10,8 @@ pub enum ConfigError {
     Syntax { path: PathBuf, line: usize, problem: String },
     #[error("setting {key}: {problem}. Correct it in the settings file or the environment")]
     Rejected { key: String, problem: String },
+    #[error("the environment variable {name} {problem}. Correct it, or unset it")]
+    Variable { name: String, problem: String },
     #[error("setting {key} {problem}")]
     Invalid { key: &'static str, problem: String },
 }

@@ -4,11 +4,9 @@ use std::path::{Path, PathBuf};
 
 use figment::Figment;
 use figment::error::{Actual, Kind};
-use figment::providers::{Env, Serialized};
+use figment::providers::Serialized;
 
-use super::{Config, ConfigError, Secret};
-
-const PREFIX: &str = "FEEDKEEPER_";
+use super::{Config, ConfigError, Secret, environment};
 
 /// The settings file to use when none is named.
 pub fn default_file() -> Option<PathBuf> {
@@ -18,36 +16,16 @@ pub fn default_file() -> Option<PathBuf> {
 
 impl Config {
     pub fn load(file: Option<&Path>) -> Result<Self, ConfigError> {
-        let environment = Env::prefixed(PREFIX).split("__");
-        Self::from_sources(file, environment.iter().map(|(key, text)| (key.to_string(), text)))
+        Self::from_sources(file, environment::variables().into_iter())
     }
 
     fn from_sources(
         file: Option<&Path>,
-        environment: impl Iterator<Item = (String, String)>,
+        variables: impl Iterator<Item = (String, String)>,
     ) -> Result<Self, ConfigError> {
-        let (mut settings, mut layers) = (file.map(read_toml).transpose()?, Figment::new());
-        for (key, text) in environment {
-            // Only `data_dir` is outside a section. Other variables with our prefix are ignored.
-            let Some((section, name)) = key.split_once('.') else {
-                check_double_underscore(&key)?;
-                layers = if key == "data_dir" { layers.merge((key, text)) } else { layers };
-                continue;
-            };
-            // A URL in the environment must override a `url_file` or `webhook_file` in the
-            // settings. Otherwise a test run would use the production URL.
-            if ["url", "webhook"].contains(&name)
-                && let Some(toml::Value::Table(section)) =
-                    settings.as_mut().and_then(|settings| settings.get_mut(section))
-            {
-                section.remove(&format!("{name}_file"));
-            }
-            // Only lists are parsed here, so that a token such as 007 stays as it was typed.
-            let list = text.parse().ok().filter(toml::Value::is_array);
-            layers = layers.merge((key, list.unwrap_or(toml::Value::String(text))));
-        }
-        let layers =
-            Figment::from(Serialized::defaults(settings.unwrap_or_default())).merge(layers);
+        let mut settings = file.map(read_toml).transpose()?.unwrap_or_default();
+        let overrides = environment::overrides(&mut settings, variables)?;
+        let layers = Figment::from(Serialized::defaults(settings)).merge(overrides);
         let mut config: Self = layers.extract_lossy().map_err(|error| ConfigError::Rejected {
             key: error.path.join("."),
             problem: match error.kind {
@@ -89,22 +67,6 @@ impl Config {
         self.alerts.resolve(base)?;
         super::reports::check(&self.reports)?;
         self.admin.resolve(base)
-    }
-}
-
-/// Fails if `variable` would be a setting with one more underscore.
-fn check_double_underscore(variable: &str) -> Result<(), ConfigError> {
-    let Some((section, name)) = variable.split_once('_') else { return Ok(()) };
-    let key = format!("{section}.{name}");
-    match Figment::from((&key, "")).extract::<Config>().map_err(|error| error.kind) {
-        Err(figment::error::Kind::UnknownField(..)) => Ok(()),
-        _ => {
-            let right = format!("{PREFIX}{section}__{name}").to_uppercase();
-            Err(ConfigError::Rejected {
-                key,
-                problem: format!("its variable must be written {right}"),
-            })
-        }
     }
 }
 
@@ -158,12 +120,45 @@ mod tests {
     }
 
     #[test]
-    fn a_missing_underscore_is_reported_and_unrelated_variables_are_ignored() {
+    fn a_variable_that_is_no_setting_is_refused() {
         let error = load("", &[("database_url", "mysql://db/sports")]).unwrap_err().to_string();
         assert!(error.contains("FEEDKEEPER_DATABASE__URL"), "{error}");
-        let strangers =
-            [("push_port", "1"), ("test_seed", "1"), ("config", "x"), ("data_dir", "/d")];
-        assert_eq!(load("", &strangers).unwrap().data_dir, Path::new("/d"));
+        for key in ["port", "push_port", "push_tokn", "token", "datadir", "log", "backup"] {
+            let error = load("", &[(key, "31337")]).unwrap_err().to_string();
+            assert!(error.contains(&format!("FEEDKEEPER_{} ", key.to_uppercase())), "{error}");
+            assert!(!error.contains("31337"), "{error}");
+        }
+        for key in ["push.", ".token", "push..token"] {
+            assert!(load("", &[(key, "a")]).is_err(), "{key}");
+        }
+    }
+
+    #[test]
+    fn the_variables_of_kubernetes_and_of_the_tests_are_ignored() {
+        let others = [
+            ("port", "tcp://10.0.0.1:8080"),
+            ("push_port", "tcp://10.0.0.1:8080"),
+            ("port_8080_tcp", "tcp://10.0.0.1:8080"),
+            ("admin_port_8081_tcp_addr", "10.0.0.1"),
+            ("service_host", "10.0.0.1"),
+            ("db_service_port_mysql", "3306"),
+            ("test_seed", "1"),
+            ("bin", "x"),
+            ("config", "x"),
+            ("data_dir", "/d"),
+        ];
+        assert_eq!(load("", &others).unwrap().data_dir, Path::new("/d"));
+    }
+
+    #[test]
+    fn a_variable_turns_a_feature_on_or_off() {
+        let on = [("backup", "true"), ("changes", "true"), ("statistics", "1")];
+        let config = load("backup.history = ['event']", &on).unwrap();
+        assert_eq!(config.backup.unwrap().history, ["event"]);
+        assert!(config.changes.is_some() && config.statistics.is_some());
+        let off = [("changes.keep", "1h"), ("changes", "false"), ("backup", "false")];
+        let config = load("[backup]", &off).unwrap();
+        assert_eq!((config.backup, config.changes), (None, None));
     }
 
     #[test]

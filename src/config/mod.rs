@@ -6,6 +6,7 @@ mod alerts;
 mod backup;
 mod changes;
 mod database;
+mod environment;
 mod error;
 #[cfg(test)]
 mod example;
