@@ -36,6 +36,7 @@ use clap::{Parser, Subcommand};
 
 use self::error::{CliError, Failure};
 use crate::config::{self, Config};
+use crate::util::temp_dir;
 
 /// Receives SpoCoSy sports data pushes, keeps them safe and loads them into a database.
 #[derive(Parser)]
@@ -113,7 +114,10 @@ pub fn main() -> ExitCode {
 
 fn dispatch(Cli { config: named, command }: Cli) -> Result<ExitCode, CliError> {
     let load = |file: Option<PathBuf>| {
-        Config::load(file.as_deref()).inspect(|config| logging::start(&config.log))
+        Config::load(file.as_deref()).inspect(|config| {
+            logging::start(&config.log);
+            temp_dir::fall_back_to(&config.data_dir);
+        })
     };
     let config = || load(named.clone().or_else(config::default_file));
     // Without this check, these commands would create an empty installation and report success.

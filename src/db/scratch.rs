@@ -24,8 +24,8 @@ impl Scratch {
     pub async fn query(&mut self, sql: &str) -> Result<Vec<Row>, DbError> {
         self.0.query(sql).await.map_err(|error| {
             DbError::Unusable(format!(
-                "cannot use a temporary file: {}. Free space in /var/tmp, or name another folder \
-                 in TMPDIR",
+                "cannot use a temporary file: {}. Free some space, or name another folder in \
+                 TMPDIR",
                 error.server_message()
             ))
         })

@@ -20,7 +20,7 @@ const FIRST_GROUP_BYTES: u64 = 8 << 20;
 const GROWTH: u64 = 8;
 const MAX_GROUP_BYTES: u64 = 128 << 20;
 const BUFFER_BYTES: usize = 256 << 10;
-const COPY: &str = "copy an archive's members to TMPDIR,";
+const COPY: &str = "copy an archive's members to the temporary folder (TMPDIR)";
 
 /// Reads a part of an open file. Each clone has its own position.
 #[derive(Debug, Clone)]
@@ -85,7 +85,7 @@ impl Extractor {
             return Ok(ranges);
         }
         members.sort_by_key(|(file, packed, _)| (&file.path, packed.offset));
-        let folder = std::env::temp_dir();
+        let folder = tempfile::env::temp_dir();
         let copies = Arc::new(tempfile::tempfile().context(COPY, &folder)?);
         let (mut out, mut start) = (BufWriter::with_capacity(BUFFER_BYTES, &*copies), 0);
         for (file, packed, range) in members {

@@ -4,6 +4,7 @@ pub mod backoff;
 pub mod cache;
 pub mod periodic;
 pub mod task;
+pub mod temp_dir;
 pub mod test_hooks;
 pub mod text;
 pub mod wording;

@@ -82,7 +82,7 @@ impl Forward {
         let spool = Spool::open(config)?;
         self.sender.node = Some(spool.node_id()?);
         if !self.follow {
-            let scratch = tempfile::tempdir().context("write to", &std::env::temp_dir())?;
+            let scratch = tempfile::tempdir().context("write to", &tempfile::env::temp_dir())?;
             return self.send_all(&spool, Journal::open(scratch.path())?);
         }
         let folder = config.data_dir.join("forward").join(target::folder_name(self.sender.url()));

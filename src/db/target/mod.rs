@@ -97,7 +97,7 @@ impl Database {
 }
 
 async fn open_sqlite(file: &Path) -> Result<SqliteConnection, DbError> {
-    let options = SqliteConnectOptions::new()
+    let mut options = SqliteConnectOptions::new()
         .filename(file)
         .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
@@ -106,6 +106,11 @@ async fn open_sqlite(file: &Path) -> Result<SqliteConnection, DbError> {
         .synchronous(SqliteSynchronous::Full)
         .busy_timeout(SQLITE_BUSY_TIMEOUT)
         .disable_statement_logging();
+    // Large sorts and temporary tables need files, and SQLite knows nothing of our fallback.
+    if let Some(folder) = crate::util::temp_dir::fallback().as_deref().and_then(Path::to_str) {
+        options =
+            options.pragma("temp_store_directory", format!("'{}'", folder.replace('\'', "''")));
+    }
     loop {
         match options.connect().await.map_err(DbError::from) {
             Err(DbError::Conflict(_)) => tokio::time::sleep(SQLITE_BUSY_TIMEOUT).await,

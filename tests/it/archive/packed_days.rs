@@ -56,6 +56,13 @@ fn a_large_pack_in_any_order_is_read_in_order_of_arrival() {
     assert_mentions(&output.stdout, &["Replayed 3 files"]);
     assert_eq!([value(&daemon, 1), value(&daemon, 2)], ["first", "last"]);
     assert_eq!(fs::read_dir(&scratch).unwrap().count(), 0);
+
+    // No user can write to this TMPDIR, as under a read-only root.
+    daemon.db.execute("DELETE FROM result");
+    for command in ["check", "replay", "verify"] {
+        Process::spawn(daemon.command(&[command]).env("TMPDIR", "/dev/null")).finish().succeeds();
+    }
+    assert_eq!([value(&daemon, 1), value(&daemon, 2)], ["first", "last"]);
 }
 
 #[test]
