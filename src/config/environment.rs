@@ -1,4 +1,4 @@
-//! Applies the `FEEDKEEPER_` variables. Each is a setting, has a known other use, or is refused.
+//! Applies the `FEEDKEEPER_` variables. One that names a setting is applied or refused.
 
 use figment::Figment;
 use figment::error::Kind;
@@ -24,9 +24,8 @@ pub(super) fn overrides(
     settings: &mut toml::Table,
     variables: impl Iterator<Item = (String, String)>,
 ) -> Result<Figment, ConfigError> {
-    let (switches, variables): (Vec<_>, Vec<_>) = variables
-        .filter(|(key, text)| !has_another_use(key, text))
-        .partition(|(key, _)| FEATURES.contains(&key.as_str()));
+    let (switches, variables): (Vec<_>, Vec<_>) =
+        variables.partition(|(key, _)| FEATURES.contains(&key.as_str()));
     let mut turned_off = Vec::new();
     for (feature, text) in switches {
         match Value::from(text).to_bool_lossy() {
@@ -51,7 +50,10 @@ pub(super) fn overrides(
                     section.remove(&format!("{name}_file"));
                 }
             }
-            None if !["data_dir", "reports"].contains(&key.as_str()) => return Err(unknown(&key)),
+            None if !["data_dir", "reports"].contains(&key.as_str()) => {
+                refuse_if_misspelt(&key)?;
+                continue;
+            }
             _ => {}
         }
         // Only lists are parsed here, so that a token such as 007 stays as it was typed.
@@ -61,31 +63,16 @@ pub(super) fn overrides(
     Ok(layer)
 }
 
-/// Whether the variable is for the command line or the tests, or is one that Kubernetes sets for a
-/// service named `feedkeeper` or `feedkeeper-…`.
-fn has_another_use(key: &str, text: &str) -> bool {
-    let words: Vec<_> = key.split('_').collect();
-    let is_port = |word: &str| word.parse::<u16>().is_ok();
-    ["config", "bin", "fuzz_rounds", "update_docs"].contains(&key)
-        || key.starts_with("test_")
-        || words.windows(2).any(|pair| matches!(pair, ["service", "host" | "port"]))
-        || words.windows(2).any(|pair| pair[0] == "port" && is_port(pair[1]))
-        || (words.ends_with(&["port"])
-            && ["tcp://", "udp://", "sctp://"].iter().any(|scheme| text.starts_with(scheme)))
-}
-
-fn unknown(key: &str) -> ConfigError {
-    let is_setting = |key: &str| {
-        let tried = Figment::from((key, "")).extract::<Config>();
-        !matches!(tried.map_err(|error| error.kind), Err(Kind::UnknownField(..)))
-    };
+/// Fails for a section's name, or a setting that lacks an underscore. Any other variable may be
+/// someone else's: Kubernetes sets `FEEDKEEPER_PORT`, and an image may set `FEEDKEEPER_VERSION`.
+fn refuse_if_misspelt(key: &str) -> Result<(), ConfigError> {
     let dotted = key.replacen('_', ".", 1);
-    let problem = if dotted != key && is_setting(&dotted) {
-        format!("must be written {}", name(&dotted))
-    } else {
-        format!("is no setting. A setting is written {PREFIX}<SECTION>__<KEY>")
-    };
-    refuse(key, problem)
+    let tried = Figment::from((&dotted, "")).extract::<Config>();
+    match tried.map_err(|error| error.kind) {
+        Err(Kind::UnknownField(..)) => Ok(()),
+        _ if dotted == key => Err(refuse(key, format!("must name a key: {}__<KEY>", name(key)))),
+        _ => Err(refuse(key, format!("must be written {}", name(&dotted)))),
+    }
 }
 
 fn refuse(key: &str, problem: String) -> ConfigError {

@@ -120,10 +120,10 @@ mod tests {
     }
 
     #[test]
-    fn a_variable_that_is_no_setting_is_refused() {
+    fn a_variable_that_almost_names_a_setting_is_refused() {
         let error = load("", &[("database_url", "mysql://db/sports")]).unwrap_err().to_string();
         assert!(error.contains("FEEDKEEPER_DATABASE__URL"), "{error}");
-        for key in ["port", "push_port", "push_tokn", "token", "datadir", "log", "backup"] {
+        for key in ["push_token", "alerts", "log", "backup"] {
             let error = load("", &[(key, "31337")]).unwrap_err().to_string();
             assert!(error.contains(&format!("FEEDKEEPER_{} ", key.to_uppercase())), "{error}");
             assert!(!error.contains("31337"), "{error}");
@@ -134,7 +134,7 @@ mod tests {
     }
 
     #[test]
-    fn the_variables_of_kubernetes_and_of_the_tests_are_ignored() {
+    fn unrelated_variables_are_ignored() {
         let others = [
             ("port", "tcp://10.0.0.1:8080"),
             ("push_port", "tcp://10.0.0.1:8080"),
@@ -143,7 +143,7 @@ mod tests {
             ("service_host", "10.0.0.1"),
             ("db_service_port_mysql", "3306"),
             ("test_seed", "1"),
-            ("bin", "x"),
+            ("version", "1"),
             ("config", "x"),
             ("data_dir", "/d"),
         ];
