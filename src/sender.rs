@@ -91,8 +91,10 @@ impl Sender {
             let cause = self.redacted(&error.to_string());
             SendError::Unavailable { cause, retry_after: Duration::ZERO }
         })?;
-        let said = match headers.get("location").filter(|_| (300..400).contains(&status)) {
-            Some(target) => format!("a redirect to {}", String::from_utf8_lossy(target.as_bytes())),
+        let target = headers.get("location").filter(|_| (300..400).contains(&status));
+        let said = match target.and_then(|it| self.url.join(it.to_str().ok()?).ok()) {
+            // Without its query, in which a login page may repeat the token in another encoding.
+            Some(it) => format!("a redirect to {}{}", it.origin().ascii_serialization(), it.path()),
             None => reply.clone(),
         };
         let cause = format!("status {status}, {}", self.redacted(&said));

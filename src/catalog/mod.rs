@@ -45,6 +45,8 @@ pub struct Table {
     pub needs_every_version: bool,
     /// ON UPDATE CURRENT_TIMESTAMP or a trigger can change `ut`, which is then not the provider's.
     pub server_sets_ut: bool,
+    /// The account cannot inspect its triggers, so one of them may change `ut`.
+    pub may_hide_triggers: bool,
     /// False on SQLite, which cannot change a column's type.
     pub can_be_widened: bool,
     /// Differs whenever a live column's type or a trigger does, even if nothing above shows it.
@@ -94,6 +96,7 @@ impl Table {
             rules_out_upserts: false,
             needs_every_version: false,
             server_sets_ut: false,
+            may_hide_triggers: false,
             can_be_widened: true,
             live_digest: 0,
         }

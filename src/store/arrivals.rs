@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::fold::{Stored, Won};
 use super::sent_versions::SentVersions;
@@ -36,8 +37,9 @@ impl Arrivals {
     pub(super) async fn reconcile(
         connection: &mut Connection,
         catalog: &Catalog,
+        zone: &TimeZone,
     ) -> Result<Self, DbError> {
-        let sent_versions = SentVersions::reconcile(connection, catalog).await?;
+        let sent_versions = SentVersions::reconcile(connection, catalog, zone).await?;
         Ok(Self { sent_versions, assumed: Some(assumed(connection).await?.unwrap_or_default()) })
     }
 

@@ -36,7 +36,7 @@ impl WriteRules {
         config: &Config,
         catalog: &Catalog,
     ) -> Result<(), DbError> {
-        self.arrivals = Arrivals::reconcile(connection, catalog).await?;
+        self.arrivals = Arrivals::reconcile(connection, catalog, &config.feed.time_zone).await?;
         self.zone = Some(config.feed.time_zone.clone());
         self.definitions.clear();
         self.learn_tracked(connection, config).await?;

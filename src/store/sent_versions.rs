@@ -1,15 +1,18 @@
 //! A row's version as the provider sent it, where the row cannot tell.
 //!
 //! - ON UPDATE CURRENT_TIMESTAMP, or a trigger, moves `ut` whenever the site updates a row. For
-//!   such a table every write is listed.
+//!   such a table, and one whose triggers are hidden, every write is listed.
 //! - An unlisted row of it was last written before the listing began. So a later `ut` in it is
 //!   not the provider's.
 //! - In other tables a write is listed only for its offset, in an hour that the zone repeats.
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
 use super::version::Version;
-use crate::catalog::{Catalog, Value};
+use crate::catalog::{Catalog, Table, Value};
 use crate::db::{Connection, DbError};
 
 /// The tables in which every write is listed.
@@ -20,7 +23,7 @@ pub struct SentVersions(HashMap<String, Listing>);
 struct Listing {
     /// Entries of an earlier listing have missed the writes in between.
     generation: i64,
-    /// By the server's clock, as ON UPDATE writes it.
+    /// By the server's clock, as ON UPDATE writes it. By the feed's if triggers are only hidden.
     since: String,
 }
 
@@ -37,16 +40,21 @@ impl SentVersions {
     pub async fn reconcile(
         connection: &mut Connection,
         catalog: &Catalog,
+        zone: &TimeZone,
     ) -> Result<Self, DbError> {
         let (listed, engine) = (Self::listed(connection).await?, connection.engine());
+        let needs_listing = |table: &Table| table.server_sets_ut || table.may_hide_triggers;
         let changed = catalog.tables().iter();
-        let changed = changed.filter(|it| it.server_sets_ut != listed.0.contains_key(&it.name));
+        let changed = changed.filter(|it| needs_listing(it) != listed.0.contains_key(&it.name));
+        // Most likely no hidden trigger sets `ut`, so every `ut` up to the feed's present counts.
+        let feed_now = Timestamp::now().to_zoned(zone.clone()).strftime("'%F %T'").to_string();
         let statements = changed.map(|table| match engine.text(&table.name) {
-            name if table.server_sets_ut => format!(
+            name if needs_listing(table) => format!(
                 "{} INTO feedkeeper_version_tables (table_name, generation, since) \
-                 VALUES ({name}, {}, CURRENT_TIMESTAMP)",
+                 VALUES ({name}, {}, {})",
                 engine.insert_ignore(),
-                engine.now()
+                engine.now(),
+                if table.server_sets_ut { "CURRENT_TIMESTAMP" } else { &feed_now }
             ),
             name => format!("DELETE FROM feedkeeper_version_tables WHERE table_name = {name}"),
         });

@@ -177,14 +177,17 @@ async fn read_tables(
         let (table, trigger, checks_inserts, body): (String, String, bool, Option<String>) =
             row.decode()?;
         let Some(table) = tables.get_mut(&table) else { continue };
-        table.trigger_mentions_ut |=
-            !trigger.starts_with("feedkeeper_") && may_mention(body.as_deref(), "ut");
+        match body.filter(|body| !body.is_empty()) {
+            _ if trigger.starts_with("feedkeeper_") => {}
+            Some(body) => table.trigger_mentions_ut |= may_mention(Some(&body), "ut"),
+            None => table.may_hide_triggers = true,
+        }
         table.checks_inserts |= checks_inserts;
         table.triggers.push(trigger);
     }
     // A server that lists one trigger of a table lists them all.
     for table in tables.values_mut() {
-        table.may_hide_triggers = table.triggers.is_empty() && !connection.sees_triggers();
+        table.may_hide_triggers |= table.triggers.is_empty() && !connection.sees_triggers();
     }
     for (table, check) in connection.all::<(String, String)>(&scoped(checks, "table_name")).await? {
         let Some(table) = tables.get_mut(&table) else { continue };

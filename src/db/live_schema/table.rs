@@ -19,7 +19,7 @@ pub struct LiveTable {
     pub checks_inserts: bool,
     /// A trigger of the customer's mentions `ut`, and so may set it.
     pub trigger_mentions_ut: bool,
-    /// The account cannot tell whether it has triggers, so it may have any kind.
+    /// The account cannot inspect its triggers, so it may have any kind.
     pub may_hide_triggers: bool,
 }
 
@@ -54,9 +54,8 @@ impl LiveTable {
                 || !self.unique_keys.values().all(is_id),
             needs_every_version: self.may_hide_triggers
                 || self.triggers.iter().any(|name| !name.starts_with(BACKUP_ONLY)),
-            server_sets_ut: self.may_hide_triggers
-                || self.trigger_mentions_ut
-                || live[UT].extra.contains("on update"),
+            server_sets_ut: self.trigger_mentions_ut || live[UT].extra.contains("on update"),
+            may_hide_triggers: self.may_hide_triggers,
             live_digest: BuildHasherDefault::<DefaultHasher>::new()
                 .hash_one((&self.columns, BTreeSet::from_iter(&self.triggers))),
             ..declared

@@ -137,7 +137,8 @@ impl Transaction<'_> {
             drift::record_unlisted(&mut self.loader.connection, files).await?;
         }
         if self.loader.purpose.loads_whole_files() {
-            subscriptions::record(&mut self.loader.connection, files).await?;
+            let is_replay = !self.loader.purpose.is_first_load();
+            subscriptions::record(&mut self.loader.connection, files, is_replay).await?;
         }
         Ok(())
     }

@@ -27,6 +27,7 @@ const MAX_AHEAD: SignedDuration = SignedDuration::from_hours(48);
 pub async fn record(
     connection: &mut Connection,
     files: &[(&str, &FileMetadata)],
+    is_replay: bool,
 ) -> Result<(), DbError> {
     if files.iter().all(|(_, metadata)| metadata.updates.is_empty()) {
         return Ok(());
@@ -40,8 +41,14 @@ pub async fn record(
         if updates.len() < MAX_SUBSCRIPTIONS || updates.contains_key(name) {
             let times = [&update.last_push, &update.current_push]
                 .map(|time| time.as_deref().filter(|time| **time < *horizon));
-            updates.entry(name).or_default().push(times);
+            // Taken for the latest update, an old one without an end would hide the next gap.
+            if !is_replay || times[1].is_some() {
+                updates.entry(name).or_default().push(times);
+            }
         }
+    }
+    if updates.is_empty() {
+        return Ok(());
     }
     let mut touched = BTreeMap::new();
     for (name, updates) in updates {

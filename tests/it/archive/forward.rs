@@ -81,7 +81,7 @@ fn only_the_receivers_own_refusal_passes_a_file_over() {
     let (address, requests) = answer(&[
         "400 Bad Request|<html>The plain HTTP request was sent to HTTPS port</html>",
         "413 Too Large|<html>Request Entity Too Large</html>",
-        "301 Moved\r\nLocation: https://staging.example.com/feed/?token=a-secret|",
+        "301 Moved\r\nLocation: https://staging.example.com/feed/?token=a-secret&next=a%2Dsecret|",
         "400 Bad Request|Refused: the upload was cut off before its end. Send it again.",
         "429 Too Many Requests\r\nRetry-After: 1|",
         "200 OK|XML_RECEIVED_OK",
@@ -90,7 +90,7 @@ fn only_the_receivers_own_refusal_passes_a_file_over() {
     for cause in ["HTTPS port", "status 413", "redirect to https://staging.example.com/feed/"] {
         let said = production.cli(&["forward", &url, "--follow"]).exits(1).text();
         assert_mentions(&said, &[cause, "proxy"]);
-        assert!(!said.contains("a-secret"), "{said}");
+        assert!(!said.contains("secret"), "{said}");
     }
     let _following = Process::spawn(&mut production.command(&["forward", &url, "--follow"]));
     wait_for("the file", || requests.is_finished());

@@ -104,6 +104,16 @@ fn many_small_gaps_hide_no_outage_and_no_missing_time_is_forgotten(engine: Engin
 }
 
 #[test]
+fn a_replay_during_an_outage_does_not_hide_it() {
+    let daemon = Daemon::small(Engine::Sqlite).started();
+    daemon.load(r#"<spocosy><subscription-update subscriptionid="7"/></spocosy>"#);
+    daemon.load(updates("7", [(0, 1)]));
+    daemon.cli(&["replay"]).succeeds();
+    daemon.load(updates("7", [(240, 241)]));
+    assert_gaps(&daemon, &[(1, 240)]);
+}
+
+#[test]
 fn a_whole_replay_fills_the_gap_that_a_restored_database_has() {
     let daemon = Daemon::small(Engine::Sqlite).started();
     daemon.load(updates("7", [(0, 1), (1, 2)]));

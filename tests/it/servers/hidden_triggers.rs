@@ -2,6 +2,23 @@
 
 use super::*;
 
+on_both_servers!(a_late_record_loses_when_the_account_stops_seeing_triggers);
+fn a_late_record_loses_when_the_account_stops_seeing_triggers(engine: Engine) {
+    // Ahead of the server, so that a recent `ut` lies in the server's future.
+    let daemon = Daemon::small(engine).with("feed.time_zone = 'Pacific/Kiritimati'");
+    let now = jiff::Timestamp::now().in_tz("Pacific/Kiritimati").unwrap();
+    let score = |minutes_ago: i64| {
+        let ut =
+            (&now - jiff::SignedDuration::from_mins(minutes_ago)).strftime("%F %T").to_string();
+        feed([record("result", 1).ut(&ut).set("value", minutes_ago)])
+    };
+    import(&daemon, score(1));
+    let url = daemon.db.user("SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, INDEX");
+    let daemon = daemon.with_url(&url);
+    import(&daemon, score(5));
+    assert_eq!(daemon.db.column("SELECT value FROM result"), ["1"]);
+}
+
 on_both_servers!(triggers_that_the_account_cannot_inspect_work_as_visible_ones_do);
 fn triggers_that_the_account_cannot_inspect_work_as_visible_ones_do(engine: Engine) {
     let daemon = Daemon::small(engine);
