@@ -112,7 +112,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     } else {
         outcome.show(&app.config)?
     }
-    Ok(output::exit_status(is_complete(&outcome.tally, &app.config) && outcome.raised.is_empty()))
+    Ok(output::exit_status(is_complete(&outcome.tally, &app.config)))
 }
 
 pub(super) fn trimmed(names: &[String]) -> Vec<String> {

@@ -47,7 +47,7 @@ impl SentVersions {
         let changed = catalog.tables().iter();
         let changed = changed.filter(|it| needs_listing(it) != listed.0.contains_key(&it.name));
         // Most likely no hidden trigger sets `ut`, so every `ut` up to the feed's present counts.
-        let feed_now = Timestamp::now().to_zoned(zone.clone()).strftime("'%F %T'").to_string();
+        let feed_now = zone.to_datetime(Timestamp::now()).strftime("'%F %T'").to_string();
         let statements = changed.map(|table| match engine.text(&table.name) {
             name if needs_listing(table) => format!(
                 "{} INTO feedkeeper_version_tables (table_name, generation, since) \

@@ -30,6 +30,16 @@ fn an_overwrite_does_not_undo_a_correction_that_the_archive_lacks() {
 }
 
 #[test]
+fn an_overwrite_names_a_row_whose_version_an_edit_raised() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    daemon.load(results(1..=2, "sent"));
+    daemon.db.execute("UPDATE result SET value = 'edited', n = n + id - 1");
+    assert_mentions(&daemon.cli(OVERWRITE).succeeds().stdout, &["raised by an edit: result 2"]);
+    assert_eq!(values(&daemon), "sent edited");
+    daemon.cli(&["verify"]).exits(1);
+}
+
+#[test]
 fn an_overwrite_asks_adds_no_row_and_writes_only_the_last_record_of_a_version() {
     let daemon = Daemon::running(Engine::Sqlite);
     daemon.load(results(1..=2, "first"));
