@@ -44,7 +44,12 @@ fn with_fault(document: &str) -> String {
 }
 
 fn mend(file: &Path) {
+    // The daemon holds this lock until its move is done. A file that changes sooner is loaded again.
+    let folder = fs::File::open(file.parent().unwrap()).unwrap();
+    folder.lock().unwrap();
     fs::write(file, fs::read_to_string(file).unwrap().replace(FAULT, "")).unwrap();
+    // Closing is not enough while another test's child process still shares the descriptor.
+    folder.unlock().unwrap();
 }
 
 fn retry_all(daemon: &Daemon) {
