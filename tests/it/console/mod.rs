@@ -64,17 +64,6 @@ fn get_json(daemon: &Daemon, path: &str) -> Value {
     body
 }
 
-/// Waits until a page has all of `parts`, because the console caches slow reads.
-#[track_caller]
-fn wait_for_page(daemon: &Daemon, path: &str, parts: &[&str]) -> String {
-    let mut page = String::new();
-    daemon.wait_for(&format!("{path} to say {parts:?}"), || {
-        page = daemon.get(path).body;
-        parts.iter().all(|part| page.contains(part))
-    });
-    page
-}
-
 /// A match that starts `hours` from now, with a running score for each side.
 fn match_records(id: i64, hours: i64, status: &str, sides: &[(&str, u32)]) -> Vec<Record> {
     let start = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(hours);

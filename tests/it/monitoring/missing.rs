@@ -29,16 +29,6 @@ fn assert_gaps(daemon: &Daemon, periods: &[(i64, i64)]) {
     assert_eq!(listed, expected);
 }
 
-#[track_caller]
-fn served(daemon: &Daemon, path: &str, parts: &[&str]) -> String {
-    let mut body = String::new();
-    daemon.wait_for(&format!("{path} to have {parts:?}"), || {
-        body = daemon.get(path).body;
-        parts.iter().all(|part| body.contains(part))
-    });
-    body
-}
-
 on_every_engine!(a_gap_is_listed_until_it_is_filled_or_dismissed);
 fn a_gap_is_listed_until_it_is_filled_or_dismissed(engine: Engine) {
     let daemon = Daemon::small(engine).with("feed.time_zone = 'Europe/Copenhagen'").started();
@@ -46,10 +36,10 @@ fn a_gap_is_listed_until_it_is_filled_or_dismissed(engine: Engine) {
     daemon.restart();
     let line = "2026-03-20 00:01:00 to 2026-03-20 04:01:00 Europe/Copenhagen (4h";
     shown(&daemon, &["3 open", &format!("subscription \"7\": {line}"), "04:02:00 to"]);
-    served(&daemon, "/", &["3 open gaps", line]);
+    wait_for_page(&daemon, "/", &["3 open gaps", line]);
     let labels = r#"subscription="7",from="2026-03-20 00:01:00",to="2026-03-20 04:01:00""#;
     let sample = format!("_gap_seconds{{{labels},time_zone=\"Europe/Copenhagen\"}} 14400\n");
-    served(&daemon, "/metrics", &["\nfeedkeeper_subscription_gaps 3", &sample]);
+    wait_for_page(&daemon, "/metrics", &["\nfeedkeeper_subscription_gaps 3", &sample]);
     let gap = &api_status(&daemon)["feed"]["gaps"][0];
     assert!(gap["subscription"] == "7" && gap["noticed_at"].is_string(), "{gap}");
 
@@ -71,7 +61,7 @@ fn a_gap_is_listed_until_it_is_filled_or_dismissed(engine: Engine) {
 fn the_console_dismisses_one_gap_and_a_subscriptions_name_stays_text() {
     let daemon = Daemon::small(Engine::Sqlite).started();
     daemon.load(updates("&lt;b&gt;&quot;&amp;", [(0, 1), (2, 3), (4, 5)]));
-    let page = served(&daemon, "/", &["2 open gaps", "Data may be missing", "&lt;b&gt;"]);
+    let page = wait_for_page(&daemon, "/", &["2 open gaps", "Data may be missing", "&lt;b&gt;"]);
     assert_mentions(&daemon.get("/metrics").body, &[r#"{subscription="<b>\"&",from="#]);
     let query = page.split("href=\"dismiss").nth(1).unwrap().split('"').next().unwrap();
     let path = format!("/dismiss{}", query.replace("&amp;", "&"));
@@ -93,7 +83,7 @@ fn many_small_gaps_hide_no_outage_and_no_missing_time_is_forgotten(engine: Engin
     daemon.load_together(pushes(0..30, 0).into_iter().chain(pushes(150..180, 0)));
     let outage = format!("{} to {}", time(59), time(300));
     shown(&daemon, &["59 open", &outage, "and 39 more gaps"]);
-    served(&daemon, "/", &[&outage, "And 39 more gaps"]);
+    wait_for_page(&daemon, "/", &[&outage, "And 39 more gaps"]);
     // As when another node loads its backlog.
     daemon.load_together(pushes(0..29, 1).into_iter().chain(pushes(150..179, 1)));
     assert_gaps(&daemon, &[(59, 300)]);
@@ -159,12 +149,12 @@ fn refusals_show_by_cause_while_other_pushes_get_through() {
         assert!(daemon.post("/?token=secret", &[], sport(1)).is_acknowledgement());
         assert_eq!([(); 2].map(|()| daemon.try_push(sport(1)).status), [401; 2]);
     }
-    served(&daemon, "/metrics", &["_pushes_refused_total{reason=\"token\"} 4"]);
+    wait_for_page(&daemon, "/metrics", &["_pushes_refused_total{reason=\"token\"} 4"]);
     daemon.terminate();
     daemon.start();
     let parts = ["4 pushes with 401", "1 push with 400", "from 127.0.0.1", "token is missing"];
     shown(&daemon, &parts);
-    served(&daemon, "/", &parts);
+    wait_for_page(&daemon, "/", &parts);
     let status = api_status(&daemon);
     assert_eq!(alert(&status, "pushes_refused"), None);
     let reasons: Vec<_> =
@@ -180,7 +170,7 @@ fn only_committed_rows_are_counted_by_table() {
     let document = feed(records.map(|(element, id)| format!("<{element} id=\"{id}\"/>")));
     daemon.load(&document);
     daemon.load(&document);
-    let metrics = served(&daemon, "/metrics", &["\nfeedkeeper_files_parsed_total 2\n"]);
+    let metrics = wait_for_page(&daemon, "/metrics", &["\nfeedkeeper_files_parsed_total 2\n"]);
     let counts = metrics.lines().filter_map(|it| it.strip_prefix("feedkeeper_table_records_"));
     let mut counts: Vec<_> = counts.collect();
     counts.sort_unstable();

@@ -68,3 +68,14 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
         assert!(text.contains(part), "{part:?} is missing from:\n{text}");
     }
 }
+
+/// Waits until a page has all of `parts`, because the console caches slow reads.
+#[track_caller]
+pub fn wait_for_page(daemon: &Daemon, path: &str, parts: &[&str]) -> String {
+    let mut page = String::new();
+    daemon.wait_for(&format!("{path} to say {parts:?}"), || {
+        page = daemon.get(path).body;
+        parts.iter().all(|part| page.contains(part))
+    });
+    page
+}
