@@ -3,7 +3,7 @@
 use actix_web::body::SizedStream;
 use actix_web::http::StatusCode;
 use actix_web::http::header::{CONTENT_DISPOSITION, HeaderName};
-use actix_web::web::{BytesMut, Data, Path, Query, ServiceConfig};
+use actix_web::web::{BytesMut, Data, Path, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
 use futures_util::stream::try_unfold;
 use indexmap::IndexMap;
@@ -15,6 +15,7 @@ use tokio::io::AsyncReadExt;
 use super::refusal::Refusal;
 use super::selection::Selection;
 use super::{Console, get, post};
+use crate::admin::query::Query;
 use crate::ingest::errors::{self, Action};
 use crate::spool::SpoolError;
 use crate::status::{self, Span};

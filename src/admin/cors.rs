@@ -8,7 +8,7 @@ use actix_web::middleware::Next;
 use actix_web::{HttpResponse, web};
 
 use super::Console;
-use super::guard::is_data_route;
+use super::openapi::is_data_route;
 
 const GRANTS: [(header::HeaderName, &str); 4] = [
     (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, HEAD"),

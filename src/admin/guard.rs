@@ -13,6 +13,7 @@ use actix_web::web;
 use url::Host;
 
 use super::cookie::Cookies;
+use super::openapi::is_data_route;
 use super::refusal::Refusal;
 use super::{Console, pages};
 use crate::auth::Tokens;
@@ -79,11 +80,6 @@ pub(super) async fn middleware(
         response.headers_mut().insert(SET_COOKIE, cookie);
     }
     Ok(response)
-}
-
-/// Whether a path is one of those for sites. The router resolves no `..`, so a prefix is enough.
-pub(super) fn is_data_route(path: &str) -> bool {
-    ["/api/changes", "/api/matches", "/reports/"].iter().any(|prefix| path.starts_with(prefix))
 }
 
 /// Whether to show an error as a page. A page's relative links only work directly under `/`.

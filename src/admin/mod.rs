@@ -10,12 +10,15 @@ mod api;
 mod changes;
 mod cookie;
 mod cors;
+mod data;
 mod etag;
 mod guard;
-mod matches;
+mod openapi;
 mod pages;
+mod query;
 mod refusal;
 mod reports;
+mod scoreboard;
 mod selection;
 
 use std::io;
@@ -131,6 +134,8 @@ pub fn start(app: &App, monitor: Arc<Monitor>, tail: Arc<Tail>) -> Result<Admin,
     let address = settings.listen;
     let server = HttpServer::new(service)
         .workers(1)
+        // A client that has left cancels its request, and so its query.
+        .h1_allow_half_closed(false)
         .max_connections(settings.max_readers.saturating_add(SPARE_CONNECTIONS))
         .on_connect(|socket, _| {
             if let Some(Err(error)) = socket.downcast_ref().map(limit_socket) {
@@ -154,13 +159,16 @@ fn limit_socket(socket: &tokio::net::TcpStream) -> io::Result<()> {
 
 fn routes(root: &mut web::ServiceConfig) {
     let guarded = web::scope("")
+        .wrap(from_fn(openapi::refuse_unknown_parameters))
         .wrap(from_fn(guard::middleware))
         .wrap(from_fn(cors::middleware))
         .service(get("/metrics", api::metrics))
         .service(get("/reports/{file}", reports::serve))
+        .service(get("/api/openapi.json", openapi::serve))
+        .service(get("/api/scoreboard", scoreboard::serve))
         .configure(api::routes)
         .configure(changes::routes)
-        .configure(matches::routes)
+        .configure(data::routes)
         .configure(pages::routes)
         .default_service(web::to(async || {
             Err::<&str, _>(Refusal::NotFound("nothing is served here. The console is at /".into()))

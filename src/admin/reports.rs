@@ -12,6 +12,11 @@ use crate::util::text::digest;
 const FORMATS: [(&str, &str); 2] =
     [(".xml", "application/rss+xml; charset=utf-8"), (".json", "application/json")];
 
+/// The last result of one of the settings' reports.
+#[utoipa::path(get, path = "/reports/{file}", operation_id = "report",
+    params(("file" = String, Path, description = "The report's name, and `.json` or `.xml`")),
+    responses((status = 200, description = "The columns are those of the report's query",
+        content((Object = "application/json"), (String = "application/rss+xml")))))]
 pub(super) async fn serve(
     console: web::Data<Console>,
     file: web::Path<String>,

@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::select::with_history;
 use super::sql::history::{self, Moment};
-use super::sql::{BackupLayout, SOURCE_COLUMN, Source};
+use super::sql::{BackupLayout, HistoryTable, SOURCE_COLUMN, Source};
 use super::{BackupError, pruned};
 use crate::app::App;
 use crate::catalog::Value;
+use crate::db::Reply;
 use crate::spool::period::{self, Period};
 
 /// Versions, oldest first. All times, including `history_at`, are in the feed's zone.
@@ -101,9 +102,10 @@ pub async fn history(
     let connection = &mut app.database.connect().await?;
     let layout = BackupLayout::read(connection, &app.config).await?;
     let backed_up = with_history(&layout, &[table.to_owned()])?[0];
-    let rows = match as_of {
-        Some(time) => history::as_of(connection, backed_up, id, &moment(app, time)).await?,
-        None => history::versions(connection, backed_up, id).await?,
+    let stored = HistoryTable::of(backed_up);
+    let Reply { rows, .. } = match as_of {
+        Some(time) => stored.as_of(connection, &[id], &moment(app, time)).await?,
+        None => stored.versions(connection, id).await?,
     };
     let (columns, mut rows) =
         (history::columns(backed_up), Vec::from_iter(rows.into_iter().map(|it| it.0)));

@@ -47,7 +47,7 @@ pub use sql::mark_as_feed;
 pub use sql::{
     ActiveBackup, BackupLayout, Summary, apply_settings, is_ours, problems, reconcile, summary,
 };
-pub use sql::{BackedUpTable, Expiry, IdRange, Key, foreign};
+pub use sql::{BackedUpTable, Expiry, HistoryTable, IdRange, Key, foreign};
 
 /// Runs one transaction of a long command, retrying conflicts. Then lets the live feed write.
 async fn run_step<T>(

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use super::{CliError, Failure, output};
 use crate::app::App;
 use crate::config::Config;
+use crate::matches::requests::{Document, Include};
 use crate::matches::{Freshness, MatchError, Reader};
 
 #[derive(clap::Args)]
@@ -15,6 +16,12 @@ pub struct Args {
     /// Add the best odds for each selection
     #[arg(long)]
     odds: bool,
+    /// Add the venue, the officials and the statistics
+    #[arg(long)]
+    details: bool,
+    /// Translate names into the language with this id in `language_type`
+    #[arg(long, value_name = "ID")]
+    language: Option<i64>,
     /// Changes nothing: the document is always JSON
     #[arg(long)]
     json: bool,
@@ -24,7 +31,8 @@ impl Failure for MatchError {}
 
 pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     let reader = Reader::new(&App::open(config)?);
-    let reading = reader.document(args.id, args.odds, Freshness::Current).await?;
-    output::json(reading.content.as_ref().ok_or(MatchError::NotFound(args.id))?)?;
+    let parts = [args.odds.then_some(Include::Odds), args.details.then_some(Include::Details)];
+    let request = Document::with(args.id, parts.into_iter().flatten());
+    output::json(reader.get(request, args.language, Freshness::Current).await?.content()?)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -4,27 +4,11 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::model::{Match, Selection, Side};
-
-/// Regular goal, penalty and own goal, then the same three in extra time. The code `goal` is no
-/// guide: missed penalties, cancelled goals and shoot-out kicks have it too.
-const GOAL_TYPES: [i64; 6] = [7, 8, 10, 18, 28, 41];
-
-const RESULT_CODES: [(i64, &str); 6] = [
-    (1, "ordinarytime"),
-    (2, "extratime"),
-    (3, "penaltyshootout"),
-    (4, "finalresult"),
-    (5, "halftime"),
-    (6, "runningscore"),
-];
+use super::model::{Match, Offer, Selection};
+use super::sports::{Clock, RESULT_CODES};
 
 /// The status of each half, and the property that holds its start.
 const HALVES: [(i64, &str); 2] = [(2, "GameStarted"), (3, "SecondHalfStarted")];
-
-pub fn counts_as_goal(incident_type: Option<i64>) -> bool {
-    incident_type.is_some_and(|kind| GOAL_TYPES.contains(&kind))
-}
 
 /// For a result that came without its code. An unknown type goes by its number.
 pub fn result_code(result_type: i64) -> String {
@@ -32,36 +16,22 @@ pub fn result_code(result_type: i64) -> String {
     known.map_or_else(|| result_type.to_string(), |(_, code)| (*code).into())
 }
 
-/// Sets `score` and `shootout` from the sides' results.
-///
-/// `finalresult` includes the shoot-out, and it is not known whether `runningscore` does.
-pub fn set_scores(game: &mut Match) {
-    if game.duel().is_none() || !has_started(game) {
-        return;
-    }
-    let has_shootout = game.sides.iter().any(|side| goals(side, "penaltyshootout").is_some());
-    for side in &mut game.sides {
-        let running = goals(side, "runningscore").filter(|_| !has_shootout);
-        let extra = goals(side, "extratime").unwrap_or(0);
-        side.score = running.or(goals(side, "ordinarytime").map(|ordinary| ordinary + extra));
-        side.shootout = goals(side, "penaltyshootout");
+/// An incident's time as its sport writes it.
+pub fn clock(clock: Clock, elapsed: i64, added: Option<i64>) -> String {
+    match (clock, added.filter(|it| *it > 0)) {
+        (Clock::Seconds, _) => format!("{}:{:02}", elapsed / 60, elapsed % 60),
+        (Clock::Minutes, Some(added)) => format!("{elapsed}+{added}"),
+        (Clock::Minutes, None) => elapsed.to_string(),
     }
 }
 
-/// Results exist as 0 long before the start, so a cancelled match has them too.
-fn has_started(game: &Match) -> bool {
-    let has_scored = |side: &Side| {
-        RESULT_CODES.iter().any(|(_, code)| goals(side, code).is_some_and(|goals| goals > 0))
-    };
-    match game.status.as_deref() {
-        Some("notstarted") => false,
-        Some("inprogress" | "interrupted" | "finished") => true,
-        _ => game.properties.contains_key("GameStarted") || game.sides.iter().any(has_scored),
+/// Sorts a line-up: the starters by position, those without one, then everybody else.
+pub fn lineup_place(kind: Option<i64>) -> (u8, Option<i64>) {
+    match kind {
+        Some(1..=4 | 14) => (0, kind),
+        Some(_) => (1, kind),
+        None => (2, kind),
     }
-}
-
-fn goals(side: &Side, code: &str) -> Option<i64> {
-    side.results.get(code)?.value.trim().parse::<u32>().ok().map(i64::from)
 }
 
 /// When the period under way began. `None` in a break, and while the status and the properties
@@ -88,4 +58,15 @@ pub fn backed_participant(selection: &Selection) -> Option<i64> {
     let backs_one = matches!(selection.subtype.as_deref(), Some("win" | "win_draw"))
         && selection.kind.as_deref() != Some("ht_ft");
     selection.iparam.filter(|_| backs_one)
+}
+
+/// Whether a bet can be placed at this price now. The provider may leave an offer active after its
+/// time.
+pub fn can_be_had(offer: &Offer, game: &Match) -> bool {
+    offer.usable
+        && match game.status.as_deref() {
+            Some("inprogress" | "interrupted") => offer.is_live,
+            Some("finished" | "cancelled") => false,
+            _ => !game.has_begun && game.winner.is_none(),
+        }
 }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexSet;
-use jiff::civil::DateTime;
 use jiff::{SignedDuration, Timestamp};
 
 use super::pool::Pool;
-use super::sql::{self, Detail, Listed};
-use super::{Filter, Match, Order, Status};
+use super::sql::{self, Listed, Snapshot};
+use super::{Filter, Instant, List, Match, Order, Status};
 use crate::app::App;
 use crate::db::throttle::Throttle;
 use crate::db::{Connection, DbError};
@@ -79,10 +78,11 @@ impl Scoreboard {
     }
 
     async fn read(&self, app: &App) -> Scores {
-        let (at, zone) = (Timestamp::now(), &app.config.feed.time_zone);
-        let read = async |connection: &mut Connection| {
-            let ids = choose(connection, zone.to_datetime(at)).await?;
-            let mut matches = sql::documents(connection, &ids, Detail::Summary, zone).await?;
+        let (at, config) = (Timestamp::now(), Arc::clone(&app.config));
+        let read = async move |connection: &mut Connection| {
+            let snapshot = &mut Snapshot::new(connection, &config, None);
+            let ids = choose(snapshot, at).await?;
+            let mut matches = sql::summaries(snapshot, &ids).await?;
             matches.sort_by_key(|game| (!game.is_live(), game.start, game.id));
             Ok(matches)
         };
@@ -90,19 +90,17 @@ impl Scoreboard {
     }
 }
 
-/// Live matches first, then those that start nearest to `now`, however long ago that was.
-async fn choose(connection: &mut Connection, now: DateTime) -> Result<Vec<i64>, DbError> {
-    let distance = |game: &Listed| {
-        let start = game.start.as_ref().and_then(|start| start.parse::<DateTime>().ok());
-        start.map_or(SignedDuration::MAX, |start| start.duration_since(now).abs())
-    };
-    let filter =
-        Filter { status: Some(Status::InProgress), order: Order::Desc, ..Filter::default() };
-    let live = sql::page(connection, &filter, MAX_LIVE, now).await?.unwrap_or_default();
+/// Live matches first, then those that start nearest to now, however long ago that was.
+async fn choose(snapshot: &mut Snapshot<'_>, at: Timestamp) -> Result<Vec<i64>, DbError> {
+    let now = snapshot.zone().to_datetime(at);
+    let distance = |game: &Listed| game.time_from(now).map_or(SignedDuration::MAX, |it| it.abs());
+    let status = List(vec![Status::InProgress]);
+    let filter = Filter { status, order: Order::Desc, ..Filter::default() };
+    let live = sql::page(snapshot, &filter, None, MAX_LIVE).await?;
     let (mut near, mut far): (Vec<_>, Vec<_>) = live.iter().partition(|it| distance(it) <= NEAR);
-    let mut others = sql::nearest(connection, now, MAX_MATCHES).await?;
+    let filter = Filter { near: Some(Instant(at)), ..Filter::default() };
+    let others = sql::page(snapshot, &filter, None, MAX_MATCHES).await?;
     near.sort_by_cached_key(|game| (distance(game), game.id));
-    others.sort_by_cached_key(|game| (distance(game), game.id));
     far.sort_by_key(|game| Reverse((&game.ut, game.id)));
     let (kept, rest) = far.split_at(PLACES_FOR_FAR.min(far.len()));
     let in_order = kept.iter().chain(&near).copied().chain(&others).chain(rest.iter().copied());

@@ -1,6 +1,6 @@
 //! One file in `Error/`, with each of its faults in context.
 
-use actix_web::web::{Data, Query};
+use actix_web::web::Data;
 use bytesize::ByteSize;
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -11,6 +11,7 @@ use super::errors::retry_or_discard;
 use super::format::{ago, capitalised, link, sentence};
 use super::layout::{Tab, page};
 use crate::admin::Console;
+use crate::admin::query::Query;
 use crate::feed::{Fault, Line, MAX_FAULTS};
 use crate::ingest::errors::{self, Detail, Excerpt};
 use crate::util::task::blocking;

@@ -1,6 +1,6 @@
 //! `Error/`, grouped by cause.
 
-use actix_web::web::{Data, Query};
+use actix_web::web::Data;
 use bytesize::ByteSize;
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -11,6 +11,7 @@ use super::format::{ago, capitalised, link, sentence};
 use super::layout::{Tab, page};
 use super::retried::Progress;
 use crate::admin::Console;
+use crate::admin::query::Query;
 use crate::admin::selection::no_such_cause;
 use crate::ingest::errors::{Entry, Group};
 use crate::util::text::printable;

@@ -1,7 +1,7 @@
 //! The open gaps in the subscriptions, and dismissing one.
 
 use actix_web::http::StatusCode;
-use actix_web::web::{Data, Query};
+use actix_web::web::Data;
 use maud::{Markup, html};
 
 use super::Reply;
@@ -9,6 +9,7 @@ use super::actions::redirect;
 use super::format::link;
 use super::layout::with_status;
 use crate::admin::Console;
+use crate::admin::query::Query;
 use crate::admin::refusal::Refusal;
 use crate::db::Connection;
 use crate::ingest::subscriptions::gaps::{self, Gap, Selection};

@@ -2,7 +2,7 @@
 
 use actix_web::ResponseError;
 use actix_web::http::StatusCode;
-use actix_web::web::{Data, Query};
+use actix_web::web::Data;
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -10,6 +10,7 @@ use super::Reply;
 use super::format::sentence;
 use super::layout::{Tab, with_status};
 use crate::admin::Console;
+use crate::admin::query::Query;
 use crate::admin::refusal::Refusal;
 use crate::backup::{self, Change, History};
 use crate::catalog::{Catalog, Value};

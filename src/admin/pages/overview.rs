@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use actix_web::web::{Data, Query};
+use actix_web::web::Data;
 use maud::{Markup, html};
 
 use super::format::{ago, sentence};
@@ -10,6 +10,7 @@ use super::layout::{Tab, Tone, page};
 use super::matches::scoreboard;
 use super::{Reply, charts, components, gaps, nodes, refusals, tiles};
 use crate::admin::api::ChartQuery;
+use crate::admin::query::Query;
 use crate::admin::{Causes, Console};
 use crate::config::Alerts;
 use crate::status::{self, Alert, Kind, Severity, State, Status};

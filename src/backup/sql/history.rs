@@ -1,4 +1,4 @@
-//! Reads a row's versions, records late ones, and removes those that no later question needs.
+//! Records late versions, and removes those that no later question needs.
 //!
 //! The versions that a row was in follow each other by `history_id`. A late version, which was
 //! outdated when it arrived, takes its place among them by `(n, ut)`.
@@ -38,54 +38,6 @@ impl Moment {
 /// The names of the values in each row that this module gives.
 pub fn columns(backed_up: &BackedUpTable) -> Vec<String> {
     backed_up.history_columns().iter().map(|column| column.name.clone()).collect()
-}
-
-/// All versions of a row, oldest first.
-pub async fn versions(
-    connection: &mut Connection,
-    backed_up: &BackedUpTable,
-    id: i64,
-) -> Result<Vec<Row>, DbError> {
-    let rows = connection.query(&select(backed_up, &format!("h.id = {id}"))).await?;
-    Ok(in_order(backed_up, rows))
-}
-
-/// The last version whose `ut` is not after `moment`. A deletion has no `ut` of its own, so it
-/// counts from when it was made: purging old rows does not change what the odds were.
-pub async fn as_of(
-    connection: &mut Connection,
-    backed_up: &BackedUpTable,
-    id: i64,
-    moment: &Moment,
-) -> Result<Vec<Row>, DbError> {
-    let (ut, at) = (connection.text(&moment.in_feed_zone), connection.text(&moment.in_utc));
-    let candidates = format!(
-        "h.id = {id} AND (h.ut <= {ut} OR h.ut IS NULL) AND (h.history_op = 'late' OR \
-         h.history_id = (SELECT MAX(history_id) FROM {} WHERE id = {id} \
-         AND (ut <= {ut} OR ut IS NULL) AND history_op <> 'late' \
-         AND (history_op <> 'delete' OR history_at <= {at})))",
-        backed_up.history_name()
-    );
-    let rows = connection.query(&select(backed_up, &candidates)).await?;
-    Ok(in_order(backed_up, rows).pop().into_iter().collect())
-}
-
-/// Takes rows by `history_id`, and puts each late one before the first that is newer than it.
-fn in_order(backed_up: &BackedUpTable, rows: Vec<Row>) -> Vec<Row> {
-    let columns = backed_up.history_columns();
-    let [op, n, ut] = ["history_op", "n", "ut"].map(|name| {
-        columns.iter().position(|it| it.name.eq_ignore_ascii_case(name)).unwrap_or(columns.len())
-    });
-    let version =
-        |row: &Row| (row.value(n).as_integer(), row.value(ut).as_text().map(str::to_owned));
-    let (late, mut ordered): (Vec<_>, Vec<_>) =
-        rows.into_iter().partition(|it| it.value(op).as_text() == Some("late"));
-    for row in late {
-        let own = version(&row);
-        let at = ordered.iter().position(|other| version(other) > own);
-        ordered.insert(at.unwrap_or(ordered.len()), row);
-    }
-    ordered
 }
 
 /// Those of `records` that history should have: they arrived after it began, and were not pruned.
@@ -278,16 +230,17 @@ pub(super) fn select(backed_up: &BackedUpTable, condition: &str) -> String {
 }
 
 /// Bytes come in hexadecimal and exact decimals as text, which a [`Row`] carries without loss.
-fn values(backed_up: &BackedUpTable) -> String {
+pub(super) fn values(backed_up: &BackedUpTable) -> String {
     list(backed_up.history_columns().iter().map(|column| {
         let value = format!("h.{}", name(&column.name));
-        match backed_up.engine {
+        let value = match backed_up.engine {
             Engine::Sqlite => format!("IIF(typeof({value}) = 'blob', hex({value}), {value})"),
             Engine::MySql if column.base_type() == "decimal" => format!("CAST({value} AS CHAR)"),
             Engine::MySql if column.charset.is_empty() && SqlType::of(column).is_bytes() => {
                 format!("HEX({value})")
             }
             Engine::MySql => value,
-        }
+        };
+        format!("{value} AS {}", name(&column.name))
     }))
 }

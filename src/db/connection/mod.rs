@@ -10,11 +10,14 @@
 
 mod cluster;
 mod commit;
+mod interrupt;
 mod keep_alive;
 mod link;
 mod session;
 mod wal;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use tokio::sync::OwnedMutexGuard;
@@ -43,6 +46,7 @@ pub struct Connection {
     link: Link,
     timeout: Duration,
     broken: bool,
+    is_interrupted: Arc<AtomicBool>,
     in_transaction: bool,
     /// When the last transaction began.
     began: Instant,
@@ -76,6 +80,7 @@ impl Connection {
             link,
             timeout,
             broken: false,
+            is_interrupted: Arc::default(),
             in_transaction: false,
             began: Instant::now(),
             sqlite_writer: None,
@@ -224,9 +229,12 @@ impl Connection {
     /// MySQL applies the limit only to SELECT.
     pub async fn limit_statements(&mut self, limit: Option<Duration>) -> Result<(), DbError> {
         if let Link::Sqlite(link, _) = &mut self.link {
-            let started = Instant::now();
-            let is_in_time = move || limit.is_none_or(|limit| started.elapsed() < limit);
-            link.lock_handle().await?.set_progress_handler(SQLITE_STEPS_PER_CHECK, is_in_time);
+            let (started, is_interrupted) = (Instant::now(), Arc::clone(&self.is_interrupted));
+            let goes_on = move || {
+                !is_interrupted.load(Ordering::Relaxed)
+                    && limit.is_none_or(|limit| started.elapsed() < limit)
+            };
+            link.lock_handle().await?.set_progress_handler(SQLITE_STEPS_PER_CHECK, goes_on);
             return Ok(());
         }
         let limit = limit.unwrap_or_default();

@@ -105,6 +105,7 @@ async fn open_sqlite(file: &Path) -> Result<SqliteConnection, DbError> {
         // A file leaves the inbox on the strength of a commit.
         .synchronous(SqliteSynchronous::Full)
         .busy_timeout(SQLITE_BUSY_TIMEOUT)
+        .with_regexp()
         .disable_statement_logging();
     // Large sorts and temporary tables need files, and SQLite knows nothing of our fallback.
     if let Some(folder) = crate::util::temp_dir::fallback().as_deref().and_then(Path::to_str) {

@@ -2,102 +2,90 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::tz::TimeZone;
-
-use super::rows::{FeedRow, Rows};
-use super::{details, odds};
-use crate::db::{Connection, DbError};
-use crate::matches::meaning;
+use super::Snapshot;
+use super::rows::FeedRow;
+use crate::db::DbError;
 use crate::matches::model::{Match, Side};
+use crate::matches::sports::Sport;
+use crate::matches::{MatchError, meaning, score};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Detail {
-    /// Without incidents, line-ups and odds.
-    Summary,
-    Full,
-    FullWithOdds,
+pub async fn summary(snapshot: &mut Snapshot<'_>, id: i64) -> Result<Match, MatchError> {
+    summaries(snapshot, &[id]).await?.pop().ok_or(MatchError::NoMatch(id))
 }
 
-/// In the order of `ids`, without the matches that are missing or deleted. Call it in a snapshot.
-pub async fn documents(
-    connection: &mut Connection,
-    ids: &[i64],
-    detail: Detail,
-    zone: &TimeZone,
-) -> Result<Vec<Match>, DbError> {
-    let mut events = Rows::read(connection, "event", "id", ids.iter().copied().collect()).await?;
+/// Documents without incidents, line-ups and odds. They are in the order of `ids`, without the
+/// matches that are missing or deleted.
+pub async fn summaries(snapshot: &mut Snapshot<'_>, ids: &[i64]) -> Result<Vec<Match>, DbError> {
+    let mut events = snapshot.named("event", ids.iter().copied().collect()).await?;
     events.0.retain(|_, event| !event.is("status_type", "deleted"));
-    let statuses = events.parents(connection, "status_desc").await?;
-    let stages = events.parents(connection, "tournament_stage").await?;
-    let seasons = stages.parents(connection, "tournament").await?;
-    let competitions = seasons.parents(connection, "tournament_template").await?;
-    let sports = competitions.parents(connection, "sport").await?;
-    let properties = Rows::read_owned(connection, "property", "event", events.ids()).await?;
-    let mut properties = properties.values_by("objectFK", |property| property.text("name"));
-    let mut sides = sides(connection, events.ids()).await?;
+    let statuses = snapshot.parents(&events, "status_desc").await?;
+    let stages = snapshot.parents(&events, "tournament_stage").await?;
+    let countries = snapshot.parents(&stages, "country").await?;
+    let seasons = snapshot.parents(&stages, "tournament").await?;
+    let competitions = snapshot.parents(&seasons, "tournament_template").await?;
+    let sports = snapshot.parents(&competitions, "sport").await?;
+    let mut properties = snapshot.properties("event", events.ids()).await?;
+    let mut sides = sides(snapshot, events.ids()).await?;
 
-    let mut matches = Vec::new();
-    for event in ids.iter().filter_map(|id| events.0.get(id)) {
+    let document = |event: &FeedRow| {
         let stage = stages.parent_of(event, "tournament_stageFK");
         let season = stage.and_then(|it| seasons.parent_of(it, "tournamentFK"));
         let competition = season.and_then(|it| competitions.parent_of(it, "tournament_templateFK"));
+        let sides = sides.remove(&event.id()).unwrap_or_default();
         let mut game = Match {
             id: event.id(),
-            name: event.text("name"),
-            start: event.text("startdate").and_then(|time| meaning::instant(&time, zone)),
+            name: event.name(),
+            start: event.time("startdate", snapshot.zone()),
             status: event.text("status_type"),
             status_id: event.reference("status_descFK"),
             status_description: statuses.name_for(event, "status_descFK"),
-            period_start: None,
             sport: competition.and_then(|it| sports.parent_of(it, "sportFK")).map(FeedRow::named),
+            country: stage.and_then(|it| countries.parent_of(it, "countryFK")).map(FeedRow::named),
             competition: competition.map(FeedRow::named),
             season: season.map(FeedRow::named),
             stage: stage.map(FeedRow::named),
-            sides: sides.remove(&event.id()).unwrap_or_default(),
-            incidents: None,
             properties: properties.remove(&event.id()).unwrap_or_default(),
-            odds: None,
+            // The reference is enough, without the sport's row.
+            rules: Sport::of(competition.and_then(|it| it.reference("sportFK")), &sides),
+            sides,
+            ..Match::default()
         };
-        meaning::set_scores(&mut game);
-        game.period_start = meaning::period_start(&game, zone);
-        if detail != Detail::Summary {
-            details::add(connection, &mut game).await?;
-        }
-        if detail == Detail::FullWithOdds {
-            game.odds = Some(odds::best(connection, &game).await?);
-        }
-        matches.push(game);
-    }
-    Ok(matches)
+        score::fill_in(&mut game);
+        game.period_start = meaning::period_start(&game, snapshot.zone());
+        game
+    };
+    Ok(ids.iter().filter_map(|id| events.0.get(id)).map(document).collect())
 }
 
 /// Each event's sides, ordered by number.
 async fn sides(
-    connection: &mut Connection,
+    snapshot: &mut Snapshot<'_>,
     events: BTreeSet<i64>,
 ) -> Result<BTreeMap<i64, Vec<Side>>, DbError> {
-    let rows = Rows::read(connection, "event_participants", "eventFK", events).await?;
-    let participants = rows.parents(connection, "participant").await?;
-    let results = Rows::read(connection, "result", "event_participantsFK", rows.ids()).await?;
+    let rows = snapshot.rows("event_participants", "eventFK", events).await?;
+    let participants = snapshot.parents(&rows, "participant").await?;
+    let logos = snapshot.logos(rows.references("participantFK")).await?;
+    let mut properties = snapshot.properties("event_participants", rows.ids()).await?;
+    let results = snapshot.rows("result", "event_participantsFK", rows.ids()).await?;
     let mut results = results.values_by("event_participantsFK", |result| {
         // `undefined` is the kit's default.
         let code = result.text("result_code").filter(|code| code != "undefined");
         code.or_else(|| result.reference("result_typeFK").map(meaning::result_code))
     });
-    let mut in_order = Vec::from_iter(rows.iter());
-    in_order.sort_by_key(|row| row.integer("number").unwrap_or(i64::MAX));
-    let mut sides = BTreeMap::<_, Vec<_>>::new();
-    for row in in_order {
-        sides.entry(row.integer("eventFK").unwrap_or(0)).or_default().push(Side {
-            id: row.id(),
-            number: row.integer("number"),
-            participant: row.reference("participantFK"),
-            name: participants.name_for(row, "participantFK"),
-            score: None,
-            shootout: None,
-            results: results.remove(&row.id()).unwrap_or_default(),
-            lineup: None,
-        });
-    }
-    Ok(sides)
+    let mut side = |row: &FeedRow| Side {
+        id: row.id(),
+        number: row.integer("number"),
+        participant: row.reference("participantFK"),
+        name: participants.name_for(row, "participantFK"),
+        logo: row.reference("participantFK").and_then(|id| logos.get(&id).copied()),
+        results: results.remove(&row.id()).unwrap_or_default(),
+        properties: properties.remove(&row.id()).unwrap_or_default(),
+        ..Side::default()
+    };
+    let events = rows.by("eventFK").into_iter().map(|(event, rows)| {
+        let mut sides = Vec::from_iter(rows.into_iter().map(&mut side));
+        sides.sort_by_key(|side| side.number.unwrap_or(i64::MAX));
+        (event, sides)
+    });
+    Ok(events.collect())
 }

@@ -1,10 +1,12 @@
 //! Chooses the matches of a list, or of the scoreboard.
 
-use jiff::ToSpan;
 use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp, ToSpan};
 
-use super::status_index;
+use super::{Snapshot, search, status_index};
 use crate::catalog::Value;
+use crate::db::dialect::list;
 use crate::db::{Connection, DbError, Engine};
 use crate::matches::{Filter, Order, Status};
 
@@ -24,66 +26,117 @@ pub struct Listed {
     pub ut: String,
 }
 
-/// Up to `limit` matches. `None` if there is no match with the id `filter.after`.
+impl Listed {
+    /// `None` without a start.
+    pub fn time_from(&self, time: DateTime) -> Option<SignedDuration> {
+        Some(self.start.as_ref()?.parse::<DateTime>().ok()?.duration_since(time))
+    }
+}
+
+pub async fn find(connection: &mut Connection, id: i64) -> Result<Option<Listed>, DbError> {
+    Ok(listed(connection, &format!("SELECT id, startdate, ut FROM event WHERE id = {id}"))
+        .await?
+        .pop())
+}
+
+/// Up to `limit` matches that come after `last`.
 pub async fn page(
-    connection: &mut Connection,
+    snapshot: &mut Snapshot<'_>,
     filter: &Filter,
+    last: Option<&Listed>,
     limit: usize,
-    now: DateTime,
-) -> Result<Option<Vec<Listed>>, DbError> {
-    let mut common = conditions(filter);
-    if let Some(id) = filter.after {
-        let sql = format!("SELECT id, startdate, ut FROM event WHERE id = {id}");
-        let Some(last) = listed(connection, &sql).await?.pop() else { return Ok(None) };
-        common.push(after(connection.engine(), &last, filter.order));
-    }
-    // Each alternative is a query of its own, because an OR would use no index.
-    let is_live = filter.status == Some(Status::InProgress);
+) -> Result<Vec<Listed>, DbError> {
+    let (zone, engine) = (snapshot.zone(), snapshot.connection.engine());
+    let common = conditions(filter, zone).join(" AND ");
     let mut is_narrow = filter.has_references();
-    let mut scopes = vec!["1 = 1".to_owned()];
-    if is_live && filter.date.is_none() && !status_index::exists(connection).await? {
-        let [from, to] = [-LIVE_DAYS, 1].map(|days| literal(now.saturating_add(days.days())));
-        scopes = vec![format!("startdate BETWEEN {from} AND {to}"), is_recent()];
-        is_narrow = true;
-    }
     let searches = match &filter.search {
         None => vec!["1 = 1".to_owned()],
         Some(text) => {
-            let has_name = name_contains(connection.engine(), text);
-            let teams = format!("SELECT id FROM participant WHERE {has_name} AND del <> 'yes'");
-            let is_bounded = is_live || filter.date.is_some();
-            let own = if is_bounded { has_name } else { format!("{has_name} AND {}", is_recent()) };
-            vec![has_participant(&teams), own]
+            let search = search::conditions(snapshot, text, is_narrow || filter.is_small()).await?;
+            is_narrow |= search.is_narrow;
+            search.alternatives
         }
     };
+    let near = filter.near.map(|time| first_start_from(time.0, zone));
+    let directions = directions(engine, filter.order, near, last);
+
+    // Each alternative is a query of its own, because an OR would use no index.
     let mut found = Vec::new();
-    for scope in &scopes {
+    for (status, is_narrow) in statuses(snapshot, filter, is_narrow).await? {
         for search in &searches {
-            let condition = format!("{} AND {scope} AND {search}", common.join(" AND "));
-            found.extend(
-                listed(connection, &select(&condition, is_narrow, filter.order, limit)).await?,
-            );
+            for (order, range) in &directions {
+                let condition = format!("{common} AND {status} AND {range} AND {search}");
+                let sql = select(&condition, is_narrow, *order, limit);
+                found.extend(listed(snapshot.connection, &sql).await?);
+            }
         }
     }
     found.sort();
     found.dedup();
-    if filter.order == Order::Desc {
+    if let Some(near) = near {
+        found.sort_by_cached_key(|game| match game.time_from(near) {
+            Some(ahead) if !ahead.is_negative() => (ahead, true, i128::from(game.id)),
+            ago => (ago.map_or(SignedDuration::MAX, |it| -it), false, -i128::from(game.id)),
+        });
+    } else if filter.order == Order::Desc {
         found.reverse();
     }
     found.truncate(limit);
-    Ok(Some(found))
+    Ok(found)
 }
 
-/// The last matches to have started by `now`, and the next ones: up to `limit` of each.
-pub async fn nearest(
-    connection: &mut Connection,
-    now: DateTime,
-    limit: usize,
-) -> Result<Vec<Listed>, DbError> {
-    let queries = [("<=", Order::Desc), (">", Order::Asc)].map(|(side, order)| {
-        select(&format!("{IS_PRESENT} AND startdate {side} {}", literal(now)), false, order, limit)
-    });
-    listed(connection, &queries.join(";")).await
+/// Each way to walk through the starts, and where it begins. From `near` the walk goes both ways,
+/// and at the same distance the past comes first.
+fn directions(
+    engine: Engine,
+    order: Order,
+    near: Option<DateTime>,
+    last: Option<&Listed>,
+) -> Vec<(Order, String)> {
+    let Some(near) = near else {
+        return vec![(order, last.map_or("1 = 1".into(), |last| after(engine, last, order)))];
+    };
+    let before = |time| format!("(startdate < {} OR {})", literal(time), has_no_start(engine));
+    let from = |time| format!("startdate >= {}", literal(time));
+    let (past, future) = match last.map(|last| (last, last.time_from(near))) {
+        None => (before(near), from(near)),
+        Some((last, None)) => (after(engine, last, Order::Desc), "1 = 0".into()),
+        Some((last, Some(ahead))) if ahead.is_negative() => {
+            (after(engine, last, Order::Desc), from(near.saturating_sub(ahead)))
+        }
+        Some((last, Some(ahead))) => {
+            (before(near.saturating_sub(ahead)), after(engine, last, Order::Asc))
+        }
+    };
+    vec![(Order::Desc, past), (Order::Asc, future)]
+}
+
+/// The alternatives for the status, each with whether it is narrow.
+async fn statuses(
+    snapshot: &mut Snapshot<'_>,
+    filter: &Filter,
+    is_narrow: bool,
+) -> Result<Vec<(String, bool)>, DbError> {
+    let mut all = Vec::from_iter(filter.status.is_empty().then(|| ("1 = 1".into(), is_narrow)));
+    for status in filter.status.iter() {
+        let is_live = *status == Status::InProgress;
+        // Nearly every match is finished, so the status index would be the worst way in.
+        let column =
+            if is_narrow && !is_live { "COALESCE(status_type, '')" } else { "status_type" };
+        let has_status = format!("{column} = '{}'", status.as_str());
+        let is_bounded = filter.has_references() || filter.from.and(filter.to).is_some();
+        if is_live && !is_bounded && !status_index::exists(snapshot.connection).await? {
+            let now = snapshot.zone().to_datetime(Timestamp::now());
+            let [from, to] = [-LIVE_DAYS, 1].map(|days| literal(now.saturating_add(days.days())));
+            let scopes = [format!("startdate BETWEEN {from} AND {to}"), is_recent()];
+            all.extend(scopes.map(|scope| (format!("{has_status} AND {scope}"), true)));
+        } else {
+            all.push((has_status, is_narrow));
+        }
+    }
+    all.sort();
+    all.dedup();
+    Ok(all)
 }
 
 /// `is_narrow` says that the condition has a better index than `startdate`. Sorting by an
@@ -97,38 +150,64 @@ fn select(condition: &str, is_narrow: bool, order: Order, limit: usize) -> Strin
     )
 }
 
-fn conditions(filter: &Filter) -> Vec<String> {
-    let date = filter
-        .date
-        .map(|date| format!("startdate BETWEEN '{date} 00:00:00' AND '{date} 23:59:59'"));
-    let status = filter.status.map(|status| {
-        // Nearly every match is finished, so the status index would be the worst way in.
-        let avoids_index = filter.has_references() && status != Status::InProgress;
-        let column = if avoids_index { "COALESCE(status_type, '')" } else { "status_type" };
-        format!("{column} = '{}'", status.as_str())
+fn conditions(filter: &Filter, zone: &TimeZone) -> Vec<String> {
+    let mut all = vec![IS_PRESENT.to_owned()];
+    for (sign, time) in [(">=", filter.from), ("<", filter.to)] {
+        let time = time.map(|time| literal(first_start_from(time.0, zone)));
+        all.extend(time.map(|time| format!("startdate {sign} {time}")));
+    }
+    let mut add = |ids: &[i64], condition: &dyn Fn(String) -> String| {
+        all.extend((!ids.is_empty()).then(|| condition(list(ids))));
+    };
+    add(&filter.ids, &|ids| format!("id IN ({ids})"));
+    add(&filter.stage, &|ids| format!("tournament_stageFK IN ({ids})"));
+    add(&filter.season, &|ids| has_stage(&format!("t.id IN ({ids})")));
+    add(&filter.competition, &|ids| has_stage(&format!("t.tournament_templateFK IN ({ids})")));
+    add(&filter.participant, &|_| has_participant(&filter.participant));
+    // The rest are scalar subqueries, which only test the matches that the others have found.
+    let stage = "s.id = event.tournament_stageFK AND s.del <> 'yes'";
+    add(&filter.country, &|ids| {
+        format!("(SELECT countryFK FROM tournament_stage s WHERE {stage}) IN ({ids})")
     });
-    let competition = filter.competition.map(|id| {
+    add(&filter.sport, &|ids| {
         format!(
-            "tournament_stageFK IN (SELECT s.id FROM tournament t JOIN tournament_stage s \
-             ON s.tournamentFK = t.id WHERE t.tournament_templateFK = {id} \
-             AND t.del <> 'yes' AND s.del <> 'yes')"
+            "(SELECT c.sportFK FROM tournament_stage s JOIN tournament t ON t.id = s.tournamentFK \
+             JOIN tournament_template c ON c.id = t.tournament_templateFK \
+             WHERE {stage} AND t.del <> 'yes' AND c.del <> 'yes') IN ({ids})"
         )
     });
-    let participant = filter.participant.map(|id| has_participant(&id.to_string()));
-    [Some(IS_PRESENT.into()), date, status, competition, participant]
-        .into_iter()
-        .flatten()
-        .collect()
+    // A partner in doubles is no opponent.
+    add(&filter.opponent, &|ids| {
+        format!(
+            "(SELECT 1 FROM event_participants p JOIN event_participants o ON o.eventFK = p.eventFK \
+             WHERE p.eventFK = event.id AND p.participantFK IN ({}) AND o.participantFK IN ({ids}) \
+             AND o.id <> p.id AND p.del <> 'yes' AND o.del <> 'yes' \
+             AND NOT (p.number * o.number IN (3, 8) AND p.number + o.number <= 6 \
+             AND EXISTS (SELECT 1 FROM property WHERE object = 'event_participants' \
+             AND objectFK = p.id AND name = 'Team' AND del <> 'yes')) LIMIT 1) = 1",
+            list(filter.participant.iter())
+        )
+    });
+    all
 }
 
-fn has_participant(ids: &str) -> String {
+pub(super) fn has_participant(ids: &[i64]) -> String {
     format!(
         "id IN (SELECT eventFK FROM event_participants \
-         WHERE participantFK IN ({ids}) AND del <> 'yes')"
+         WHERE participantFK IN ({}) AND del <> 'yes')",
+        list(ids)
     )
 }
 
-fn is_recent() -> String {
+/// `season` is a condition on the `tournament`, which it calls `t`.
+pub(super) fn has_stage(season: &str) -> String {
+    format!(
+        "tournament_stageFK IN (SELECT s.id FROM tournament t JOIN tournament_stage s \
+         ON s.tournamentFK = t.id WHERE {season} AND t.del <> 'yes' AND s.del <> 'yes')"
+    )
+}
+
+pub(super) fn is_recent() -> String {
     format!(
         "id IN (SELECT id FROM (SELECT id FROM event ORDER BY ut DESC LIMIT {RECENT_EVENTS}) e)"
     )
@@ -136,9 +215,7 @@ fn is_recent() -> String {
 
 /// A match without a start sorts before all others.
 fn after(engine: Engine, last: &Listed, order: Order) -> String {
-    let id = last.id;
-    // On MySQL, IS NULL can also find zero dates.
-    let has_no_start = engine.either("startdate <=> NULL", "startdate IS NULL");
+    let (id, has_no_start) = (last.id, has_no_start(engine));
     match (last.start.as_ref().map(|start| engine.text(start)), order) {
         (None, Order::Asc) => format!("(NOT ({has_no_start}) OR id > {id})"),
         (None, Order::Desc) => format!("{has_no_start} AND id < {id}"),
@@ -149,26 +226,25 @@ fn after(engine: Engine, last: &Listed, order: Order) -> String {
     }
 }
 
-/// Ignores case, also beyond ASCII and whatever the column's character set.
-fn name_contains(engine: Engine, text: &str) -> String {
-    let escaped = text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
-    let letters = text.chars().map(|letter| match letter {
-        '*' | '?' | '[' => format!("[{letter}]"),
-        _ if letter.is_alphabetic() => {
-            format!("[{letter}{}{}]", letter.to_lowercase(), letter.to_uppercase())
-        }
-        _ => letter.to_string(),
-    });
-    let [like, glob] = [format!("%{escaped}%"), format!("*{}*", String::from_iter(letters))]
-        .map(|it| engine.text(&it));
-    engine.either(
-        format!("CONVERT(name USING utf8mb4) LIKE {like} ESCAPE '!'"),
-        format!("name GLOB {glob}"),
-    )
+/// On MySQL, IS NULL can also find zero dates.
+fn has_no_start(engine: Engine) -> &'static str {
+    engine.either("startdate <=> NULL", "startdate IS NULL")
+}
+
+/// The lowest `startdate` that is not before `time`. A stored time that occurs twice, at the end
+/// of summer time, is read as the first.
+fn first_start_from(time: Timestamp, zone: &TimeZone) -> DateTime {
+    let whole = time.saturating_add(SignedDuration::from_nanos(999_999_999)).unwrap_or(time);
+    let mut start = zone.to_datetime(whole);
+    while zone.to_timestamp(start).is_ok_and(|read| read < time) {
+        start = start.saturating_add((60 - start.second()).seconds());
+    }
+    start.date().at(start.hour(), start.minute(), start.second(), 0)
 }
 
 fn literal(time: DateTime) -> String {
-    time.strftime("'%Y-%m-%d %H:%M:%S'").to_string()
+    let earliest = jiff::civil::date(1000, 1, 1).into();
+    time.max(earliest).strftime("'%Y-%m-%d %H:%M:%S'").to_string()
 }
 
 /// `sql` selects `id, startdate, ut`.

@@ -8,26 +8,34 @@ mod changes;
 mod details;
 mod documents;
 mod list;
-mod odds;
+pub mod odds;
+mod play;
 mod rows;
+mod search;
+pub mod selections;
+mod snapshot;
+pub mod standings;
 pub mod status_index;
 
 pub use changes::{RecentChanges, recent_changes};
-pub use documents::{Detail, documents};
-pub use list::{Listed, nearest, page};
-pub use rows::is_missing_table;
+pub use details::add_details;
+pub use documents::{summaries, summary};
+pub use list::{Listed, find, page};
+pub use play::add_play;
+pub use rows::FeedRow;
+pub use snapshot::{Snapshot, is_missing_table};
 
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
 
-    use jiff::civil::date;
     use jiff::tz::TimeZone;
 
     use super::*;
     use crate::config::Config;
     use crate::db::{Database, setup};
-    use crate::matches::{Filter, Status};
+    use crate::matches::requests::{Document, Market};
+    use crate::matches::{Filter, Request};
 
     /// 5,000 matches, one a day from the year 2000, of which one is live.
     const ROWS: &str = "
@@ -35,16 +43,20 @@ mod tests {
           (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000) SELECT i FROM n;
         INSERT INTO event (id, tournament_stageFK, startdate, status_type) SELECT i, i,
           datetime('2000-01-01', i || ' days'), IIF(i = 4000, 'inprogress', 'finished') FROM n;
-        INSERT INTO tournament_stage (id, tournamentFK) SELECT i, i FROM n;
+        INSERT INTO tournament_stage (id, tournamentFK, countryFK) SELECT i, i, 1 FROM n;
+        INSERT INTO tournament_template (id, sportFK) SELECT i, 1 FROM n;
+        INSERT INTO language (id, object, objectFK) SELECT i, 'participant', i FROM n;
+        INSERT INTO image (id, object, objectFK) SELECT i, 'participant', i FROM n;
         INSERT INTO tournament (id, tournament_templateFK) SELECT i, i FROM n;
         INSERT INTO event_participants (id, eventFK, participantFK) SELECT i, i, i FROM n;
-        INSERT INTO participant (id) SELECT i FROM n;
+        INSERT INTO participant (id, name) SELECT i, 'Nord' FROM n;
         INSERT INTO result (id, event_participantsFK) SELECT i, i FROM n;
         INSERT INTO incident (id, event_participantsFK) SELECT i, i FROM n;
         INSERT INTO lineup (id, event_participantsFK) SELECT i, i FROM n;
         INSERT INTO property (id, object, objectFK) SELECT i, 'event', i FROM n;
         INSERT INTO outcome (id, object, objectFK) SELECT i, 'event', i FROM n;
-        INSERT INTO bettingoffer (id, outcomeFK, active, odds) SELECT i, i, 'yes', 2 FROM n";
+        INSERT INTO bettingoffer (id, outcomeFK, active, is_live, odds)
+          SELECT i, i, 'yes', 'yes', 2 FROM n";
 
     #[tokio::test]
     async fn no_query_reads_a_whole_table() {
@@ -57,21 +69,27 @@ mod tests {
         connection.limit_statements(Some(Duration::ZERO)).await.unwrap();
         assert!(connection.query("SELECT id FROM event WHERE name = 'x'").await.is_err());
 
-        let found = documents(connection, &[4000], Detail::FullWithOdds, &TimeZone::UTC).await;
-        assert_eq!(found.unwrap()[0].odds.as_ref().unwrap().len(), 1);
-        let now = date(2010, 1, 1).at(12, 0, 0, 0);
-        assert_eq!(nearest(connection, now, 8).await.unwrap().len(), 16);
-        let finished = Filter { status: Some(Status::Finished), ..Filter::default() };
-        for filter in [
-            Filter { date: Some(now.date()), ..Filter::default() },
-            Filter { status: Some(Status::InProgress), ..Filter::default() },
-            Filter { after: Some(4999), ..finished.clone() },
-            Filter { date: Some(now.date()), ..finished.clone() },
-            Filter { participant: Some(4999), ..finished.clone() },
-            Filter { competition: Some(4999), ..finished.clone() },
+        let snapshot = &mut Snapshot::new(connection, &config, Some(1));
+        let options = serde_urlencoded::from_str("include=odds,details").unwrap();
+        let game = Document { id: 4000, options, market: Market::default() }.read(snapshot).await;
+        assert_eq!(game.unwrap().odds.unwrap().len(), 1);
+        for query in [
+            "date=2010-01-01",
+            "date=2010-01-01&status=finished&sport=1&country=1&search=n",
+            "status=inprogress",
+            "status=finished&after=4999",
+            "status=finished&participant=4999",
+            "status=finished&competition=4999",
+            "status=finished,inprogress&season=4999",
+            "stage=4999&search=n",
+            "ids=17",
+            "near=2010-01-01T00:00:00Z&limit=1",
         ] {
-            let found = page(connection, &filter, 10, now).await;
-            assert!(found.is_ok_and(|found| found.unwrap().len() == 1), "{filter:?}");
+            let filter: Filter = serde_urlencoded::from_str(query).unwrap();
+            let filter = filter.checked(&TimeZone::UTC).unwrap();
+            let last = find(snapshot.connection, filter.after.unwrap_or(0)).await.unwrap();
+            let found = page(snapshot, &filter, last.as_ref(), filter.page_size()).await;
+            assert!(found.is_ok_and(|found| found.len() == 1), "{query}");
         }
     }
 }

@@ -1,87 +1,135 @@
-//! The best usable offer on each selection of a match.
+//! The offers on a match's selections: now, at an earlier time, and the best of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
+use super::Snapshot;
 use super::rows::{FeedRow, Rows};
-use crate::db::{Connection, DbError};
-use crate::matches::meaning;
-use crate::matches::model::{Match, Odds, Selection};
+use super::selections::{self, Outcomes};
+use crate::backup::{HistoryTable, Moment};
+use crate::db::DbError;
+use crate::matches::model::{Match, Odds, Offer};
+use crate::matches::requests::Market;
+use crate::matches::{MatchError, meaning};
 
-/// In the order of the outcomes' ids.
-pub async fn best(connection: &mut Connection, game: &Match) -> Result<Vec<Odds>, DbError> {
-    let outcomes = Rows::read_owned(connection, "outcome", "event", [game.id].into()).await?;
-    let active = "active = 'yes' AND outcomeFK";
-    let offers = Rows::read(connection, "bettingoffer", active, outcomes.ids()).await?;
-    let providers = offers.references("odds_providerFK");
-    let providers = Rows::read_with_deleted(connection, "odds_provider", "id", providers).await?;
-    let types = outcomes.parents(connection, "outcome_type").await?;
-    let scopes = outcomes.parents(connection, "outcome_scope").await?;
-    let subtypes = outcomes.parents(connection, "outcome_subtype").await?;
+/// Keeps the rows in memory few: a selection has some dozens of offers.
+pub const SELECTIONS_PER_READ: usize = 500;
 
-    let mut all: Vec<Odds> = Vec::new();
-    for (id, (best, offer)) in best_by_outcome(&offers, &providers) {
-        let Some(outcome) = outcomes.0.get(&id) else { continue };
-        // Beside a newer feed's reference, the kit's old column holds only its default.
-        let mut unresolved = BTreeMap::new();
-        let mut code = |names: &Rows, column: &str| {
-            let reference = format!("outcome_{column}FK");
-            let Some(id) = outcome.reference(&reference) else { return outcome.text(column) };
-            let name = names.name_for(outcome, &reference);
-            unresolved.extend(name.is_none().then_some((reference, id)));
-            name
-        };
-        let selection = Selection {
-            kind: code(&types, "type"),
-            scope: code(&scopes, "scope"),
-            subtype: code(&subtypes, "subtype"),
-            iparam: outcome.integer("iparam"),
-            iparam2: outcome.integer("iparam2"),
-            dparam: outcome.decimal("dparam"),
-            dparam2: outcome.decimal("dparam2"),
-            sparam: outcome.text("sparam"),
-            unresolved,
-        };
-        let backed = meaning::backed_participant(&selection);
-        let side = game.sides.iter().find(|side| backed.is_some() && side.participant == backed);
-        let odds = Odds {
-            outcome: id,
-            selection,
-            side: side.and_then(|side| side.number),
-            best,
-            previous: offer.decimal("odds_old").filter(|odds| *odds > 0.0),
-            offer: offer.id(),
-            is_live: offer.is("is_live", "yes"),
-            provider: offer.reference("odds_providerFK"),
-            provider_name: providers.name_for(offer, "odds_providerFK"),
-        };
-        match all.iter_mut().find(|other| is_same(&other.selection, &odds.selection)) {
-            Some(other) if odds.best > other.best => *other = odds,
-            Some(_) => {}
-            None => all.push(odds),
-        }
-    }
-    Ok(all)
+/// An earlier time, and the history to look it up in.
+pub struct Past {
+    pub at: Timestamp,
+    pub history: HistoryTable,
 }
 
-/// Of equal prices, the offer with the lowest id wins.
-fn best_by_outcome<'a>(offers: &'a Rows, providers: &Rows) -> BTreeMap<i64, (f64, &'a FeedRow)> {
-    let is_withdrawn =
-        |provider: &FeedRow| provider.is("del", "yes") || provider.is("active", "no");
-    let mut best = BTreeMap::new();
-    for offer in offers.iter() {
-        let Some((outcome, odds)) = offer.integer("outcomeFK").zip(offer.decimal("odds")) else {
-            continue;
-        };
-        let is_usable = !offer.is("is_back", "no")
-            && !providers.parent_of(offer, "odds_providerFK").is_some_and(is_withdrawn);
-        if is_usable && odds > best.get(&outcome).map_or(0.0, |(highest, _)| *highest) {
-            best.insert(outcome, (odds, offer));
-        }
-    }
-    best
+pub async fn history(snapshot: &mut Snapshot<'_>) -> Result<HistoryTable, MatchError> {
+    let history = HistoryTable::kept(snapshot.connection, snapshot.config, "bettingoffer").await?;
+    history.ok_or(MatchError::NoHistory)
 }
 
-/// Two outcomes can be one selection. While a name is missing, that cannot be told.
-fn is_same(one: &Selection, other: &Selection) -> bool {
-    one == other && [&one.kind, &one.scope, &one.subtype].iter().all(|name| name.is_some())
+/// Gives each match its best odds. Of equal prices, the offer with the lowest id wins.
+pub async fn add_best(
+    snapshot: &mut Snapshot<'_>,
+    games: &mut [Match],
+    market: &Market,
+) -> Result<(), DbError> {
+    let mut all = selections::of(snapshot, games, None).await?;
+    all.retain(|it| market.has(&it.selection));
+    let mut games = BTreeMap::from_iter(games.iter_mut().map(|game| {
+        game.odds = Some(Vec::new());
+        (game.id, game)
+    }));
+    for some in all.chunks(SELECTIONS_PER_READ) {
+        let active = "active = 'yes' AND outcomeFK";
+        let rows = snapshot.rows("bettingoffer", active, outcome_ids(some)).await?;
+        for (outcomes, offers) in some.iter().zip(grouped(snapshot, some, &rows, market).await?) {
+            let Some(game) = games.get_mut(&outcomes.game) else { continue };
+            let open = offers.into_iter().filter(|offer| meaning::can_be_had(offer, game));
+            let best = open.reduce(|best, next| if next.odds > best.odds { next } else { best });
+            game.odds.get_or_insert_default().extend(best.map(|offer| Odds {
+                outcome: offer.outcome,
+                selection: outcomes.selection.clone(),
+                best: offer.odds.unwrap_or_default(),
+                previous: offer.previous,
+                offer: offer.id,
+                is_live: offer.is_live,
+                exchange: offer.exchange,
+                provider: offer.provider,
+                provider_name: offer.provider_name,
+            }));
+        }
+    }
+    Ok(())
+}
+
+/// The offers on each of `selections`, in the order of their ids.
+pub async fn offers(
+    snapshot: &mut Snapshot<'_>,
+    selections: &[Outcomes],
+    market: &Market,
+    past: Option<&Past>,
+) -> Result<Vec<Vec<Offer>>, DbError> {
+    let mut rows =
+        snapshot.with_deleted("bettingoffer", "outcomeFK", outcome_ids(selections)).await?;
+    if let Some(Past { at, history }) = past {
+        let zone = snapshot.zone();
+        let changed = rows.0.extract_if(.., |_, row| row.time("ut", zone) > Some(*at));
+        let changed = Vec::from_iter(changed.map(|(id, _)| id));
+        let then = history.as_of(snapshot.connection, &changed, &Moment::of(*at, zone)).await?;
+        let columns = then.columns.into();
+        let then = then.rows.into_iter().map(|row| FeedRow::new(&columns, row));
+        rows.0.extend(then.filter(|it| !it.is("history_op", "delete")).map(|it| (it.id(), it)));
+    }
+    grouped(snapshot, selections, &rows.without_deleted(), market).await
+}
+
+fn outcome_ids(selections: &[Outcomes]) -> BTreeSet<i64> {
+    selections.iter().flat_map(|it| &it.ids).copied().collect()
+}
+
+async fn grouped(
+    snapshot: &mut Snapshot<'_>,
+    selections: &[Outcomes],
+    rows: &Rows,
+    market: &Market,
+) -> Result<Vec<Vec<Offer>>, DbError> {
+    let providers = rows.references("odds_providerFK");
+    let providers = snapshot.with_deleted("odds_provider", "id", providers).await?;
+    let providers = snapshot.translate("odds_provider", providers).await?;
+    let offer = |row: &FeedRow| {
+        // A provider whose row has not arrived counts as active.
+        let provider = providers.parent_of(row, "odds_providerFK");
+        let is_withdrawn = provider.is_some_and(|it| it.is_deleted() || it.is("active", "no"));
+        let (odds, active) = (price(row, "odds"), row.is("active", "yes"));
+        let [is_back, is_single] = ["is_back", "is_single"].map(|column| !row.is(column, "no"));
+        Offer {
+            id: row.id(),
+            outcome: row.integer("outcomeFK").unwrap_or_default(),
+            provider: row.reference("odds_providerFK"),
+            provider_name: provider.and_then(FeedRow::name),
+            odds,
+            previous: price(row, "odds_old"),
+            active,
+            is_live: row.is("is_live", "yes"),
+            is_back,
+            is_single,
+            exchange: provider.is_some_and(|it| it.is("betex", "yes")),
+            usable: odds.is_some() && active && is_back && is_single && !is_withdrawn,
+            updated: row.time("ut", snapshot.zone()),
+        }
+    };
+    let mut by_outcome = rows.by("outcomeFK");
+    let of_selection = |it: &Outcomes| {
+        let rows = it.ids.iter().filter_map(|id| by_outcome.remove(id)).flatten();
+        let mut offers = Vec::from_iter(rows.map(offer));
+        offers.retain(|offer| market.providers.admits(offer.provider.as_ref()));
+        offers.sort_by_key(|offer| offer.id);
+        offers
+    };
+    Ok(selections.iter().map(of_selection).collect())
+}
+
+/// The kit stores 0 for no price.
+pub fn price(offer: &FeedRow, column: &str) -> Option<f64> {
+    offer.decimal(column).filter(|odds| *odds > 0.0)
 }

@@ -3,14 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
 use crate::catalog::Value;
-use crate::db::dialect::{IDS_PER_SELECT, list};
-use crate::db::{Code, Connection, DbError, Row};
-use crate::matches::model::{Named, RowValue};
+use crate::db::Row;
+use crate::matches::meaning;
+use crate::matches::model::{Named, RowValue, RowValues};
 
 pub struct FeedRow {
     columns: Arc<[String]>,
     row: Row,
+    pub translation: Option<String>,
 }
 
 /// Rows by id.
@@ -18,6 +22,10 @@ pub struct FeedRow {
 pub struct Rows(pub BTreeMap<i64, FeedRow>);
 
 impl FeedRow {
+    pub fn new(columns: &Arc<[String]>, row: Row) -> Self {
+        Self { columns: Arc::clone(columns), row, translation: None }
+    }
+
     fn value(&self, column: &str) -> &Value {
         let at = self.columns.iter().position(|name| name.eq_ignore_ascii_case(column));
         at.and_then(|at| self.row.0.get(at)).unwrap_or(&Value::Null)
@@ -29,6 +37,10 @@ impl FeedRow {
 
     pub fn is(&self, column: &str, code: &str) -> bool {
         self.value(column).as_text() == Some(code)
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.is("del", "yes")
     }
 
     /// `None` if it is empty, which is what the kit stores for no value.
@@ -53,62 +65,23 @@ impl FeedRow {
         self.integer(column).filter(|id| *id != 0)
     }
 
+    pub fn time(&self, column: &str, zone: &TimeZone) -> Option<Timestamp> {
+        meaning::instant(self.value(column).as_text()?, zone)
+    }
+
+    pub fn name(&self) -> Option<String> {
+        self.translation.clone().or_else(|| self.text("name"))
+    }
+
     pub fn named(&self) -> Named {
-        Named { id: self.id(), name: self.text("name") }
+        Named { id: self.id(), name: self.name() }
     }
 }
 
 impl Rows {
-    /// The rows that are not deleted, and whose `column` is one of `ids`.
-    pub async fn read(
-        connection: &mut Connection,
-        table: &str,
-        column: &str,
-        ids: BTreeSet<i64>,
-    ) -> Result<Self, DbError> {
-        Ok(Self::read_with_deleted(connection, table, column, ids).await?.without_deleted())
-    }
-
-    /// The rows that are not deleted, and that belong to one of `ids` in the table `owner`.
-    pub async fn read_owned(
-        connection: &mut Connection,
-        table: &str,
-        owner: &str,
-        ids: BTreeSet<i64>,
-    ) -> Result<Self, DbError> {
-        Self::read(connection, table, &format!("object = '{owner}' AND objectFK"), ids).await
-    }
-
-    /// `key` is the SQL that goes before `IN (ids)`.
-    pub async fn read_with_deleted(
-        connection: &mut Connection,
-        table: &str,
-        key: &str,
-        ids: BTreeSet<i64>,
-    ) -> Result<Self, DbError> {
-        let mut rows = Self::default();
-        for ids in Vec::from_iter(ids).chunks(IDS_PER_SELECT) {
-            let sql = format!("SELECT * FROM `{table}` WHERE {key} IN ({})", list(ids));
-            let reply = match connection.call(&sql, connection.timeout(), usize::MAX).await {
-                // The kit has only the tables that its customer subscribed to.
-                Err(error) if table != "event" && is_missing_table(&error) => break,
-                reply => reply?,
-            };
-            let columns: Arc<[String]> = reply.columns.into();
-            let found = reply.rows.into_iter().map(|row| FeedRow { columns: columns.clone(), row });
-            rows.0.extend(found.map(|row| (row.id(), row)));
-        }
-        Ok(rows)
-    }
-
-    fn without_deleted(mut self) -> Self {
-        self.0.retain(|_, row| !row.is("del", "yes"));
+    pub fn without_deleted(mut self) -> Self {
+        self.0.retain(|_, row| !row.is_deleted());
         self
-    }
-
-    /// The rows that these refer to in `table`, through the usual column `<table>FK`.
-    pub async fn parents(&self, connection: &mut Connection, table: &str) -> Result<Self, DbError> {
-        Self::read(connection, table, "id", self.references(&format!("{table}FK"))).await
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &FeedRow> {
@@ -129,27 +102,37 @@ impl Rows {
     }
 
     pub fn name_for(&self, child: &FeedRow, column: &str) -> Option<String> {
-        self.parent_of(child, column)?.text("name")
+        self.parent_of(child, column)?.name()
     }
 
-    /// Each parent's values by key. Of two rows with one key, the one that changed last counts.
+    /// The rows of each parent.
+    pub fn by(&self, parent: &str) -> BTreeMap<i64, Vec<&FeedRow>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (parent, row) in self.iter().filter_map(|row| Some((row.integer(parent)?, row))) {
+            groups.entry(parent).or_default().push(row);
+        }
+        groups
+    }
+
+    /// Of two rows that say the same thing, the later one in this order counts.
+    pub fn oldest_first(&self) -> Vec<&FeedRow> {
+        let mut rows = Vec::from_iter(self.iter());
+        rows.sort_by(|one, other| one.value("ut").as_text().cmp(&other.value("ut").as_text()));
+        rows
+    }
+
+    /// Each parent's values by key.
     pub fn values_by(
         &self,
         parent: &str,
         key: impl Fn(&FeedRow) -> Option<String>,
-    ) -> BTreeMap<i64, BTreeMap<String, RowValue>> {
-        let mut oldest_first = Vec::from_iter(self.iter());
-        oldest_first.sort_by_cached_key(|row| row.text("ut"));
-        let mut values = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for row in oldest_first {
+    ) -> BTreeMap<i64, RowValues> {
+        let mut values = BTreeMap::<_, RowValues>::new();
+        for row in self.oldest_first() {
             let Some((parent, key)) = row.integer(parent).zip(key(row)) else { continue };
             let value = RowValue { id: row.id(), value: row.text("value").unwrap_or_default() };
             values.entry(parent).or_default().insert(key, value);
         }
         values
     }
-}
-
-pub fn is_missing_table(error: &DbError) -> bool {
-    error.has_code(&[Code::NoSuchTable]) || error.server_message().starts_with("no such table")
 }

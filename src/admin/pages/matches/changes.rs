@@ -16,7 +16,7 @@ const LEFT_OUT: [&str; 8] =
     ["eventFK", "object", "objectFK", "couponKey", "currency", "is_single", "sortorder", "volume"];
 
 pub fn card(recent: &Result<Arc<Reading<RecentChanges>>, MatchError>, config: &Config) -> Markup {
-    let recent = recent.as_ref().map(|it| it.content.as_ref().filter(|_| it.cursor.is_some()));
+    let recent = recent.as_ref().map(|it| it.content.as_ref().ok().filter(|_| it.cursor.is_some()));
     html! {
         section #changes.card {
             header { h2 { "Changes" } span.aside { "latest first, each with the file that brought it" } }

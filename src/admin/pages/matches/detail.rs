@@ -1,7 +1,7 @@
 //! One match: its document, and the changes behind it. The page refreshes itself.
 
 use actix_web::ResponseError;
-use actix_web::web::{Data, Query};
+use actix_web::web::Data;
 use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -11,9 +11,11 @@ use crate::admin::Console;
 use crate::admin::pages::Reply;
 use crate::admin::pages::format::{ago, sentence};
 use crate::admin::pages::layout::{Tab, page, with_status};
+use crate::admin::query::Query;
 use crate::admin::refusal::Refusal;
 use crate::config::Config;
-use crate::matches::{Freshness, Incident, Match, MatchError, Side};
+use crate::matches::requests::{Changes, Document, Include};
+use crate::matches::{Freshness, Incident, Match, Side};
 
 #[derive(Deserialize)]
 pub struct Params {
@@ -23,11 +25,11 @@ pub struct Params {
 pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
     let (config, id) = (&*console.app.config, params.id);
     let (reading, recent) = tokio::join!(
-        console.matches.document(id, true, Freshness::Current),
-        console.matches.changes(id),
+        console.matches.get(Document::with(id, [Include::Odds]), None, Freshness::Current),
+        console.matches.get(Changes(id), None, Freshness::Current),
     );
     let game = reading.as_ref().map_err(Clone::clone);
-    let game = match game.and_then(|it| it.content.as_ref().ok_or(MatchError::NotFound(id))) {
+    let game = match game.and_then(|it| it.content()) {
         Ok(game) => game,
         // Still this page, so that it shows the match as soon as it can.
         Err(error) => {

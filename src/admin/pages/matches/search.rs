@@ -2,7 +2,7 @@
 
 use actix_web::ResponseError;
 use actix_web::http::StatusCode;
-use actix_web::web::{Data, Query};
+use actix_web::web::Data;
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -11,8 +11,10 @@ use crate::admin::Console;
 use crate::admin::pages::Reply;
 use crate::admin::pages::format::{link, sentence};
 use crate::admin::pages::layout::{Tab, with_status};
+use crate::admin::query::Query;
 use crate::admin::refusal::Refusal;
-use crate::matches::{Filter, Freshness, Order, Status};
+use crate::matches::requests::Matches;
+use crate::matches::{Filter, Freshness, List, Order, Status};
 
 /// A form sends its empty fields too.
 #[derive(Default, Deserialize)]
@@ -55,7 +57,7 @@ async fn results(console: &Console, params: &Params) -> Result<Markup, Refusal> 
     let filter = Filter {
         search: Some(search.clone()),
         date: day,
-        status: is_live.then_some(Status::InProgress),
+        status: List(Vec::from_iter(is_live.then_some(Status::InProgress))),
         order: if is_search && day.is_none() { Order::Desc } else { Order::Asc },
         after: *after,
         ..Filter::default()
@@ -66,8 +68,11 @@ async fn results(console: &Console, params: &Params) -> Result<Markup, Refusal> 
         None if is_live => "Live".into(),
         None => "Today".into(),
     };
-    let reading = console.matches.list(filter, Freshness::Current).await?;
-    let page = reading.content.as_ref().filter(|page| !page.matches.is_empty());
+    let reading = console
+        .matches
+        .get(Matches { filter, ..Matches::default() }, None, Freshness::Current)
+        .await?;
+    let page = Some(reading.content()?).filter(|page| !page.matches.is_empty());
     Ok(html! {
         section.card {
             header {

@@ -1,0 +1,19 @@
+//! One file for each route: its parameters, and how it reads its reply.
+
+mod changes;
+mod document;
+mod image;
+mod list;
+mod market;
+mod odds;
+mod prices;
+mod standings;
+
+pub use changes::Changes;
+pub use document::{Document, DocumentOptions, Include};
+pub use image::Image;
+pub use list::{ListOptions, Matches};
+pub use market::Market;
+pub use odds::{OddsOptions, Offers};
+pub use prices::{PriceOptions, Prices};
+pub use standings::Standings;
