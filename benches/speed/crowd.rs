@@ -25,19 +25,19 @@ const FEW_MATCHES: i64 = 5_000;
 const FIRST_ID: i64 = 1_000_000;
 const READS: usize = 15;
 /// Longer than a read is shared.
-const EXPIRY: Duration = Duration::from_millis(550);
+pub const EXPIRY: Duration = Duration::from_millis(550);
 
 /// One kept-alive connection to the admin listener.
-struct Client(BufReader<TcpStream>);
+pub struct Client(BufReader<TcpStream>);
 
 impl Client {
-    fn connect(daemon: &Daemon) -> Self {
+    pub fn connect(daemon: &Daemon) -> Self {
         let stream = TcpStream::connect(daemon.admin_port.address()).unwrap();
         stream.set_nodelay(true).unwrap();
         Self(BufReader::new(stream))
     }
 
-    fn get(&mut self, path: &str) -> String {
+    pub fn get(&mut self, path: &str) -> String {
         let request = format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n");
         self.0.get_ref().write_all(request.as_bytes()).unwrap();
         let lines = self.0.by_ref().lines().map(Result::unwrap);

@@ -16,6 +16,7 @@ mod footprint;
 mod intake;
 mod pack;
 mod purge;
+mod readers;
 mod reference;
 mod running;
 mod workload;
@@ -25,7 +26,7 @@ use support::{Engine, Server};
 type Part = (&'static str, fn(&Server));
 
 const ENGINES: [(&str, Engine); 2] = [("mariadb", Engine::Mariadb), ("mysql", Engine::Mysql)];
-const PARTS: [Part; 14] = [
+const PARTS: [Part; 16] = [
     ("backlog", backlog::distinct_offers),
     ("day", backlog::match_day),
     ("backup", backlog::with_backup),
@@ -36,6 +37,8 @@ const PARTS: [Part; 14] = [
     ("purge", purge::odds),
     ("pack", pack::match_day),
     ("crowd", crowd::cup_final),
+    ("search", readers::searches),
+    ("selections", readers::selections),
     ("errors", errors::full_folder),
     ("scale", footprint::scale),
     ("memory", footprint::memory),

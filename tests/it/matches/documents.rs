@@ -2,11 +2,6 @@
 
 use super::*;
 
-fn property(id: i64, event: i64, name: &str, value: &str) -> Record {
-    let property = record("property", id).set("object", "event").set("objectFK", event);
-    property.set("name", name).set("value", value)
-}
-
 fn incident(id: i64, kind: i64, elapsed: i64) -> Record {
     let incident = record("incident", id).set("event_participantsFK", 11).set("elapsed", elapsed);
     incident.set("incident_typeFK", kind).set("incident_code", "goal")
@@ -83,6 +78,17 @@ fn a_document_has_the_whole_match_and_nothing_that_is_deleted(engine: Engine) {
             [3, 1, null, null, false]
         ])
     );
+    assert_eq!(game["odds"], json!([]), "the match is over");
+    assert_eq!(daemon.cli(&["match", "1", "--odds"]).succeeds().json(), game);
+    let plain = get(&daemon, "/api/matches/1");
+    assert!(plain.get("odds").is_none());
+    assert_eq!(daemon.cli(&["match", "1"]).succeeds().json(), plain);
+    assert_mentions(&daemon.cli(&["match", "2"]).exits(1).stderr, &["no match 2"]);
+
+    let deleted = (0..5).flat_map(|at| [110 + at, 120 + at]).map(|id| record("result", id));
+    let postponed = record("event", 1).n(2).set("status_type", "notstarted");
+    daemon.load(feed(deleted.map(|it| it.n(1).set("del", "yes")).chain([postponed])));
+    let game = daemon.cli(&["match", "1", "--odds"]).succeeds().json();
     assert_eq!(
         fields(&game["odds"], "outcome type scope subtype dparam side best previous provider_name"),
         json!([
@@ -93,12 +99,6 @@ fn a_document_has_the_whole_match_and_nothing_that_is_deleted(engine: Engine) {
             [8, "ou", "ord", null, 2.5, null, 1.7, null, "Tips"],
         ])
     );
-
-    assert_eq!(daemon.cli(&["match", "1", "--odds"]).succeeds().json(), game);
-    let plain = get(&daemon, "/api/matches/1");
-    assert!(plain.get("odds").is_none());
-    assert_eq!(daemon.cli(&["match", "1"]).succeeds().json(), plain);
-    assert_mentions(&daemon.cli(&["match", "2"]).exits(1).stderr, &["no match 2"]);
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn a_score_is_given_only_where_its_meaning_is_known() {
         (duel(3, "cancelled", &running([0, 0])), json!([[null], [null]])),
         (duel(4, "cancelled", &running([1, 0])), json!([[1], [0]])),
         (duel(5, "finished", &SHOOT_OUT[..2]), json!([[2], [2]])),
-        (duel(6, "finished", &[("finalresult", [6, 5])]), json!([[null], [null]])),
+        (duel(6, "finished", &[("finalresult", [6, 5])]), json!([[6], [5]])),
         (
             [duel(7, "finished", &running([1, 2])), vec![third]].concat(),
             json!([[null], [null], [null]]),

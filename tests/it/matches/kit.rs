@@ -11,7 +11,8 @@ const TABLES: [(&str, &str); 8] = [
     (
         "event",
         "name VARCHAR(150) NOT NULL, startdate TIMESTAMP NOT NULL DEFAULT 0, KEY (startdate),
-               status_type ENUM('notstarted', 'inprogress', 'finished') NOT NULL",
+               status_type ENUM('notstarted', 'inprogress', 'finished') NOT NULL,
+               tournament_stageFK INT NOT NULL",
     ),
     ("event_participants", "number INT NOT NULL, participantFK INT NOT NULL, eventFK INT NOT NULL"),
     ("participant", "Name VARCHAR(50) CHARACTER SET latin1 NOT NULL, logo BLOB"),
@@ -29,7 +30,7 @@ const TABLES: [(&str, &str); 8] = [
     (
         "bettingoffer",
         "outcomeFK INT, odds_providerFK INT, odds DECIMAL(8, 2), odds_old DOUBLE NOT NULL,
-                      active ENUM('no', 'yes') CHARACTER SET latin1",
+                      active ENUM('no', 'yes') CHARACTER SET latin1, is_live CHAR(3) DEFAULT 'yes'",
     ),
     ("odds_provider", "name VARCHAR(50), active ENUM('no', 'yes')"),
 ];
@@ -76,6 +77,7 @@ fn the_kits_tables_give_documents_before_and_after_the_takeover(engine: Engine) 
     assert_eq!(paged(&daemon, "status=inprogress"), [2, 3, 1]);
     assert_eq!(paged(&daemon, "status=inprogress&order=desc"), [1, 3, 2]);
     assert_eq!(listed(&daemon, "search=%C3%A5by"), [1]);
+    assert_eq!(listed(&daemon, "search=ABY+syd"), [1]);
     assert_eq!(listed(&daemon, "search=%F0%9F%8E%89"), [0; 0]);
     assert_mentions(&daemon.get("/").body, &["Åby", "2–1"]);
     assert_eq!(indexes(), before);

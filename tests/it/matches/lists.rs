@@ -56,6 +56,70 @@ fn a_list_is_filtered_and_paged(engine: Engine) {
     }
 }
 
+on_every_engine!(a_list_is_chosen_by_time_in_any_zone_and_by_any_id);
+fn a_list_is_chosen_by_time_in_any_zone_and_by_any_id(engine: Engine) {
+    let daemon = Daemon::new(engine).with("feed.time_zone = 'Europe/Copenhagen'").started();
+    // Summer time ends at 03:00 on that day, so 02:30 is 00:30 in UTC, and 03:00 is 02:00.
+    let starts = ["02:30", "03:00", "03:00", "12:00", "23:00", ""];
+    let games = (1..).zip(starts).flat_map(|(id, clock)| {
+        let start = if clock.is_empty() { String::new() } else { format!("2026-10-25 {clock}:00") };
+        let status = ["finished", "inprogress", "notstarted"][id as usize % 3];
+        let start = vec![record("event", id).n(2).set("startdate", start)];
+        [duel(id, status, &[]), in_sport(id, 1 + id % 2), start].concat()
+    });
+    daemon.load(feed(games.chain(doubles(4)).chain([record("country", 2).set("name", "Norvale")])));
+    for (query, expected) in [
+        ("date=2026-10-24&tz=America/New_York", &[1, 2, 3][..]),
+        ("date=2026-10-26&tz=Asia/Tokyo", &[5]),
+        ("from=2026-10-25T00:30:00Z&to=2026-10-25T11:00:00Z", &[1, 2, 3]),
+        ("from=2026-10-25T02:10:00+01:00&to=2026-10-25T11:00:00.5Z", &[2, 3, 4]),
+        ("to=2026-10-25T01:10:00Z", &[1]),
+        ("date=2026-10-25&sport=1", &[2, 4]),
+        ("date=2026-10-25&sport=1,2&country=2,3", &[2, 3]),
+        ("status=inprogress,notstarted,inprogress", &[1, 2, 4, 5]),
+        ("season=1,2&stage=2,3", &[2]),
+        ("competition=4,5&order=desc", &[5, 4]),
+        ("ids=5,6,404", &[6, 5]),
+        ("participant=11,41&opponent=12,44", &[1, 4]),
+        ("participant=41&opponent=43,41,12", &[]),
+        ("near=2026-10-25T11:00:00Z", &[4, 3, 2, 1, 5, 6]),
+        ("near=2026-10-25T16:30:00Z&status=inprogress,notstarted", &[4, 5, 2, 1]),
+        ("near=2026-10-25T01:59:00Z&ids=2,3,4", &[2, 3, 4]),
+    ] {
+        assert_eq!(listed(&daemon, query), expected, "{query}");
+        assert_eq!(paged(&daemon, query), expected, "{query}, in pages");
+    }
+    assert_eq!(get(&daemon, "/api/matches/2")["country"], json!({ "id": 2, "name": "Norvale" }));
+}
+
+#[test]
+fn a_parameter_that_cannot_be_obeyed_is_refused_by_name() {
+    let daemon = Daemon::new(Engine::Sqlite).with("[changes]").started();
+    for (address, words) in [
+        ("matches?seasn=1", &["`seasn`", "season"][..]),
+        ("m%61tches?seasn=1", &["`seasn`"]),
+        ("matches/1?sides=3", &["`sides`", "include"]),
+        ("changes?tables=result", &["`tables`", "table"]),
+        ("changes/stream?limit=1", &["`limit`"]),
+        ("matches?sport=1,football", &["`sport`"]),
+        ("matches?sport=1&sport=2", &["`sport`"]),
+        ("matches?status=live", &["`status`", "inprogress"]),
+        ("matches?from=2026-03-20T17:00", &["`from`", "zone"]),
+        ("matches?date=9999-12-31", &["date"]),
+        ("matches?tz=Mars/Olympus", &["tz", "Mars"]),
+        ("matches?opponent=1", &["participant"]),
+        ("matches?type=1x2", &["include=odds"]),
+        ("matches?include=odds&type=1x2", &["scope"]),
+        ("matches/1/odds/history", &["`outcome`"]),
+        ("standings", &["`stage`"]),
+    ] {
+        let reply = daemon.get(&format!("/api/{address}"));
+        assert_eq!(reply.status, 400, "{address}: {}", reply.body);
+        assert_mentions(&reply.body, words);
+    }
+    assert_eq!(listed(&daemon, "_=17&token=x&lastEventId=1"), [0; 0]);
+}
+
 /// A stopped daemon with one live match, in an `event` table as release 0.1.0 made it.
 fn without_status_index(engine: Engine) -> Daemon {
     let daemon = Daemon::new(engine);

@@ -5,6 +5,11 @@ mod documents;
 mod examples;
 mod kit;
 mod lists;
+mod odds;
+mod schema;
+mod search;
+mod site_pages;
+mod sports;
 
 use serde_json::{Value, json};
 
@@ -30,6 +35,37 @@ pub fn duel(id: i64, status: &str, results: &[(&str, [u32; 2])]) -> Vec<Record> 
 
 pub fn result(id: i64, side: i64, code: &str) -> Record {
     record("result", id).set("event_participantsFK", side).set("result_code", code)
+}
+
+pub fn property(id: i64, event: i64, name: &str, value: &str) -> Record {
+    let property = record("property", id).set("object", "event").set("objectFK", event);
+    property.set("name", name).set("value", value)
+}
+
+/// Puts a match into a stage, a season, a competition and a country, which all share its id.
+pub fn in_sport(id: i64, sport: i64) -> Vec<Record> {
+    vec![
+        record("event", id).n(1).set("tournament_stageFK", id),
+        record("tournament_stage", id).set("tournamentFK", id).set("countryFK", id),
+        record("tournament", id).set("tournament_templateFK", id),
+        record("tournament_template", id).set("sportFK", sport),
+    ]
+}
+
+/// A further side of a match, with the same ids as those of [`duel`].
+pub fn entrant(event: i64, number: i64, name: &str) -> [Record; 2] {
+    let id = 10 * event + number;
+    let place = record("event_participant", id).set("eventFK", event).set("number", number);
+    [record("participant", id).n(1).set("name", name), place.set("participantFK", id)]
+}
+
+/// Adds the partners Ost and West to a [`duel`].
+pub fn doubles(id: i64) -> Vec<Record> {
+    let teams = (1..).zip(["a", "b", "a", "b"]).map(|(number, team)| {
+        let side = 10 * id + number;
+        property(1000 + side, side, "Team", team).set("object", "event_participants")
+    });
+    [entrant(id, 3, "Ost"), entrant(id, 4, "West")].concat().into_iter().chain(teams).collect()
 }
 
 /// 2-2 after extra time, and 5-4 on penalties. The running score includes them, as it may.
@@ -77,14 +113,14 @@ fn offers_of_every_kind() -> Vec<Record> {
 }
 
 #[track_caller]
-fn get(daemon: &Daemon, path: &str) -> Value {
+pub fn get(daemon: &Daemon, path: &str) -> Value {
     let reply = daemon.get(path);
     assert_eq!(reply.status, 200, "{path}: {}", reply.body);
     serde_json::from_str(&reply.body).unwrap()
 }
 
 /// These fields of each item of a list.
-fn fields(items: &Value, names: &str) -> Value {
+pub fn fields(items: &Value, names: &str) -> Value {
     let of_item = |item: &Value| Value::from_iter(names.split(' ').map(|name| item[name].clone()));
     items.as_array().unwrap().iter().map(of_item).collect()
 }

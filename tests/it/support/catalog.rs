@@ -19,7 +19,7 @@ pub const USUAL_TABLES: &str = "bettingoffer country event event_incident_type e
     image incident incident_type language lineup lineup_type object_participants odds_provider \
     outcome outcome_scope outcome_subtype outcome_type participant property result result_type \
     sport standing standing_data standing_participants standing_type standing_type_param \
-    stats_odds status_desc tournament tournament_stage tournament_template venue";
+    stats_odds status_desc tournament tournament_stage tournament_template venue venue_object";
 
 /// Enough for most tests with the backup, where each table costs a copy and three triggers.
 pub const FEW_TABLES: &str =

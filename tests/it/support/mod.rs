@@ -30,7 +30,7 @@ pub use daemon::Daemon;
 pub use database::{Database, PASSWORD};
 pub use engine::Engine;
 pub use feeds::{Record, feed, gzip, read_feed, record, simulated, sport};
-pub use http::{MULTIPART, multipart, request};
+pub use http::{MULTIPART, Reply, multipart, request};
 pub use port::Port;
 pub use process::{Process, feedkeeper};
 pub use proxy::Proxy;
