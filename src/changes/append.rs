@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::chunk::Chunk;
 use super::matches::Ancestors;
 use super::parents::{Links, Parents};
-use super::{settings, sql};
-use crate::catalog::{Catalog, DEL, N, Table, TableId, UT, Value};
+use super::{Op, settings, sql};
+use crate::catalog::{Catalog, DEL, ID, N, Table, TableId, UT, Value};
 use crate::db::{Connection, DbError, Engine};
 use crate::feed::Record;
 
@@ -32,11 +32,20 @@ pub struct Change<'a> {
     /// The position of the record's file in its batch.
     pub file: usize,
     pub(super) record: &'a Record,
+    pub(super) op: Op,
     pub(super) n: Option<i64>,
     pub(super) ut: Option<Cow<'a, str>>,
     pub(super) del: bool,
     pub(super) parents: Parents,
     pub(super) previous_parents: Parents,
+}
+
+/// A row that retention has removed, with the version that it had.
+pub struct PurgedRow {
+    pub id: i64,
+    pub n: Option<i64>,
+    pub ut: Option<String>,
+    pub match_id: Option<i64>,
 }
 
 /// Collects one transaction's entries. They are all stored only after [`Self::finish`].
@@ -81,6 +90,7 @@ impl LoggedTables {
         changes.extend(records.map(|&(index, record)| {
             let links = self.links(record.table);
             let previous_parents = links.parents(|at| row[at]);
+            let op = if row[ID].is_some() { Op::Update } else { Op::Insert };
             for ((cell, sent), column) in row.iter_mut().zip(&record.values).zip(&table.columns) {
                 *cell = sent.as_ref().map(|value| column.stored(value)).or(*cell);
             }
@@ -89,6 +99,7 @@ impl LoggedTables {
                 index,
                 file: 0,
                 record,
+                op,
                 n: stored(N).as_integer(),
                 ut: match &record.values[UT] {
                     Some(Value::Text(ut)) => Some(ut.as_str().into()),
@@ -126,8 +137,7 @@ impl Appender {
             return Ok(());
         }
         let ancestors = Ancestors::read(connection, catalog, tables, changes).await?;
-        // A body with a backslash travels in hexadecimal, at twice its size.
-        let max_bytes = CHUNK_BYTES.min(connection.max_statement() / 8);
+        let max_bytes = max_chunk_bytes(connection);
         if self.last_seq.is_none() {
             self.last_seq = Some(sql::last_seq(connection).await?);
         }
@@ -180,11 +190,37 @@ impl Appender {
     }
 }
 
+fn max_chunk_bytes(connection: &Connection) -> usize {
+    // A body with a backslash travels in hexadecimal, at twice its size.
+    CHUNK_BYTES.min(connection.max_statement() / 8)
+}
+
+pub async fn is_logged(connection: &mut Connection, table: &str) -> Result<bool, DbError> {
+    Ok(settings::in_force(connection).await?.is_some_and(|setting| setting.covers(table)))
+}
+
+/// Adds an entry for each row that the transaction removes from a table that [`is_logged`].
+pub async fn append_purged(
+    connection: &mut Connection,
+    table: &str,
+    rows: &[PurgedRow],
+) -> Result<(), DbError> {
+    let mut log =
+        Appender { last_seq: Some(sql::last_seq(connection).await?), ..Appender::default() };
+    for row in rows {
+        if log.chunk.bytes() >= max_chunk_bytes(connection) {
+            connection.execute(&log.take_chunk(connection.engine())?).await?;
+        }
+        log.chunk.push_purged(table, row).map_err(sql::damaged)?;
+    }
+    log.finish(connection).await
+}
+
 /// Tells readers that rows of `table` have changed without entries. `WriteRules::note_changed`
 /// calls it, so a write that calls that needs nothing more.
 pub async fn reset(connection: &mut Connection, table: &Table) -> Result<(), DbError> {
-    match settings::in_force(connection).await? {
-        Some(setting) if setting.covers(&table.name) => sql::insert_reset(connection).await,
-        _ => Ok(()),
+    if is_logged(connection, &table.name).await? {
+        sql::insert_reset(connection).await?;
     }
+    Ok(())
 }

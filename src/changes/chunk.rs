@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value as Json;
 
-use super::{Change, Cursor, Entry, Filter};
+use super::{Change, Cursor, Entry, Filter, Op, PurgedRow};
 use crate::catalog::{COMMON_COLUMNS, Column, Limit, Table, Value};
 
 /// Longer values, such as logos, are left out.
@@ -45,6 +45,9 @@ struct Names {
     files: IndexSet<Arc<str>>,
     /// The entries that are the last of their file, counted from 0.
     last_of_file: BTreeSet<usize>,
+    /// The first letter of each entry's [`Op`]. Version 0.2.0 stored none.
+    #[serde(default)]
+    ops: String,
 }
 
 /// Table and file as positions in [`Names`], match, previous match, id, `n`, `ut`, `del`, and a
@@ -93,9 +96,26 @@ impl Chunk {
         let cells = values.iter().zip(columns).map(|(value, column)| Cell(value.as_ref(), column));
         let (id, ut, cells) = (change.record.id, change.ut.as_deref(), Vec::from_iter(cells));
         let line = Line(table, file, current, previous, id, change.n, ut, change.del, cells);
+        self.push_line(change.op, &line)
+    }
+
+    /// A chunk holds either these or changes, since its table is named without columns.
+    pub fn push_purged(&mut self, table: &str, row: &PurgedRow) -> serde_json::Result<()> {
+        let tables = &mut self.names.tables;
+        let table = tables
+            .get_index_of(table)
+            .unwrap_or_else(|| tables.insert_full(table.into(), Vec::new()).0);
+        let ut = row.ut.as_deref();
+        let line = Line(table, None, row.match_id, None, row.id, row.n, ut, true, Vec::new());
+        self.push_line(Op::Purge, &line)
+    }
+
+    fn push_line(&mut self, op: Op, line: &Line<&str, Vec<Cell>>) -> serde_json::Result<()> {
+        let Line(_, _, current, previous, ..) = line;
+        self.names.ops += &op.as_str()[..1];
         self.lines.push('\n');
-        self.lines += &serde_json::to_string(&line)?;
-        self.matches.extend(current.iter().chain(&previous));
+        self.lines += &serde_json::to_string(line)?;
+        self.matches.extend(current.iter().chain(previous));
         self.entries += 1;
         Ok(())
     }
@@ -144,13 +164,12 @@ pub(super) fn entries<'a>(
     let mut lines = body.split('\n');
     let names: Names = serde_json::from_str(lines.next().unwrap_or_default())?;
     let is_wanted = Vec::from_iter(names.tables.keys().map(|table| filter.admits_table(table)));
-    // A line begins with its table and its matches, so most lines need not be decoded.
+    // A line begins with its table, its matches and its id, so most lines need not be decoded.
     let passes = move |line: &str| {
         let mut cells = line.trim_start_matches('[').split(',');
         let table = cells.next().and_then(|at| is_wanted.get(at.parse::<usize>().ok()?));
-        let mut matches = cells.skip(1).take(2).filter_map(|id| id.parse().ok());
-        table != Some(&false)
-            && (filter.matches.is_empty() || matches.any(|id| filter.matches.contains(&id)))
+        let [_file, current, previous, id] = [(); 4].map(|()| cells.next()?.parse().ok());
+        table != Some(&false) && id.is_none_or(|id| filter.admits_row([current, previous], id))
     };
     let numbered = (header.start() + 1..).zip(lines.enumerate());
     Ok(numbered.filter(move |(seq, (_, line))| *seq > after && passes(line)).map(
@@ -183,6 +202,11 @@ pub(super) fn entries<'a>(
             Ok(Entry {
                 cursor: Cursor { seq, ..header.end },
                 at: header.written_at,
+                op: match names.ops.as_bytes().get(at) {
+                    Some(b'i') => Op::Insert,
+                    Some(b'p') => Op::Purge,
+                    _ => Op::Update,
+                },
                 table: Arc::clone(table),
                 id,
                 match_id,

@@ -1,5 +1,8 @@
 //! Why a reader gets no page.
 
+use serde::Serialize;
+use utoipa::ToSchema;
+
 use super::Cursor;
 use crate::db::DbError;
 use crate::util::text::printable;
@@ -31,8 +34,21 @@ pub struct Missed {
     pub gap_end: Cursor,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, thiserror::Error)]
+/// The reader has missed something, and must reload what it shows.
+#[derive(Serialize, ToSchema)]
+pub struct Reset {
+    /// The cause and the next step, in words.
+    error: String,
+    reason: Reason,
+    /// The cursor to follow from.
+    #[schema(value_type = String)]
+    next: Cursor,
+}
+
+/// Entries have expired, the database is another or an older one, or rows changed without entries.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, ToSchema, thiserror::Error)]
 #[serde(rename_all = "lowercase")]
+#[schema(as = ResetReason)]
 pub enum Reason {
     #[error("entries after the cursor were older than changes.keep, and are gone")]
     Purged,
@@ -44,6 +60,6 @@ pub enum Reason {
 
 impl Missed {
     pub fn to_json(self) -> serde_json::Value {
-        serde_json::json!({ "error": self.to_string(), "reason": self.reason, "next": self.next })
+        serde_json::json!(Reset { error: self.to_string(), reason: self.reason, next: self.next })
     }
 }

@@ -1,11 +1,12 @@
-//! The change log: an entry for each record that changed a row. See `docs/changes.md`.
+//! The change log: an entry for each record that changed a row, and for each row that retention
+//! removed. See `docs/changes.md`.
 //!
 //! Invariants:
-//! - Entries are written in the feed's transaction, and numbered under the writer lock. So their
+//! - Entries are written in their rows' transaction, and numbered under the writer lock. So their
 //!   order is the order of commits on all nodes, and a rollback leaves no gap.
 //! - A cursor holds its stored row's random tag. A restored database reuses numbers, but not tags.
-//! - A write to a logged table adds entries or a reset. A purge turns the newest row that it
-//!   removes into a reset, so a reader that had seen that row is not told that it missed something.
+//! - A write to a logged table adds entries or a reset. The log's own purge turns the newest row
+//!   that it removes into a reset, so a reader that had seen that row has missed nothing.
 //! - A reader checks its cursor and reads its page in one snapshot.
 //! - Each daemon has one [`Tail`] that follows the log. Readers have no queues: each has only its
 //!   cursor, and falls back on the database when the tail's window has moved past it.
@@ -24,10 +25,10 @@ pub mod settings;
 mod sql;
 mod tail;
 
-pub use append::{Appender, Change, LoggedTables, reset};
+pub use append::{Appender, Change, LoggedTables, PurgedRow, append_purged, is_logged, reset};
 pub use cursor::{After, Cursor};
-pub use entry::{Entry, Filter};
-pub use error::{Missed, ReadError, Reason};
+pub use entry::{Entry, Filter, Op};
+pub use error::{Missed, ReadError, Reason, Reset};
 pub use purge::run as run_purge;
 pub use read::{Limits, Log, Page, head, newest};
 pub use reader::LogReader;

@@ -65,16 +65,17 @@ impl Log {
         Self(SharedConnection::new(database))
     }
 
-    /// Fails on a misspelt table, which would otherwise look like a quiet one.
-    pub async fn filter(&self, matches: Vec<i64>, tables: &[String]) -> Result<Filter, ReadError> {
-        let tables: Vec<_> = tables.iter().map(|name| settings::table_name(name)).collect();
+    /// Gives the tables their names in the catalog. Fails on a misspelt one, which would otherwise
+    /// look like a quiet one.
+    pub async fn resolve(&self, filter: Filter) -> Result<Filter, ReadError> {
+        let tables: Vec<_> = filter.tables.iter().map(|name| settings::table_name(name)).collect();
         if tables.iter().any(|name| Catalog::built_in().find(name).is_none()) {
             let live = self.0.snapshot(async |it| live_schema::catalog(it).await).await?;
             if let Some(unknown) = tables.iter().find(|name| live.find(name).is_none()) {
                 return Err(ReadError::UnknownTable(unknown.clone()));
             }
         }
-        Ok(Filter { matches, tables })
+        Ok(Filter { tables, ..filter })
     }
 
     /// A page may be empty although there is more.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::{CliError, Failure};
-use crate::changes::{After, Cursor, Entry, Limits, Log, Missed, ReadError, Reason};
+use crate::changes::{After, Cursor, Entry, Filter, Limits, Log, Missed, ReadError, Reason};
 use crate::config::Config;
 use crate::db::Database;
 use crate::util::text::{printable, printable_json};
@@ -27,6 +27,9 @@ pub struct Args {
     /// Only the changes to these tables
     #[arg(long = "table", value_name = "TABLE", value_delimiter = ',')]
     tables: Vec<String>,
+    /// Only the changes to the rows with these ids, in the tables of --table
+    #[arg(long = "id", value_name = "ID", value_delimiter = ',', requires = "tables")]
+    ids: Vec<i64>,
     /// Wait for further changes
     #[arg(long, short)]
     follow: bool,
@@ -39,7 +42,8 @@ impl Failure for ReadError {}
 
 pub async fn run(args: Args, config: Config) -> Result<ExitCode, CliError> {
     let log = Log::new(&Database::new(&config)?);
-    let filter = log.filter(args.matches.clone(), &args.tables).await?;
+    let filter =
+        log.resolve(Filter { matches: args.matches, tables: args.tables, ids: args.ids }).await?;
     let limits = Limits { entries: usize::MAX, bytes: usize::MAX };
     let oldest = After::Cursor(Cursor::default());
     let (mut after, mut is_in_outage) = (args.after.unwrap_or(oldest), false);
@@ -101,7 +105,7 @@ fn print_reset(missed: Missed, as_json: bool) -> io::Result<()> {
 fn describe(entry: &Entry, zone: &TimeZone) -> String {
     let Entry { table, id, cursor, .. } = entry;
     let at = zone.to_datetime(entry.at).strftime("%F %T%.3f");
-    let mut parts = vec![format!("{at}  {table} {id}")];
+    let mut parts = vec![format!("{at}  {table} {id}"), entry.op.as_str().to_owned()];
     parts.extend(entry.match_id.map(|id| format!("match={id}")));
     parts.extend(entry.previous_match.map(|id| format!("previous_match={id}")));
     parts.extend(entry.n.map(|n| format!("n={n}")));

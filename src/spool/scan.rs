@@ -69,6 +69,14 @@ impl Spool {
             || is_dropped && self.incomplete.hold(&path, &metadata, self.max_size)
     }
 
+    /// Whether a file is already known to be open for writing or incomplete. Does not read it.
+    pub fn is_unfinished(&self, name: &str) -> bool {
+        file_metadata(&self.inbox_path(name)).is_some_and(|metadata| {
+            is_open(self.events.write_state(name.as_ref()), &metadata)
+                || self.incomplete.wait(name.as_ref(), &metadata).is_some()
+        })
+    }
+
     /// Gives a file whose name is not UTF-8 one that a table and a log can hold.
     fn rename_escaped(&self, name: &OsStr) -> Option<InboxFile> {
         let wanted = names::escaped(name);

@@ -103,6 +103,11 @@ fn inbox(
         backlog.files += 1;
         let since = app.spool.waiting_since(&file, last_push);
         backlog.oldest_at = Some(backlog.oldest_at.map_or(since, |it| it.min(since)));
+        if backlog.oldest_complete_at.is_none_or(|it| since < it)
+            && !app.spool.is_unfinished(&file.name)
+        {
+            backlog.oldest_complete_at = Some(since);
+        }
     });
     match listed.and_then(|()| strays(&app.config)) {
         Ok(strays) => (backlog, strays),

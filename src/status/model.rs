@@ -1,5 +1,7 @@
 //! What the status holds. The field names are those of `status --json` and `/api/status`.
 
+use std::time::Duration;
+
 use bytesize::ByteSize;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -162,6 +164,9 @@ pub struct Feed {
 pub struct Backlog {
     pub files: u64,
     pub oldest_at: Option<Timestamp>,
+    /// The same without the files that are still being written. Only the daemon knows those.
+    #[serde(skip)]
+    pub oldest_complete_at: Option<Timestamp>,
     /// The age of the oldest file, or 0 if none waits.
     pub age_seconds: u64,
     /// Files that keep failing while the others load. The figures above leave them out.
@@ -242,6 +247,9 @@ pub struct Node {
     /// Whether this is the node that was asked.
     pub local: bool,
     pub waiting: u64,
+    /// How long the oldest of those has had its row in `saved_xml`.
+    #[serde(skip)]
+    pub longest_wait: Duration,
     pub set_aside: u64,
     /// Files waiting or set aside that no other node can load, while this one is down.
     pub stranded: u64,

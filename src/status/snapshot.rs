@@ -132,6 +132,7 @@ async fn add_database_state(monitor: &Monitor, local: Option<&str>, status: &mut
             (known.is_alive, queue.waiting(&known.id), queue.set_aside(&known.id))
         };
         status.nodes.push(Node {
+            longest_wait: queue.longest_wait(&known.id),
             id: known.id,
             host: known.host,
             inbox: known.inbox,

@@ -135,19 +135,33 @@ pub async fn rewind_last_push(connection: &mut Connection, now: Timestamp) -> Re
     connection.transact(&sql).await.map(drop)
 }
 
-/// The rows of `saved_xml`, counted by their `node`.
+/// The rows of `saved_xml` by their `node`: how many there are, and the age of the oldest.
 #[derive(Default)]
-pub struct QueueCounts(BTreeMap<String, u64>);
+pub struct QueueCounts(BTreeMap<String, (u64, Duration)>);
 
 impl QueueCounts {
     /// Scans the whole queue, so cache the result.
     pub async fn read(connection: &mut Connection) -> Result<Self, DbError> {
-        let sql = "SELECT COALESCE(node, ''), COUNT(*) FROM saved_xml GROUP BY node";
-        Ok(Self(connection.all::<(String, u64)>(sql).await?.into_iter().collect()))
+        // By the database's clock alone, since the nodes' clocks may differ.
+        let age = connection.engine().either(
+            "TIMESTAMPDIFF(SECOND, MIN(ut), CURRENT_TIMESTAMP)",
+            "unixepoch() - unixepoch(MIN(ut))",
+        );
+        let sql =
+            format!("SELECT COALESCE(node, ''), COUNT(*), {age} FROM saved_xml GROUP BY node");
+        let rows = connection.all::<(String, u64, Option<i64>)>(&sql).await?.into_iter();
+        let nodes = rows.map(|(node, count, age)| {
+            (node, (count, Duration::from_secs(age.unwrap_or(0).max(0).unsigned_abs())))
+        });
+        Ok(Self(nodes.collect()))
     }
 
     pub fn waiting(&self, node: &str) -> u64 {
-        self.0.get(node).copied().unwrap_or(0)
+        self.0.get(node).map_or(0, |(count, _)| *count)
+    }
+
+    pub fn longest_wait(&self, node: &str) -> Duration {
+        self.0.get(node).map_or(Duration::ZERO, |(_, age)| *age)
     }
 
     pub fn set_aside(&self, node: &str) -> u64 {

@@ -24,7 +24,7 @@ pub async fn recent_changes(
     let catalog = Catalog::built_in();
     let tables = catalog.tables().iter().map(|table| table.name.clone());
     let (odds, play) = tables.partition(|name| name == "outcome" || name.contains("bettingoffer"));
-    let filter = |tables| Filter { matches: vec![id], tables };
+    let filter = |tables| Filter { matches: vec![id], tables, ..Filter::default() };
     Ok(RecentChanges {
         play: changes::newest(connection, &filter(play), PLAY_ENTRIES).await?,
         odds: changes::newest(connection, &filter(odds), ODDS_ENTRIES).await?,

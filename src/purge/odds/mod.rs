@@ -5,6 +5,7 @@
 //! are old.
 //!
 //! Rows are deleted as any other writer would, so the triggers update the backup and history.
+//! Each gets an entry in the change log, in the same transaction.
 
 mod purged;
 mod sql;
@@ -15,6 +16,7 @@ use super::Purge;
 use super::hold::{self, Hold};
 use super::scan::{Due, Scan, Times};
 use crate::backup::{self, BackedUpTable, BackupLayout, IdRange, Key};
+use crate::changes;
 use crate::config::Config;
 use crate::db::dialect::{list, name};
 use crate::db::{Connection, DbError, foreign_keys, live_schema, triggers};
@@ -201,6 +203,10 @@ impl Scan for OddsScan {
         let ids = self.due(connection, &format!("r.id IN ({})", list(ids))).await?.ids;
         if ids.is_empty() {
             return Ok(0);
+        }
+        if table != PURGED_OUTCOMES && changes::is_logged(connection, table).await? {
+            let rows = sql::describe(connection, table, &ids).await?;
+            changes::append_purged(connection, table, &rows).await?;
         }
         let backed_up = self.backed_up.iter().find(|it| it.table.name == table);
         sql::delete(connection, table, backed_up, &ids).await?;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::backup::{BackedUpTable, Moment};
 use crate::catalog::Value;
+use crate::changes::PurgedRow;
 use crate::config::Config;
 use crate::db::dialect::{list, name};
 use crate::db::foreign_keys::{self, Trial};
@@ -202,6 +203,33 @@ pub async fn lock(
     let setting = "SET STATEMENT innodb_lock_wait_timeout = 1 FOR ";
     let sql = if connection.is_mariadb() { format!("{setting}{sql}") } else { sql };
     connection.all(&sql).await
+}
+
+/// The versions and matches of outcomes or offers that are due, and so belong to nothing but a match.
+pub async fn describe(
+    connection: &mut Connection,
+    table: &str,
+    ids: &[i64],
+) -> Result<Vec<PurgedRow>, DbError> {
+    let source = match table {
+        OUTCOMES => format!("r.objectFK FROM {OUTCOMES} r"),
+        // An offer that was locked, or came late, has outlived its outcome.
+        _ => format!(
+            "COALESCE(o.objectFK, p.event_id) FROM {OFFERS} r \
+             LEFT JOIN {OUTCOMES} o ON o.id = r.outcomeFK \
+             LEFT JOIN {PURGED_OUTCOMES} p ON o.id IS NULL AND p.id = r.outcomeFK"
+        ),
+    };
+    let sql =
+        format!("SELECT r.id, r.n, r.ut, {source} WHERE r.id IN ({}) ORDER BY r.id", list(ids));
+    let rows = connection.all::<(i64, Value, Value, Value)>(&sql).await?.into_iter();
+    let rows = rows.map(|(id, n, ut, event)| PurgedRow {
+        id,
+        n: n.as_integer(),
+        ut: ut.as_text().map(str::to_owned),
+        match_id: Some(referenced_id(&event)).filter(|id| *id != 0),
+    });
+    Ok(rows.collect())
 }
 
 /// Deletes the rows, with what our own tables hold about them.

@@ -19,12 +19,12 @@ fn each_record_that_changes_a_row_is_one_entry(engine: Engine) {
 
     let results = entries(&daemon, "start", "table=result&limit=2");
     assert_eq!(
-        fields(&results, &["n", "match", "del", "last_of_file", "values"]),
+        fields(&results, &["op", "n", "match", "del", "last_of_file", "values"]),
         json!([
-            [1, 40, false, true, { "event_participantsFK": "7", "value": "1" }],
-            [2, 40, false, true, { "event_participantsFK": "7", "value": "0" }],
-            [3, 40, true, false, {}],
-            [4, 40, true, true, {}],
+            ["insert", 1, 40, false, true, { "event_participantsFK": "7", "value": "1" }],
+            ["update", 2, 40, false, true, { "event_participantsFK": "7", "value": "0" }],
+            ["update", 3, 40, true, false, {}],
+            ["update", 4, 40, true, true, {}],
         ])
     );
     assert_eq!(results[3]["ut"], "2026-03-20 17:00:00");
@@ -45,10 +45,54 @@ fn each_record_that_changes_a_row_is_one_entry(engine: Engine) {
 
     let story = daemon.cli(&["changes", "--match", "40"]).succeeds().stdout;
     assert_eq!(story.lines().count(), 6);
-    assert_mentions(&story, &["result 1", "value=\"0\"", results[1]["file"].as_str().unwrap()]);
+    assert_mentions(
+        &story,
+        &["result 1  insert", "value=\"0\"", results[1]["file"].as_str().unwrap()],
+    );
     let lines = daemon.cli(&["changes", "--table", "result", "--json"]).succeeds().stdout;
     let printed: Vec<Value> = lines.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
     assert_eq!(printed, results);
+}
+
+#[test]
+fn entries_that_were_stored_without_an_op_are_updates() {
+    let daemon = logging(Engine::Sqlite);
+    // As version 0.2.0 wrote it.
+    let body = r#"{"tables":{"sport":["name"]},"files":["a.xml"],"last_of_file":[0]}
+[0,0,null,null,1,0,"2026-03-20 17:00:00",false,["Golf"]]"#;
+    daemon.db.execute(&format!(
+        "INSERT INTO feedkeeper_change_log \
+         SELECT seq + 1, 7, written_at, 0, 1, {}, 'sport', '', '{body}' FROM feedkeeper_change_log",
+        body.len()
+    ));
+    daemon.load(sport(2));
+    assert_eq!(
+        fields(&entries(&daemon, "start", ""), &["op", "values"]),
+        json!([["update", { "name": "Golf" }], ["insert", { "name": "Sport 2" }]])
+    );
+}
+
+#[test]
+fn rows_are_chosen_by_table_and_id() {
+    let daemon = logging(Engine::Sqlite);
+    let filter = "table=result&id=1,3";
+    let mut events = stream(&daemon, filter);
+    daemon.load(feed([side(1, 40), score(1, 1, 0), score(2, 1, 0), score(3, 1, 0)]));
+
+    let chosen = entries(&daemon, "start", filter);
+    assert_eq!(fields(&chosen, &["table", "id"]), json!([["result", 1], ["result", 3]]));
+    assert_eq!(chosen, [(); 2].map(|()| events.first("change").data));
+    let lines = daemon.cli(&["changes", "--table", "result", "--id", "1,3", "--json"]).succeeds();
+    let printed = lines.stdout.lines().map(|it| serde_json::from_str::<Value>(it).unwrap());
+    assert_eq!(Vec::from_iter(printed), chosen);
+
+    for path in ["/api/changes?id=1", "/api/changes/stream?id=1"] {
+        let reply = daemon.get(path);
+        assert_eq!(reply.status, 400);
+        assert_mentions(&reply.body, &["Add table"]);
+    }
+    assert_eq!(daemon.get("/api/changes?table=result&id=x").status, 400);
+    assert_mentions(&daemon.cli(&["changes", "--id", "1"]).exits(2).stderr, &["--table"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod access;
 mod consumers;
+mod fresh;
 mod log;
 mod proxies;
 mod reading;

@@ -18,13 +18,16 @@ fn the_stream_is_live_and_resumes_from_its_last_id() {
     daemon.push(feed([record("venue", 1)
         .set("name", "x")
         .to_string()
-        .replace("x", "&#10;&#10;event: reset")]));
+        .replace("x", "&#10;&#10;event: reset&#x85;&#x2028;&#x2029;")]));
     let change = events.find(|it| it.kind != "alive").unwrap();
-    assert_eq!(change.data["values"]["name"], "\n\nevent: reset");
+    assert_eq!(change.data["values"]["name"], "\n\nevent: reset\u{85}\u{2028}\u{2029}");
     assert_eq!(change.id.as_deref(), change.data["cursor"].as_str());
     daemon.load(sport(2));
     let url = daemon.admin_port.url("/api/changes/stream?after=now");
-    let mut resumed = Events::open(&url, &[("Last-Event-ID", &change.id.unwrap())]).unwrap();
+    let last = change.id.unwrap();
+    let mut resumed = Events::open(&url, &[("Last-Event-ID", &last)]).unwrap();
+    assert_eq!(resumed.first("change").data["id"], 2);
+    let mut resumed = stream(&daemon, &format!("after=now&lastEventId={last}"));
     assert_eq!(resumed.first("change").data["id"], 2);
     wait_for("the command to follow", || follower.output().stdout.contains("Sport 2"));
 
@@ -76,8 +79,9 @@ fn a_stalled_reader_holds_up_nobody_and_those_past_the_limit_are_told_to_come_ba
     stalled.peek(&mut [0]).unwrap();
     let [mut live, mut late] = [(); 2].map(|()| stream(&daemon, ""));
 
-    let busy = stream(&daemon, "").next().unwrap();
-    assert_eq!((&*busy.kind, busy.retry.is_some()), ("busy", true));
+    let place = live.first("alive").id.unwrap();
+    let busy = stream(&daemon, &format!("after={place}")).next().unwrap();
+    assert_eq!((&*busy.kind, busy.retry.is_some(), busy.id), ("busy", true, Some(place)));
     let refused = daemon.get("/api/changes");
     assert_eq!((refused.status, refused.headers.contains_key("retry-after")), (503, true));
 
@@ -110,12 +114,16 @@ fn a_stream_outlasts_an_outage_and_readers_share_their_queries() {
     daemon.db.execute("SET GLOBAL general_log = OFF");
     assert_eq!(daemon.db.count("mysql.general_log WHERE argument LIKE 'SELECT body%'"), 3);
 
+    let end = now(&daemon);
     proxy.cut();
-    assert_mentions(&streams[0].first("outage").data.to_string(), &["cannot reach"]);
+    let outage = streams[0].first("outage");
+    assert_mentions(&outage.data.to_string(), &["cannot reach"]);
+    assert_eq!(outage.id, Some(end));
     assert_eq!(daemon.get("/api/changes").status, 503);
     let mut joined = stream(&daemon, "");
-    assert_eq!(joined.first("alive").id, None);
+    assert_eq!(joined.first("alive").id.unwrap(), "now");
     joined.first("outage");
+    assert!(joined.any(|it| it.data["fresh"] == false));
     daemon.push(sport(4));
     proxy.restore();
     assert_eq!(streams[0].first("change").data["id"], 4);

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::support::*;
 
+mod changes;
 mod foreign_keys;
 
 const DAY: i64 = 24;

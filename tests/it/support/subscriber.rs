@@ -48,13 +48,17 @@ impl Iterator for Events {
         loop {
             let mut line = String::new();
             self.0.read_line(&mut line).ok()?;
+            assert!(!line.contains(['\u{85}', '\u{2028}', '\u{2029}']), "a line end in {line:?}");
             match line.strip_suffix('\n')?.split_once(": ") {
                 Some(("event", kind)) => event.kind = kind.into(),
                 Some(("id", id)) => event.id = Some(id.into()),
                 Some(("retry", delay)) => event.retry = Some(delay.into()),
                 Some(("data", data)) => event.data = serde_json::from_str(data).unwrap(),
                 Some(_) => panic!("an unknown field: {line}"),
-                None => return Some(event),
+                None => {
+                    assert!(event.id.is_some(), "no id: {event:?}");
+                    return Some(event);
+                }
             }
         }
     }
@@ -86,6 +90,11 @@ impl Subscriber {
         Self(received)
     }
 
+    /// How many of the entries so far pass `test`.
+    pub fn count(&self, test: impl Fn(&Value) -> bool) -> usize {
+        self.0.lock().iter().filter(|event| test(&event.data)).count()
+    }
+
     /// A copy that is built from the entries alone comes to equal these tables, with no reset and
     /// no entry twice. Gives the entries.
     #[track_caller]
@@ -106,13 +115,20 @@ impl Subscriber {
         let mut rows = BTreeMap::<_, Row>::new();
         for Event { kind, data: entry, .. } in self.0.lock().iter() {
             assert_eq!(kind, "change", "{entry}");
-            if entry["table"] == table {
+            if entry["table"] != table {
+                continue;
+            }
+            let id = entry["id"].as_i64();
+            assert_eq!(entry["op"] == "insert", !rows.contains_key(&id), "{entry}");
+            if entry["op"] == "purge" {
+                rows.remove(&id);
+            } else {
                 let del = Value::from(if entry["del"] == true { "yes" } else { "no" });
                 let common = ["id", "n", "ut"].map(|key| (key, &entry[key]));
                 let own = entry["values"].as_object().unwrap().iter().map(|(key, it)| (&**key, it));
                 let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), String::from);
                 let cells = own.chain(common).chain([("del", &del)]);
-                let row = rows.entry(entry["id"].as_i64()).or_default();
+                let row = rows.entry(id).or_default();
                 row.extend(cells.map(|(column, value)| (column.to_owned(), text(value))));
             }
         }
