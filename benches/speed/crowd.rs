@@ -19,7 +19,7 @@ const GOALS: u32 = 15;
 const GOALS_BEFORE: u32 = 1000;
 const MATCH: &str = "/api/matches/1?include=odds";
 /// The first match is then in its second half, with line-ups, incidents and open offers.
-const PUSHES: &str = "250";
+const PUSHES: &str = "420";
 const FEW_MATCHES: i64 = 5_000;
 /// Above the simulator's ids, and those of the latency pushes.
 const FIRST_ID: i64 = 1_000_000;

@@ -25,7 +25,7 @@ pub struct Args {
     /// The same seed gives the same bytes
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
-    /// How many matches are played. Each makes about 380 pushes
+    /// How many matches the football league plays. Each makes about 400 pushes
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = up_to(Plan::MAX_MATCHES as u64))]
     matches: usize,
     /// The time of the first push, a minute before the first kick-off

@@ -2,7 +2,7 @@
 //!
 //! - The same plan gives the same bytes.
 //! - Every version of a record has its own `n`, so the pushes give the same tables in any order.
-//! - A push is written only when it is asked for.
+//! - A push of the league's matches is written only when it is asked for.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use super::fixture::{Fixture, Listing};
 use super::record::{Update, feed_time};
 use super::script::{self, Action, USUAL_GOALS};
 use super::standings::{self, Standings};
-use super::{names, reference};
+use super::{names, reference, scripted, statistics};
 
 /// Twenty clubs, as in a real league.
 const MATCHES_PER_DIVISION: usize = 10;
@@ -29,14 +29,15 @@ const IN_ORDER_UNTIL: u32 = 2 * MINUTE;
 #[derive(Debug, Clone, Copy)]
 pub struct Plan {
     pub seed: u64,
-    /// Each makes about 380 pushes. More than [`Plan::MAX_MATCHES`] count as that many.
+    /// The league's football matches. Each makes about 400 pushes. More than [`Plan::MAX_MATCHES`] count as that many.
     pub matches: usize,
     /// The time of the first push. The first matches kick off a minute later.
     pub start: DateTime,
 }
 
 impl Plan {
-    /// Keeps club names distinct, and ids below 900,000 apart from those of outcomes and offers.
+    /// Keeps club names distinct, event ids below those of the scripted matches, and all ids below
+    /// 900,000 apart from those of outcomes and offers.
     pub const MAX_MATCHES: usize = 1000;
 }
 
@@ -48,7 +49,12 @@ pub struct Push {
 }
 
 enum Scheduled {
-    Action { fixture: usize, action: Action },
+    Action {
+        fixture: usize,
+        action: Action,
+    },
+    /// Records on their first way out, which may yet be held back or repeated.
+    Scripted(String),
     Records(String),
 }
 
@@ -79,9 +85,13 @@ impl MatchDay {
         let mut opening = Update::at(plan.start);
         reference::announce(&mut opening, plan.start);
         standings::announce(&mut opening);
+        statistics::announce(&mut opening);
         let mut clubs = names::clubs(&mut day.rng);
         for _ in 0..plan.matches.min(Plan::MAX_MATCHES) {
             day.add_match(&mut opening, [0, 1].map(|_| clubs.next().unwrap_or_default()));
+        }
+        for (second, records) in scripted::write(&mut opening, plan.start) {
+            day.schedule(second, Scheduled::Scripted(records));
         }
         day.schedule(0, Scheduled::Records(opening.into_xml()));
         day
@@ -101,7 +111,9 @@ impl MatchDay {
             strength: [0.7, 0.5].map(|least| USUAL_GOALS * (least + 0.8 * self.rng.f64())),
         };
         if division == self.divisions.len() {
-            reference::announce_division(opening, listing.division, self.start);
+            let id = listing.division;
+            let name = [&*format!("Division {id}"), &format!("{id}. Liga")];
+            reference::announce_stage(opening, &reference::LEAGUE, id, name, self.start);
             self.divisions.push(Standings::new(opening, listing.division));
         }
         for (second, action) in script::write(&mut self.rng, kick_off, listing.strength, fixture) {
@@ -123,12 +135,18 @@ impl MatchDay {
         self.start.saturating_add(Duration::from_secs(second.into()))
     }
 
-    /// The records to send now, if the action changed any and they are not held back.
     fn play(&mut self, now: u32, fixture: usize, action: Action) -> Option<String> {
         let mut update = Update::at(self.time(now));
         let standings = &mut self.divisions[fixture / MATCHES_PER_DIVISION];
         self.fixtures[fixture].play(&mut update, &mut self.rng, now, action, standings);
-        let records = Some(update.into_xml()).filter(|records| !records.is_empty())?;
+        self.disorder(now, update.into_xml())
+    }
+
+    /// The records to send now, if there are any and they are not held back.
+    fn disorder(&mut self, now: u32, records: String) -> Option<String> {
+        if records.is_empty() {
+            return None;
+        }
         let later = now + self.rng.u32(20..2 * MINUTE);
         match self.rng.u8(..DISORDER_ODDS) {
             0 if now > IN_ORDER_UNTIL => {
@@ -166,6 +184,7 @@ impl Iterator for MatchDay {
             let ((now, _), due) = self.schedule.pop_first()?;
             let records = match due {
                 Scheduled::Action { fixture, action } => self.play(now, fixture, action),
+                Scheduled::Scripted(records) => self.disorder(now, records),
                 Scheduled::Records(records) => Some(records),
             };
             if let Some(records) = records {

@@ -1,23 +1,21 @@
-//! One match: turns each action of its script into records.
+//! One match of the league: turns each action of its script into records.
 //!
 //! Ids derive from the match's number, so that matches never need to agree on them.
-
-use std::fmt::Display;
 
 use fastrand::Rng;
 use jiff::civil::DateTime;
 
 use super::bets::MatchState;
 use super::clock::{self, PERIODS};
+use super::event::Event;
 use super::market::Market;
-use super::record::{Record, Update, feed_time};
+use super::names;
+use super::record::{Record, Update};
 use super::reference::{self, Kind, PERIOD_NAMES};
 use super::script::{Action, Side};
 use super::standings::Standings;
+use super::statistics::Statistics;
 use super::team::Team;
-
-/// The ids set aside for each match's incidents, and for its properties: many times what it has.
-const IDS_PER_MATCH: u64 = 200;
 
 /// A match as the fixture list gives it.
 pub struct Listing {
@@ -33,14 +31,14 @@ pub struct Listing {
 
 pub struct Fixture {
     listing: Listing,
-    event: Record,
+    event: Event,
     teams: [Team; 2],
     /// Seconds since kick-off, or `None` before it.
     played: Option<u32>,
     /// The status that the match will end with.
     ending: Kind,
-    incidents: u64,
-    properties: u64,
+    /// From kick-off.
+    statistics: Option<Statistics>,
     under_review: Option<(Side, Record)>,
     market: Market,
 }
@@ -53,35 +51,27 @@ impl Listing {
 
 impl Fixture {
     pub fn announce(update: &mut Update, listing: Listing) -> Self {
-        let event = update.create(
-            "event",
-            listing.number,
-            &[
-                ("name", &listing.clubs.join("-")),
-                ("tournament_stageFK", &listing.division),
-                ("startdate", &feed_time(listing.start_date)),
-                ("status_type", &reference::NOT_STARTED.code),
-                ("status_descFK", &reference::NOT_STARTED.id),
-            ],
-        );
+        let (number, name) = (listing.number, listing.clubs.join("-"));
+        let mut event =
+            Event::announce(update, number, &name, listing.division, listing.start_date);
+        event.property(update, "Round", &1);
+        event.property(update, "Live", &"yes");
+        let venue = format!("{} Park", names::town(&listing.clubs[0]));
+        event.set_venue(update, &venue, reference::COUNTRY);
         let teams = [0, 1].map(|side| {
             let club = listing.club_ids()[side];
             Team::announce(update, club, &listing.clubs[side], listing.number, side + 1)
         });
-        let mut fixture = Self {
+        Self {
             listing,
             event,
             teams,
             played: None,
             ending: reference::FINISHED,
-            incidents: 0,
-            properties: 0,
+            statistics: None,
             under_review: None,
             market: Market::default(),
-        };
-        fixture.property(update, "Round", &1);
-        fixture.property(update, "Live", &"yes");
-        fixture
+        }
     }
 
     pub fn play(
@@ -96,7 +86,8 @@ impl Fixture {
         match action {
             Action::Lineups => {
                 self.teams.iter().for_each(|team| team.announce_lineup(update, rng));
-                self.property(update, "LineupConfirmed", &"yes");
+                self.event.set_referee(update, &names::player(rng));
+                self.event.property(update, "LineupConfirmed", &"yes");
             }
             Action::MarketOpens => {
                 let (event, clubs) = (self.listing.number, self.listing.club_ids());
@@ -132,6 +123,11 @@ impl Fixture {
                 }
                 self.add_goals(update, rng, side, -1);
             }
+            Action::Chance(side) => {
+                if let Some(statistics) = &mut self.statistics {
+                    statistics.count_chance(update, rng, side);
+                }
+            }
             Action::Booking(side) => {
                 let [player, _] = self.teams[side].pick(rng);
                 if self.teams[side].book(player) {
@@ -152,7 +148,7 @@ impl Fixture {
             }
             Action::ShootOutStarts => {
                 self.ending = reference::AFTER_PENALTIES;
-                self.set_status(update, reference::PENALTIES);
+                self.event.set_status(update, reference::PENALTIES);
                 self.publish(update, reference::SHOOT_OUT, |_| 0);
             }
             Action::ShootOutKick { side, is_scored } => {
@@ -166,8 +162,10 @@ impl Fixture {
 
     fn start_period(&mut self, update: &mut Update, rng: &mut Rng, period: usize) {
         let (status, started, _) = PERIOD_NAMES[period];
-        self.set_status(update, status);
-        self.instant(update, started);
+        self.event.set_status(update, status);
+        self.event.instant(update, started);
+        let clubs = self.listing.club_ids();
+        self.statistics.get_or_insert_with(|| Statistics::open(update, &mut self.event, clubs));
         if self.is_extra_time() {
             self.ending = reference::AFTER_EXTRA_TIME;
             self.publish(update, reference::EXTRA_TIME, |team| team.result(reference::EXTRA_TIME));
@@ -176,9 +174,9 @@ impl Fixture {
     }
 
     fn end_period(&mut self, update: &mut Update, period: usize) {
-        self.instant(update, PERIOD_NAMES[period].2);
+        self.event.instant(update, PERIOD_NAMES[period].2);
         if period == 0 {
-            self.set_status(update, reference::HALF_TIME);
+            self.event.set_status(update, reference::HALF_TIME);
             self.publish(update, reference::HALF_TIME_SCORE, |team| {
                 team.result(reference::RUNNING_SCORE)
             });
@@ -188,8 +186,8 @@ impl Fixture {
 
     /// As in the real feed, the final result includes the shoot-out.
     fn finish(&mut self, update: &mut Update, standings: &mut Standings) {
-        self.set_status(update, self.ending);
-        self.instant(update, "GameEnded");
+        self.event.set_status(update, self.ending);
+        self.event.instant(update, "GameEnded");
         self.publish(update, reference::FINAL_RESULT, |team| {
             team.result(reference::RUNNING_SCORE) + team.result(reference::SHOOT_OUT)
         });
@@ -222,18 +220,14 @@ impl Fixture {
         }
     }
 
-    fn set_status(&mut self, update: &mut Update, status: Kind) {
-        update.change(
-            &mut self.event,
-            &[("status_type", &status.code), ("status_descFK", &status.id)],
-        );
-    }
-
     fn add_goals(&mut self, update: &mut Update, rng: &mut Rng, side: Side, goals: i32) {
         let phase =
             if self.is_extra_time() { reference::EXTRA_TIME } else { reference::ORDINARY_TIME };
         for kind in [phase, reference::RUNNING_SCORE] {
             self.teams[side].add_to_result(update, kind, goals);
+        }
+        if let Some(statistics) = self.statistics.as_mut().filter(|_| goals > 0) {
+            statistics.count_goal(update, side);
         }
         self.market.jump(update, rng, &self.match_state());
     }
@@ -242,27 +236,6 @@ impl Fixture {
         for team in &mut self.teams {
             team.set_result(update, kind, goals(team));
         }
-    }
-
-    /// Records the present time under `name`.
-    fn instant(&mut self, update: &mut Update, name: &str) {
-        let now = update.time().to_owned();
-        self.property(update, name, &now);
-    }
-
-    fn property(&mut self, update: &mut Update, name: &str, value: &dyn Display) {
-        self.properties += 1;
-        update.create(
-            "property",
-            self.listing.number * IDS_PER_MATCH + self.properties,
-            &[
-                ("object", &"event"),
-                ("objectFK", &self.listing.number),
-                ("type", &"metadata"),
-                ("name", &name),
-                ("value", value),
-            ],
-        );
     }
 
     fn random_incident(
@@ -277,20 +250,7 @@ impl Fixture {
     }
 
     fn incident(&mut self, update: &mut Update, side: Side, kind: Kind, player: u64) -> Record {
-        let (minute, added) = clock::minute_at(self.played.unwrap_or(0));
-        self.incidents += 1;
-        update.create(
-            "incident",
-            self.listing.number * IDS_PER_MATCH + self.incidents,
-            &[
-                ("event_participantsFK", &self.teams[side].id),
-                ("incident_typeFK", &kind.id),
-                ("incident_code", &kind.code),
-                ("elapsed", &minute),
-                ("elapsed_plus", &added),
-                ("sortorder", &self.incidents),
-                ("ref_participantFK", &player),
-            ],
-        )
+        let minute = clock::minute_at(self.played.unwrap_or(0));
+        self.event.incident(update, self.teams[side].id, kind, minute, player)
     }
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::bets::{BETS, Bet, MatchState};
 use super::record::{Record, Update};
-use super::reference::{EXCHANGE, PROVIDERS};
+use super::reference::{EXCHANGE, PRE_MATCH_ONLY, PROVIDERS};
 
 /// Real outcome ids are of this size.
 const FIRST_OUTCOME: u64 = 400_000_000;
@@ -89,7 +89,7 @@ impl Market {
     pub fn drift(&mut self, update: &mut Update, rng: &mut Rng, match_state: &MatchState) {
         let mut moving = [false; PROVIDERS.len()];
         for _ in 0..2 {
-            moving[usize::from(rng.u8(..PROVIDERS.len() as u8))] = true;
+            moving[usize::from(rng.u8(..PRE_MATCH_ONLY as u8))] = true;
         }
         self.reprice(update, rng, match_state, moving);
     }
@@ -98,7 +98,9 @@ impl Market {
     pub fn close_after(&mut self, update: &mut Update, period: usize) {
         let is_decided = |offer: &mut Offer| *BETS[offer.bet].halves().end() == period;
         for mut offer in self.offers.extract_if(.., is_decided) {
-            update.change(&mut offer.record, &[("active", &"no")]);
+            if offer.provider != PRE_MATCH_ONLY {
+                update.change(&mut offer.record, &[("active", &"no")]);
+            }
         }
     }
 
@@ -107,8 +109,9 @@ impl Market {
         update: &mut Update,
         rng: &mut Rng,
         match_state: &MatchState,
-        moving: [bool; PROVIDERS.len()],
+        mut moving: [bool; PROVIDERS.len()],
     ) {
+        moving[PRE_MATCH_ONLY] = !match_state.live;
         let probabilities = BETS.map(|bet| bet.probability(match_state));
         let live = if match_state.live { "yes" } else { "no" };
         for offer in self.offers.iter_mut().filter(|offer| moving[offer.provider]) {

@@ -3,15 +3,19 @@
 mod bets;
 mod clock;
 mod day;
+mod event;
 mod fixture;
+mod logo;
 mod market;
 mod names;
 mod record;
 mod reference;
 mod save;
 mod script;
+mod scripted;
 mod send;
 mod standings;
+mod statistics;
 mod team;
 
 #[cfg(test)]

@@ -35,6 +35,10 @@ pub fn clubs(rng: &mut Rng) -> impl Iterator<Item = String> + use<> {
     })
 }
 
+pub fn town(club: &str) -> &str {
+    club.split_once(' ').map_or(club, |(town, _)| town)
+}
+
 pub fn player(rng: &mut Rng) -> String {
     let mut pick = |names: &[&'static str]| names[usize::from(rng.u8(..names.len() as u8))];
     format!("{} {}{}", pick(&FIRST_NAMES), pick(&SURNAME_STARTS), pick(&SURNAME_ENDS))

@@ -13,7 +13,7 @@ pub fn feed_time(time: DateTime) -> String {
 
 pub struct Record {
     element: &'static str,
-    id: u64,
+    pub id: u64,
     n: u64,
     deleted: bool,
     values: Vec<(&'static str, String)>,

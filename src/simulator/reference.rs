@@ -4,10 +4,47 @@ use jiff::civil::DateTime;
 
 use super::record::{Update, feed_time};
 
+/// A name in English, and its translation into German.
+pub type Name<'a> = [&'a str; 2];
+
+/// The `language_type` of the translations. The provider's ids for languages are not known.
+const GERMAN: u64 = 2;
+
 pub const COUNTRY: u64 = 1;
-pub const TOURNAMENT: u64 = 1;
-const SPORT: u64 = 1;
-const TEMPLATE: u64 = 1;
+pub const NORVALE: u64 = 2;
+pub const ORESIA: u64 = 3;
+const COUNTRIES: [(u64, Name); 3] = [
+    (COUNTRY, ["Simuland", "Simulanien"]),
+    (NORVALE, ["Norvale", "Nordtal"]),
+    (ORESIA, ["Øresia", "Øresien"]),
+];
+
+pub const SOCCER: u64 = 1;
+/// The provider's id for tennis is not confirmed.
+pub const TENNIS: u64 = 2;
+pub const ICE_HOCKEY: u64 = 5;
+pub const CYCLING: u64 = 30;
+const SPORTS: [(u64, Name); 4] = [
+    (SOCCER, ["Soccer", "Fußball"]),
+    (TENNIS, ["Tennis", "Tennis"]),
+    (ICE_HOCKEY, ["Ice Hockey", "Eishockey"]),
+    (CYCLING, ["Cycling", "Radsport"]),
+];
+
+/// Its id is that of its `tournament_template`, and of this year's `tournament`.
+pub struct Competition {
+    pub id: u64,
+    pub name: Name<'static>,
+    pub sport: u64,
+    pub country: u64,
+}
+
+pub const LEAGUE: Competition = Competition {
+    id: 1,
+    name: ["Simulated League", "Simulierte Liga"],
+    sport: SOCCER,
+    country: COUNTRY,
+};
 
 /// A row of one of the feed's short lists of types.
 #[derive(Clone, Copy)]
@@ -29,6 +66,9 @@ pub const AFTER_EXTRA_TIME: Kind = kind(11, "Finished AET", "finished");
 pub const AFTER_PENALTIES: Kind = kind(13, "Finished AP", "finished");
 const STATUSES: [Kind; 6] =
     [NOT_STARTED, PENALTIES, FINISHED, HALF_TIME, AFTER_EXTRA_TIME, AFTER_PENALTIES];
+/// The other statuses have no translation, as happens in the real feed.
+const GERMAN_STATUSES: [(Kind, &str); 3] =
+    [(NOT_STARTED, "Nicht begonnen"), (HALF_TIME, "Halbzeit"), (FINISHED, "Beendet")];
 
 /// Each period's status, and the properties that hold its start and its end. The provider's names
 /// for those of extra time are not known.
@@ -77,44 +117,48 @@ const INCIDENTS: [Kind; 13] = [
     ASSIST,
 ];
 
+pub const SUBSTITUTE: Kind = kind(5, "Substitute player", "athlete");
+pub const COACH: Kind = kind(10, "Coach", "coach");
 /// The lineup types, with the participant's type as the code, and how many of each a side lists.
 pub const LINEUP: [(Kind, usize); 6] = [
     (kind(1, "Goalkeeper", "athlete"), 1),
     (kind(2, "Defence", "athlete"), 4),
     (kind(3, "Midfield", "athlete"), 4),
     (kind(4, "Forward", "athlete"), 2),
-    (kind(5, "Substitute player", "athlete"), 5),
-    (kind(10, "Coach", "coach"), 1),
+    (SUBSTITUTE, 5),
+    (COACH, 1),
 ];
 
 /// The odds providers, numbered from 1, and the margin that each takes.
-pub const PROVIDERS: [(&str, f64); 4] =
-    [("Oddsmere", 1.04), ("Tallybook", 1.05), ("Quill & Ledger", 1.06), ("Puntwick", 1.08)];
+pub const PROVIDERS: [(&str, f64); 5] = [
+    ("Oddsmere", 1.04),
+    ("Tallybook", 1.05),
+    ("Quill & Ledger", 1.06),
+    ("Puntwick", 1.08),
+    ("Earlybet", 1.03),
+];
 /// The index of the provider that is a betting exchange.
 pub const EXCHANGE: usize = 3;
+/// The index of the last provider, which takes no bets in play. Its offers are never closed: it is
+/// not known that the real feed closes them.
+pub const PRE_MATCH_ONLY: usize = 4;
 
 pub fn announce(update: &mut Update, start: DateTime) {
-    update.create("sport", SPORT, &[("name", &"Soccer")]);
-    update.create("country", COUNTRY, &[("name", &"Simuland")]);
-    update.create(
-        "tournament_template",
-        TEMPLATE,
-        &[("name", &"Simulated League"), ("sportFK", &SPORT), ("gender", &"male")],
-    );
-    update.create(
-        "tournament",
-        TOURNAMENT,
-        &[("name", &start.year()), ("tournament_templateFK", &TEMPLATE)],
-    );
-    for Kind { id, name, code } in STATUSES.into_iter().chain(PERIOD_NAMES.map(|it| it.0)) {
-        update.create("status_desc", id, &[("name", &name), ("status_type", &code)]);
+    update.create("language_type", GERMAN, &[("name", &"de"), ("description", &"German")]);
+    for (element, rows) in [("sport", &SPORTS[..]), ("country", &COUNTRIES)] {
+        for &(id, [name, german]) in rows {
+            update.create(element, id, &[("name", &name)]);
+            translate(update, element, id, german);
+        }
     }
-    for Kind { id, name, code } in RESULTS {
-        update.create("result_type", id, &[("name", &name), ("code", &code)]);
+    announce_competition(update, &LEAGUE, start);
+    announce_statuses(update, &STATUSES);
+    announce_statuses(update, &PERIOD_NAMES.map(|it| it.0));
+    for (status, german) in GERMAN_STATUSES {
+        translate(update, "status_desc", status.id, german);
     }
-    for Kind { id, name, code } in INCIDENTS {
-        update.create("incident_type", id, &[("name", &name), ("subtype", &code)]);
-    }
+    announce_results(update, &RESULTS);
+    announce_incidents(update, &INCIDENTS);
     for (Kind { id, name, .. }, _) in LINEUP {
         update.create("lineup_type", id, &[("name", &name)]);
     }
@@ -135,17 +179,68 @@ pub fn announce(update: &mut Update, start: DateTime) {
     }
 }
 
-pub fn announce_division(update: &mut Update, number: u64, start: DateTime) {
+pub fn announce_statuses(update: &mut Update, statuses: &[Kind]) {
+    announce_kinds(update, "status_desc", "status_type", statuses);
+}
+
+pub fn announce_results(update: &mut Update, results: &[Kind]) {
+    announce_kinds(update, "result_type", "code", results);
+}
+
+pub fn announce_incidents(update: &mut Update, incidents: &[Kind]) {
+    announce_kinds(update, "incident_type", "subtype", incidents);
+}
+
+fn announce_kinds(
+    update: &mut Update,
+    element: &'static str,
+    column: &'static str,
+    kinds: &[Kind],
+) {
+    for Kind { id, name, code } in kinds {
+        update.create(element, *id, &[("name", name), (column, code)]);
+    }
+}
+
+pub fn announce_competition(update: &mut Update, competition: &Competition, start: DateTime) {
+    let Competition { id, name: [name, _], sport, .. } = *competition;
+    update.create(
+        "tournament_template",
+        id,
+        &[("name", &name), ("sportFK", &sport), ("gender", &"male")],
+    );
+    update.create("tournament", id, &[("name", &start.year()), ("tournament_templateFK", &id)]);
+}
+
+pub fn announce_stage(
+    update: &mut Update,
+    competition: &Competition,
+    id: u64,
+    [name, german]: Name,
+    start: DateTime,
+) {
     update.create(
         "tournament_stage",
-        number,
+        id,
         &[
-            ("name", &format!("Division {number}")),
-            ("tournamentFK", &TOURNAMENT),
+            ("name", &name),
+            ("tournamentFK", &competition.id),
             ("gender", &"male"),
-            ("countryFK", &COUNTRY),
+            ("countryFK", &competition.country),
             ("startdate", &feed_time(start.start_of_day())),
             ("enddate", &feed_time(start.last_of_year().end_of_day())),
         ],
+    );
+    translate(update, "tournament_stage", id, german);
+}
+
+pub fn translate(update: &mut Update, object: &str, id: u64, german: &str) {
+    // The last digit of a translation's id tells its object.
+    let objects = ["sport", "country", "status_desc", "tournament_stage", "participant"];
+    let digit = objects.iter().take_while(|it| **it != object).count() as u64;
+    update.create(
+        "language",
+        10 * id + digit,
+        &[("object", &object), ("objectFK", &id), ("language_typeFK", &GERMAN), ("name", &german)],
     );
 }

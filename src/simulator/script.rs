@@ -35,6 +35,8 @@ pub enum Action {
     GoalWithdrawn,
     /// The goal under review stays, with another type.
     GoalCancelled,
+    /// A shot or a corner, which only the statistics show.
+    Chance(Side),
     Booking(Side),
     SendingOff(Side),
     Substitution(Side),
@@ -113,6 +115,7 @@ impl Script<'_> {
                 (0.9 * strength[side], Action::Goal(side)),
                 (0.1 * strength[side], Action::Penalty { side, is_scored: true }),
                 (0.05, Action::Penalty { side, is_scored: false }),
+                (6.0 * strength[side], Action::Chance(side)),
                 (1.8, Action::Booking(side)),
                 (0.1, Action::SendingOff(side)),
             ];

@@ -18,14 +18,47 @@ const COLUMNS: [Kind; 7] = [
 ];
 
 pub fn announce(update: &mut Update) {
-    update.create("standing_type", LEAGUE_TABLE, &[("name", &"League table")]);
-    for Kind { id, name, code } in COLUMNS {
+    announce_type(update, LEAGUE_TABLE, "League table", &COLUMNS);
+}
+
+pub fn announce_type(update: &mut Update, standing_type: u64, name: &str, columns: &[Kind]) {
+    update.create("standing_type", standing_type, &[("name", &name)]);
+    for Kind { id, name, code } in columns {
         update.create(
             "standing_type_param",
-            id,
-            &[("standing_typeFK", &LEAGUE_TABLE), ("code", &code), ("name", &name)],
+            *id,
+            &[("standing_typeFK", &standing_type), ("code", code), ("name", name)],
         );
     }
+}
+
+pub fn create(update: &mut Update, id: u64, (object, owner): (&str, u64), kind: u64, name: &str) {
+    update.create(
+        "standing",
+        id,
+        &[("object", &object), ("objectFK", &owner), ("standing_typeFK", &kind), ("name", &name)],
+    );
+}
+
+pub fn create_place(update: &mut Update, id: u64, standing: u64, club: u64, rank: usize) -> Record {
+    update.create(
+        "standing_participant",
+        id,
+        &[("standingFK", &standing), ("participantFK", &club), ("rank", &rank)],
+    )
+}
+
+pub fn create_figure(update: &mut Update, id: u64, place: u64, column: Kind, value: u32) -> Record {
+    update.create(
+        "standing_data",
+        id,
+        &[
+            ("standing_participantsFK", &place),
+            ("standing_type_paramFK", &column.id),
+            ("value", &value),
+            ("code", &column.code),
+        ],
+    )
 }
 
 struct Row {
@@ -43,38 +76,15 @@ pub struct Standings {
 
 impl Standings {
     pub fn new(update: &mut Update, division: u64) -> Self {
-        update.create(
-            "standing",
-            division,
-            &[
-                ("object", &"tournament_stage"),
-                ("objectFK", &division),
-                ("standing_typeFK", &LEAGUE_TABLE),
-                ("name", &format!("Division {division}")),
-            ],
-        );
+        let name = format!("Division {division}");
+        create(update, division, ("tournament_stage", division), LEAGUE_TABLE, &name);
         Self { division, rows: Vec::new() }
     }
 
     pub fn enter(&mut self, update: &mut Update, club: u64) {
-        let rank = self.rows.len() + 1;
-        let place = update.create(
-            "standing_participant",
-            club,
-            &[("standingFK", &self.division), ("participantFK", &club), ("rank", &rank)],
-        );
-        let figures = COLUMNS.map(|Kind { id, code, .. }| {
-            update.create(
-                "standing_data",
-                club * 10 + id,
-                &[
-                    ("standing_participantsFK", &club),
-                    ("standing_type_paramFK", &id),
-                    ("value", &0),
-                    ("code", &code),
-                ],
-            )
-        });
+        let place = create_place(update, club, self.division, club, self.rows.len() + 1);
+        let figures =
+            COLUMNS.map(|column| create_figure(update, club * 10 + column.id, club, column, 0));
         self.rows.push(Row { club, ranking_key: (0, 0, 0), place, figures });
     }
 

@@ -1,14 +1,12 @@
 //! One side of a match: its players and its results.
-//!
-//! A club plays once, so its id serves for its place in the match too.
 
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-use super::names;
 use super::record::{Record, Update};
-use super::reference::{self, COUNTRY, Kind, LINEUP};
+use super::reference::{self, Kind, LINEUP};
+use super::{event, logo, names};
 
 /// Clubs and players share one table, so players are numbered above every club.
 const FIRST_PLAYER: u64 = 100_000;
@@ -27,12 +25,10 @@ pub struct Team {
 impl Team {
     /// As in the real feed, the score exists as 0 long before kick-off.
     pub fn announce(update: &mut Update, id: u64, name: &str, event: u64, number: usize) -> Self {
-        create_participant(update, id, name, "team");
-        update.create(
-            "event_participant",
-            id,
-            &[("number", &number), ("participantFK", &id), ("eventFK", &event)],
-        );
+        event::create_participant(update, id, name, "team");
+        event::create_side(update, event, number, id);
+        logo::announce(update, id);
+        reference::translate(update, "participant", id, &format!("FC {}", names::town(name)));
         let mut team = Self {
             id,
             on_pitch: (2..=11).collect(),
@@ -54,16 +50,7 @@ impl Team {
             *stored = goals;
             return update.change(record, &[("value", &goals)]);
         }
-        let record = update.create(
-            "result",
-            self.id * 10 + kind.id,
-            &[
-                ("event_participantsFK", &self.id),
-                ("result_typeFK", &kind.id),
-                ("result_code", &kind.code),
-                ("value", &goals),
-            ],
-        );
+        let record = event::create_result(update, self.id * 10 + kind.id, self.id, kind, &goals);
         self.results.insert(kind.id, (goals, record));
     }
 
@@ -74,19 +61,8 @@ impl Team {
     pub fn announce_lineup(&self, update: &mut Update, rng: &mut Rng) {
         let roles = LINEUP.into_iter().flat_map(|(role, count)| std::iter::repeat_n(role, count));
         for (place, role) in (1..).zip(roles) {
-            let person = self.player(place);
-            create_participant(update, person, &names::player(rng), role.code);
-            update.create(
-                "lineup",
-                person,
-                &[
-                    ("event_participantsFK", &self.id),
-                    ("participantFK", &person),
-                    ("lineup_typeFK", &role.id),
-                    ("shirt_number", &if role.code == "coach" { 0 } else { place }),
-                    ("pos", &if place <= 11 { place } else { 0 }),
-                ],
-            );
+            let name = names::player(rng);
+            event::create_player(update, self.player(place), &name, self.id, role, place);
         }
     }
 
@@ -119,12 +95,4 @@ impl Team {
     fn player(&self, shirt: u64) -> u64 {
         FIRST_PLAYER + self.id * 100 + shirt
     }
-}
-
-fn create_participant(update: &mut Update, id: u64, name: &str, kind: &str) {
-    update.create(
-        "participant",
-        id,
-        &[("name", &name), ("gender", &"male"), ("type", &kind), ("countryFK", &COUNTRY)],
-    );
 }

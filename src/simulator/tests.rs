@@ -32,6 +32,18 @@ fn records(day: impl Iterator<Item = Push>) -> impl Iterator<Item = (String, Att
     day.flat_map(|push| elements(&push)).filter(|(_, record)| record.contains_key("id"))
 }
 
+/// The last version of each record.
+fn stored(day: MatchDay) -> BTreeMap<(String, u64), Attributes> {
+    let mut newest = BTreeMap::<_, Attributes>::new();
+    for (element, record) in records(day) {
+        let stored = newest.entry((element, number(&record, "id"))).or_insert(record.clone());
+        if number(&record, "n") > number(stored, "n") {
+            *stored = record;
+        }
+    }
+    newest
+}
+
 fn number(record: &Attributes, column: &str) -> u64 {
     record[column].parse().unwrap()
 }
@@ -74,13 +86,7 @@ fn records_come_twice_and_late_but_a_version_never_differs() {
 
 #[test]
 fn results_count_the_goals_that_stand_and_the_final_one_includes_the_shoot_out() {
-    let mut newest = BTreeMap::<_, Attributes>::new();
-    for (element, record) in records(day(5, 4)) {
-        let stored = newest.entry((element, number(&record, "id"))).or_insert(record.clone());
-        if number(&record, "n") > number(stored, "n") {
-            *stored = record;
-        }
-    }
+    let newest = stored(day(5, 4));
     let of_side = |table: &'static str, side: u64| {
         let rows = newest.iter().filter(move |((element, _), _)| element == table);
         rows.map(|(_, row)| row).filter(move |row| number(row, "event_participantsFK") == side)
@@ -108,17 +114,78 @@ fn results_count_the_goals_that_stand_and_the_final_one_includes_the_shoot_out()
 #[test]
 fn the_first_goal_comes_within_two_minutes() {
     for seed in 0..20 {
-        let goal = day(seed, 1).find(|push| push.xml.contains(r#"incident_code="goal""#)).unwrap();
+        let home_goal = r#"event_participantsFK="1" incident_typeFK="7""#;
+        let goal = day(seed, 1).find(|push| push.xml.contains(home_goal)).unwrap();
         assert!(goal.at < Duration::from_secs(120), "seed {seed}: {:?}", goal.at);
     }
 }
 
 #[test]
-fn the_largest_day_has_a_name_for_every_club() {
-    let clubs =
-        records(day(6, Plan::MAX_MATCHES).take(1)).filter(|(element, _)| element == "participant");
-    let names: BTreeSet<_> = clubs.map(|(_, club)| club["name"].clone()).collect();
-    assert_eq!(names.len(), 2 * Plan::MAX_MATCHES);
+fn the_largest_day_has_a_name_and_a_logo_for_every_club_and_no_id_twice() {
+    let opening = Vec::from_iter(records(day(6, Plan::MAX_MATCHES).take(1)));
+    let distinct = |table: &str, column: &str| {
+        let rows = opening.iter().filter(|(element, row)| {
+            element == table && ["team", "logo"].contains(&row["type"].as_str())
+        });
+        BTreeSet::from_iter(rows.map(|(_, row)| &row[column])).len()
+    };
+    let clubs = 2 * Plan::MAX_MATCHES + 6;
+    assert_eq!([distinct("participant", "name"), distinct("image", "value")], [clubs; 2]);
+    let ids =
+        BTreeSet::from_iter(opening.iter().map(|(element, row)| (element, number(row, "id"))));
+    assert_eq!(ids.len(), opening.len());
+    assert!(ids.iter().all(|(_, id)| *id < 900_000));
+}
+
+#[test]
+fn every_sport_is_in_play_within_two_minutes() {
+    let early = records(day(8, 1).take_while(|push| push.at < Duration::from_secs(120)));
+    let live =
+        early.filter(|(element, row)| element == "event" && row["status_type"] == "inprogress");
+    let live = BTreeSet::from_iter(live.map(|(_, event)| number(&event, "id")));
+    assert_eq!(Vec::from_iter(live), [1, 1001, 1002, 1003, 1004, 1005]);
+}
+
+#[test]
+fn the_scripted_matches_end_as_the_manual_says() {
+    let stored = stored(day(9, 1));
+    let rows = |table: &'static str, column: &'static str, id: u64| {
+        let rows = stored.iter().filter(move |((element, _), _)| element == table);
+        rows.map(|(_, row)| row).filter(move |row| number(row, column) == id)
+    };
+    let sides = |event| rows("event_participant", "eventFK", event).map(|side| number(side, "id"));
+    let results = |event, codes: &str| {
+        let value = |side, code| {
+            let row =
+                rows("result", "event_participantsFK", side).find(|it| it["result_code"] == code);
+            row.map_or("_", |row| &row["value"])
+        };
+        let of_code = |code| Vec::from_iter(sides(event).map(|side| value(side, code))).join("-");
+        Vec::from_iter(codes.split(' ').map(of_code)).join(" ")
+    };
+    assert_eq!(results(1001, "period1 period2 period3 extratime"), "1-1 1-0 0-1 0-0");
+    assert_eq!(results(1001, "ordinarytime penaltyshootout finalresult"), "2-2 1-2 3-4");
+    assert_eq!(results(1002, "set1 set2 tiebreak2 set3 setswon"), "6-4 6-7 5-7 6-3 2-1");
+    assert_eq!(results(1003, "set1 set2 setswon"), "3-6-_-_ 4-6-_-_ 0-2-_-_");
+    assert_eq!(
+        results(1004, "rank duration"),
+        "_-4-3-1-6-2-5 _-+1:10-+0:31-38:12-+2:33-+0:04-+2:33"
+    );
+    assert_eq!([1005, 1006].map(|event| results(event, "runningscore")), ["2-1", "0-0"]);
+
+    let ending = |event| {
+        let event = &stored[&("event".into(), event)];
+        let status = &stored[&("status_desc".into(), number(event, "status_descFK"))];
+        format!("{} {}", event["status_type"], status["name"])
+    };
+    let endings = ["finished Finished AP", "notstarted Abandoned", "notstarted Postponed"];
+    assert_eq!([1001, 1005, 1006].map(ending), endings);
+    let winner = |event| rows("property", "objectFK", event).find(|it| it["name"] == "Winner");
+    assert_eq!([1002, 1003].map(|event| &*winner(event).unwrap()["value"]), ["a", "b"]);
+    let goals = sides(1001).flat_map(|side| rows("incident", "event_participantsFK", side));
+    let goals = goals.map(|it| (number(it, "incident_typeFK"), number(it, "elapsed")));
+    let goals = Vec::from_iter(goals.filter(|(kind, _)| [7, 8, 21, 22].contains(kind)));
+    assert_eq!(goals, [(7, 43), (22, 1325), (21, 385), (8, 3434)]);
 }
 
 #[test]

@@ -15,12 +15,29 @@ fn a_simulated_day_arrives_whole_over_several_connections(engine: Engine) {
     let pushes = simulated(&day);
     assert_eq!((daemon.files("Parsed").len(), daemon.files("Error").len()), (pushes.len(), 0));
     daemon.db.assert_holds_only(pushes);
-    assert_eq!(daemon.db.column("SELECT status_type FROM event"), ["finished"]);
+    assert_eq!(
+        daemon.db.column("SELECT id FROM event WHERE status_type <> 'finished' ORDER BY id"),
+        ["1005", "1006"]
+    );
     assert_eq!(daemon.db.count("incident WHERE del = 'yes'"), 1);
     assert_eq!(daemon.db.count("standing_data WHERE code = 'played' AND value = '1'"), 2);
-    assert_eq!(daemon.db.count("bettingoffer WHERE id < 4294967296 OR n < 10"), 0);
-    let orphans = "lineup l LEFT JOIN participant p ON p.id = l.participantFK WHERE p.id IS NULL";
-    assert_eq!((daemon.db.count("lineup"), daemon.db.count(orphans)), (34, 0));
+    assert_eq!(daemon.db.count("bettingoffer WHERE id < 4294967296"), 0);
+    assert_eq!(daemon.db.count("bettingoffer WHERE active = 'no' AND n < 10"), 0);
+    let open = "SELECT DISTINCT is_live FROM bettingoffer WHERE active = 'yes'";
+    assert_eq!(daemon.db.column(open), ["no"], "pre-match offers outlast the match");
+    let possession = "SELECT SUM(value) FROM standing_data WHERE code = 'possession'";
+    assert_eq!(daemon.db.column(possession), ["100"]);
+    for (rows, parent, id, count) in [
+        ("lineup", "participant", "participantFK", 56),
+        ("image", "participant", "objectFK", 8),
+        ("venue_object", "venue", "venueFK", 2),
+        ("(SELECT * FROM property WHERE name = 'refereeFK')", "participant", "value", 2),
+        ("tournament_stage", "country", "countryFK", 5),
+        ("language", "language_type", "language_typeFK", 17),
+    ] {
+        let joined = format!("{rows} c JOIN {parent} p ON p.id = c.{id}");
+        assert_eq!(daemon.db.count(&joined), count, "{joined}");
+    }
 }
 
 #[test]

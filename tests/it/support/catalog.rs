@@ -16,8 +16,8 @@ pub static CATALOG: LazyLock<BTreeMap<String, Table>> =
 /// What a test's database has by default: all that `simulate` sends or the match documents read,
 /// and a few more that tests like to use.
 pub const USUAL_TABLES: &str = "bettingoffer country event event_incident_type event_participants \
-    image incident incident_type language lineup lineup_type object_participants odds_provider \
-    outcome outcome_scope outcome_subtype outcome_type participant property result result_type \
+    image incident incident_type language language_type lineup lineup_type object_participants \
+    odds_provider outcome outcome_scope outcome_subtype outcome_type participant property result result_type \
     sport standing standing_data standing_participants standing_type standing_type_param \
     stats_odds status_desc tournament tournament_stage tournament_template venue venue_object";
 

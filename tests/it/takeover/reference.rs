@@ -46,7 +46,9 @@ fn the_usual_queries_find_a_simulated_day(engine: Engine) {
     let queries = page.split("```sql\n").skip(1).map(|block| block.split("```").next().unwrap());
     let found: Vec<_> = queries.map(|query| daemon.db.rows(query)).collect();
     let [scoreboard, league, odds] = &found[..] else { panic!("{} queries", found.len()) };
-    assert_eq!((scoreboard.len(), league.len()), (2, 4), "{scoreboard:?} {league:?}");
+    assert_eq!((scoreboard.len(), league.len()), (6, 4), "{scoreboard:?} {league:?}");
     assert!(!odds.is_empty());
-    assert!(found.iter().flatten().flat_map(Row::values).all(|value| value != NULL), "{found:?}");
+    let incomplete = found.iter().flatten().filter(|row| row.values().any(|value| value == NULL));
+    let incomplete = Vec::from_iter(incomplete.map(|row| &row["home"]));
+    assert_eq!(incomplete, ["Saltcote"], "only the postponed match has no score");
 }
