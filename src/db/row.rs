@@ -6,6 +6,9 @@ use sqlx::{Column, Row as _, TypeInfo, ValueRef};
 
 use crate::catalog::Value;
 
+/// A double holds every whole number of this many digits.
+const EXACT_DIGITS: usize = 15;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Row(pub Vec<Value>);
 
@@ -25,7 +28,8 @@ impl Row {
                 "BIGINT" | "INT" | "MEDIUMINT" | "SMALLINT" | "TINYINT" | "BOOLEAN" | "YEAR" => {
                     text.parse().ok().map(Value::Integer)
                 }
-                "DOUBLE" | "FLOAT" | "DECIMAL" => text.parse().ok().map(Value::Decimal),
+                "DOUBLE" | "FLOAT" => text.parse().ok().map(Value::Decimal),
+                "DECIMAL" => exact_number(&text),
                 _ => None,
             };
             Ok(number.unwrap_or_else(|| Value::Text(text.into())))
@@ -45,4 +49,14 @@ impl Row {
         });
         cells.collect::<Result<_, _>>().map(Self)
     }
+}
+
+/// A `DECIMAL`, which is also the type of a sum of integers. `None` if no number could hold the
+/// digits before its point.
+fn exact_number(text: &str) -> Option<Value> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    if whole.trim_start_matches('-').len() <= EXACT_DIGITS {
+        return text.parse().ok().map(Value::Decimal);
+    }
+    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0')).map(Value::Integer)
 }

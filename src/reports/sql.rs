@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use jiff::ZonedDateTime;
 
+use crate::catalog::Value;
 use crate::db::script::{self, ScriptError};
 use crate::db::{Connection, DbError, Engine, Reply, Row, Syntax, live_schema};
 
@@ -98,14 +99,24 @@ pub async fn run_query(
     if started.elapsed() >= limit {
         return Err(QueryError::TooSlow(limit));
     }
-    let (Reply { columns, rows, .. }, mut names) = (reply?, HashSet::new());
+    let (Reply { columns, mut rows, .. }, mut names) = (reply?, HashSet::new());
     if let Some(repeated) = columns.iter().find(|name| !names.insert(*name)) {
         return Err(QueryError::RepeatedColumn(repeated.clone()));
     }
     if rows.len() > MAX_ROWS {
-        Err(QueryError::TooManyRows)
-    } else {
-        Ok(QueryResult { columns, rows })
+        return Err(QueryError::TooManyRows);
+    }
+    rows.iter_mut().flat_map(|row| &mut row.0).for_each(make_whole_number_an_integer);
+    Ok(QueryResult { columns, rows })
+}
+
+/// The engines disagree on the types of `SUM()` and `ROUND()`, but a report must not.
+fn make_whole_number_an_integer(value: &mut Value) {
+    if let Value::Decimal(number) = *value
+        && number.fract() == 0.0
+        && number.abs() < i64::MAX as f64
+    {
+        *value = Value::Integer(number as i64);
     }
 }
 

@@ -56,6 +56,26 @@ fn whats_hot_is_the_last_hours_busiest_twelve_or_else_all_times(engine: Engine) 
     wait_for_ids(&daemon, &[14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3]);
 }
 
+on_every_engine!(a_whole_number_is_an_integer_and_a_big_one_keeps_its_digits);
+fn a_whole_number_is_an_integer_and_a_big_one_keeps_its_digits(engine: Engine) {
+    // SQLite has no number this large.
+    let huge = if engine == Engine::Sqlite { "'18014398509481986000'" } else { "SUM(id) * 2000" };
+    let query = format!(
+        "SELECT COUNT(*) AS id, SUM(n) AS small, SUM(id) AS big, {huge} AS huge, SUM(value) AS texts, \
+         AVG(-2 * n) AS whole, AVG(n) AS half FROM result"
+    );
+    let daemon = with_report(engine, &query, "");
+    let result = |id, n| record("result", id).n(n).set("value", 5);
+    daemon.load(feed([result(1 << 53, 0), result(1, 1)]));
+    wait_for_ids(&daemon, &[2]);
+    let report: Value = serde_json::from_str(&daemon.get("/reports/hot.json").body).unwrap();
+    let expected = json!([{"id": 2, "small": 1, "big": 9_007_199_254_740_993_i64,
+        "huge": "18014398509481986000", "texts": 10, "whole": -1, "half": 0.5}]);
+    assert_eq!(report["rows"], expected);
+    let item = "small: 1, big: 9007199254740993, huge: 18014398509481986000, texts: 10, whole: -1, half: 0.5<";
+    daemon.wait_for("the RSS", || daemon.get("/reports/hot.xml").body.contains(item));
+}
+
 #[test]
 fn an_independent_parser_reads_the_rss_and_feed_text_stays_text() {
     const READ: &str = "import feedparser, json, sys
