@@ -1,6 +1,6 @@
--- A league table with each team's form, from the final results of finished matches. A match that
--- went to a shoot-out counts as a draw. Each run recomputes only the matches that changed. Run
--- league_table_setup.sql once, and set:
+-- A football league table with each team's form, from the scores of finished matches, as their
+-- documents give them. A match that went to a shoot-out counts as a draw. Each run recomputes only
+-- the matches that changed. Run league_table_setup.sql once, and set:
 --
 --   [statistics]
 --   script = "league_table.sql"
@@ -37,38 +37,55 @@ DELETE FROM league_match WHERE eventFK IN (SELECT eventFK FROM league_stale_matc
 INSERT INTO league_match
 WITH results AS (
   SELECT side.id, side.eventFK, r.id AS resultFK, e.tournament_stageFK, side.participantFK,
-         e.startdate, r.result_code, r.value,
+         e.startdate, r.result_code AS code,
+         -- Accept only one to three digits, because a result can be a time or a remark.
+         CASE WHEN LENGTH(TRIM(r.value)) BETWEEN 1 AND 3
+               AND INSTR('0123456789', SUBSTR(TRIM(r.value), 1, 1)) > 0
+               AND INSTR('0123456789', SUBSTR(TRIM(r.value), 2, 1)) > 0
+               AND INSTR('0123456789', SUBSTR(TRIM(r.value), 3, 1)) > 0
+              THEN CAST(TRIM(r.value) AS SIGNED) END AS goals,
          -- A side can have two rows with one code. The newer one counts.
          ROW_NUMBER() OVER (PARTITION BY side.id, r.result_code ORDER BY r.ut DESC, r.id DESC) AS age
   FROM league_stale_match stale
   CROSS JOIN event e ON e.id = stale.eventFK
   JOIN event_participants side ON side.eventFK = e.id AND side.del = 'no'
   JOIN result r ON r.event_participantsFK = side.id AND r.del = 'no'
+  LEFT JOIN tournament_stage ts ON ts.id = e.tournament_stageFK
+  LEFT JOIN tournament t ON t.id = ts.tournamentFK
+  LEFT JOIN tournament_template tt ON tt.id = t.tournament_templateFK
   WHERE e.del = 'no' AND e.status_type = 'finished'
-    AND r.result_code IN ('finalresult', 'penaltyshootout')
     AND e.tournament_stageFK IS NOT NULL AND side.participantFK IS NOT NULL
-    -- Accept only one to three digits, because some sports send times or remarks as results.
-    AND LENGTH(r.value) BETWEEN 1 AND 3
-    AND INSTR('0123456789', SUBSTR(r.value, 1, 1)) > 0
-    AND INSTR('0123456789', SUBSTR(r.value, 2, 1)) > 0
-    AND INSTR('0123456789', SUBSTR(r.value, 3, 1)) > 0
+    -- Football, or a competition that has not arrived.
+    AND COALESCE(tt.sportFK, 1) = 1
+),
+codes AS (
+  SELECT id, eventFK, tournament_stageFK, participantFK, startdate, MAX(resultFK) AS resultFK,
+         MAX(CASE code WHEN 'runningscore' THEN goals END) AS running,
+         MAX(CASE code WHEN 'ordinarytime' THEN goals END)
+           + COALESCE(MAX(CASE code WHEN 'extratime' THEN goals END), 0) AS phases,
+         MAX(CASE code WHEN 'penaltyshootout' THEN goals END) AS shootout,
+         MAX(CASE code WHEN 'finalresult' THEN goals END) AS final,
+         MAX(CASE WHEN code <> 'finalresult' AND goals > 0 THEN 1 ELSE 0 END) AS has_scored
+  FROM results WHERE age = 1
+  GROUP BY id, eventFK, tournament_stageFK, participantFK, startdate
 ),
 sides AS (
-  SELECT total.id, total.eventFK, total.resultFK, total.tournament_stageFK, total.participantFK,
-         total.startdate,
-         -- The provider's final result includes the shoot-out.
-         CAST(total.value AS SIGNED) - COALESCE(CAST(shootout.value AS SIGNED), 0) AS goals,
-         COUNT(*) OVER (PARTITION BY total.eventFK) AS scores
-  FROM results total
-  LEFT JOIN results shootout
-    ON shootout.id = total.id AND shootout.result_code = 'penaltyshootout' AND shootout.age = 1
-  WHERE total.result_code = 'finalresult' AND total.age = 1
+  SELECT id, eventFK, resultFK, tournament_stageFK, participantFK, startdate,
+         COUNT(*) OVER game AS sides,
+         CASE
+           -- An awarded match has only its final result, which otherwise includes the shoot-out.
+           WHEN MAX(has_scored) OVER game = 0 AND final IS NOT NULL THEN final
+           WHEN MAX(shootout) OVER game IS NULL THEN COALESCE(running, phases)
+           ELSE phases
+         END AS goals
+  FROM codes
+  WINDOW game AS (PARTITION BY eventFK)
 )
 SELECT us.id, us.eventFK, us.resultFK, us.tournament_stageFK, us.participantFK, us.startdate,
        us.goals, them.goals
 FROM sides us
 JOIN sides them ON them.eventFK = us.eventFK AND them.id <> us.id
-WHERE us.scores = 2;
+WHERE us.sides = 2 AND us.goals + them.goals IS NOT NULL;
 
 REPLACE INTO league_stale_team
 SELECT tournament_stageFK, participantFK FROM league_match
