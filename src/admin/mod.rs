@@ -173,11 +173,8 @@ fn routes(root: &mut web::ServiceConfig) {
         .default_service(web::to(async || {
             Err::<&str, _>(Refusal::NotFound("nothing is served here. The console is at /".into()))
         }));
-    let unreadable = |error: &dyn std::error::Error| {
-        Refusal::Usage(format!("{error}. Correct the address")).into()
-    };
-    root.app_data(web::QueryConfig::default().error_handler(move |error, _| unreadable(&error)))
-        .app_data(web::PathConfig::default().error_handler(move |error, _| unreadable(&error)))
+    let unreadable = || Refusal::Usage("the id is not a number. Correct the address".into()).into();
+    root.app_data(web::PathConfig::default().error_handler(move |_, _| unreadable()))
         .service(get("/healthz", async || "ok\n"))
         .service(get("/readyz", api::readiness))
         .configure(pages::assets)

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use utoipa::OpenApi;
 
 use super::refusal::Refusal;
-use super::{data, etag, reports};
+use super::{changes, data, etag, reports};
 use crate::util::text::{digest, printable, shortened};
 
 /// Browsers and caches add parameters to the addresses of files.
@@ -35,7 +35,8 @@ struct Route {
 }
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
-    let mut schema = json!(Api::openapi().merge_from(data::Api::openapi()));
+    let mut schema =
+        json!(Api::openapi().merge_from(data::Api::openapi()).merge_from(changes::Api::openapi()));
     complete(&mut schema);
     schema
 });

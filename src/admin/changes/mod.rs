@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use actix_web::HttpResponse;
 use actix_web::http::header::ContentType;
-use actix_web::web::{Data, Query, ServiceConfig};
+use actix_web::web::{Data, ServiceConfig};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use utoipa::{IntoParams, OpenApi, ToSchema};
 
 use self::feed::Feed;
+use super::query::Query;
 use super::refusal::Refusal;
 use super::{Console, get};
 use crate::changes::{After, Cursor, Entry, Filter, Limits, LogReader, ReadError, Reset, Tail};
@@ -31,7 +32,6 @@ const MAX_IDS: usize = 500;
 
 #[derive(OpenApi)]
 #[openapi(paths(page, stream::serve), components(schemas(stream::StreamError)))]
-#[expect(dead_code)]
 pub(super) struct Api;
 
 pub(super) struct Changes {

@@ -8,7 +8,7 @@ use std::fmt::{Display, Write};
 use std::time::Duration;
 
 use actix_web::http::Method;
-use actix_web::web::{Bytes, Data, Query};
+use actix_web::web::{Bytes, Data};
 use actix_web::{HttpRequest, HttpResponse};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -17,6 +17,7 @@ use utoipa::ToSchema;
 
 use super::{Selection, one_line, open};
 use crate::admin::Console;
+use crate::admin::query::Query;
 use crate::admin::refusal::Refusal;
 use crate::changes::{Limits, LogReader, ReadError};
 use crate::util::test_hooks;
