@@ -77,11 +77,16 @@ fn outcome(game: &Match, sides: [&Side; 2]) -> Outcome {
     let is_decided = game.is_finished() || is_awarded;
     let mut it =
         if game.has_begun { played(sides, &game.rules, is_decided) } else { Outcome::default() };
-    // It includes a shoot-out, so it is the score only of a match that was not decided in play.
     let last = if is_decided { pair(sides, "finalresult") } else { Pair::default() };
-    let was_played = is_set(it.score) || is_set(it.shootout);
-    if is_set(last) && (is_awarded || !was_played && game.status_id != Some(AFTER_SHOOTOUT)) {
+    let had_shootout = is_set(it.shootout) || game.status_id == Some(AFTER_SHOOTOUT);
+    if is_set(last) && (is_awarded || !is_set(it.score) && !had_shootout) {
         (it.score, it.shootout) = (last.map(|it| it.or(Some(0))), Pair::default());
+    } else if is_decided && had_shootout {
+        // The final result includes the shoot-out.
+        it.score = [0, 1].map(|at| it.score[at].or_else(|| Some(last[at]? - it.shootout[at]?)));
+        if let (Some(at), None) = (leader(it.shootout).or(leader(last)), leader(it.score)) {
+            it.score[at] = it.score[at].map(|goals| goals + game.rules.shootout_bonus);
+        }
     }
     // After a retirement, it need not be the side that led.
     let named = match game.properties.get("Winner").map(|it| it.value.trim()) {
@@ -90,7 +95,10 @@ fn outcome(game: &Match, sides: [&Side; 2]) -> Outcome {
         Some("b" | "B") => Some(1),
         _ => None,
     };
-    let ahead = [last, it.score, it.shootout].into_iter().find_map(leader).filter(|_| is_decided);
+    // The side that led may be the one that forfeited.
+    let in_play =
+        leader(it.score).or(leader(it.shootout)).filter(|_| game.is_finished() && !is_awarded);
+    let ahead = leader(last).or(in_play);
     it.winner = named.or(ahead).and_then(|at| sides[at].number);
     it
 }
@@ -99,18 +107,17 @@ fn played(sides: [&Side; 2], sport: &Sport, is_decided: bool) -> Outcome {
     let [ordinary, overtime, shootout] =
         ["ordinarytime", "extratime", "penaltyshootout"].map(|code| pair(sides, code));
     let sum = [0, 1].map(|at| Some(ordinary[at]? + overtime[at].unwrap_or(0)));
-    // It is not known whether the running score includes a shoot-out.
-    let mut score = if is_set(shootout) {
-        sum
-    } else {
-        let pairs = Vec::from_iter(sport.scores.iter().map(|code| pair(sides, code)));
-        let sent = pairs.iter().find(|it| is_set(**it));
-        let sent = sent.or_else(|| pairs.iter().find(|it| **it != Pair::default()));
-        [0, 1].map(|at| sent.and_then(|it| it[at]).or(sum[at]))
-    };
-    if let Some(at) = leader(shootout).filter(|_| is_decided && leader(score).is_none()) {
-        score[at] = score[at].map(|goals| goals + sport.shootout_bonus);
-    }
+    let pairs = Vec::from_iter(sport.scores.iter().map(|code| pair(sides, code)));
+    let sent = pairs.iter().find(|it| is_set(**it));
+    let sent = sent.or_else(|| pairs.iter().find(|it| **it != Pair::default()));
+    let sent = sent.copied().unwrap_or_default();
+    // It is not known whether the running score includes a shoot-out, unless it is level.
+    let score = [0, 1].map(|at| match is_set(shootout) {
+        true => {
+            sum[at].or(sent[at].filter(|_| leader(sent).is_none() && leader(shootout).is_some()))
+        }
+        false => sent[at].or(sum[at]),
+    });
     Outcome {
         score,
         overtime,
@@ -124,6 +131,9 @@ fn periods(sides: [&Side; 2], at: usize, is_decided: bool) -> Vec<Period> {
     let codes = sides[at].results.keys().filter_map(|code| Some((period(code)?, code)));
     let mut codes = Vec::from_iter(codes);
     codes.sort();
+    // The score at half time is the sum of any earlier periods.
+    let has_others = codes.len() > 1;
+    codes.retain(|(_, code)| *code != "halftime" || !has_others);
     let periods = codes.into_iter().filter_map(|(_, code)| {
         let (score, set) = (pair(sides, code), code.strip_prefix("set"));
         let tiebreak = set.map(|set| pair(sides, &format!("tiebreak{set}")));

@@ -5,17 +5,11 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::Market;
 use crate::config::Config;
-use crate::db::DbError;
-use crate::db::dialect::list;
 use crate::matches::model::MatchPage;
 use crate::matches::pager::Pager;
 use crate::matches::reader::Priority;
-use crate::matches::sql::{self, Snapshot};
+use crate::matches::sql::{self, Listed, Snapshot};
 use crate::matches::{Filter, MatchError, Request};
-
-/// Matches are read in groups, so that little is read in vain when the page is full.
-const MATCHES_PER_READ: usize = 100;
-const SIDES_PER_READ: u64 = 1000;
 
 #[derive(Debug, Clone, Default)]
 pub struct Matches {
@@ -57,27 +51,21 @@ impl Request for Matches {
     fn priority(&self) -> Priority {
         match &self.filter {
             filter if filter.search.is_some() => Priority::Search,
-            filter if filter.is_small() => Priority::Day,
+            filter if filter.is_small() && self.options.include.is_none() => Priority::Day,
             _ => Priority::Other,
         }
     }
 
     async fn read(&self, snapshot: &mut Snapshot<'_>) -> Result<MatchPage, MatchError> {
-        let last = match self.filter.after {
-            None => None,
-            Some(id) => Some(sql::find(snapshot.connection, id).await?.ok_or_else(|| {
-                let problem =
-                    "`after` is not the id of a match. Pass the `next` of the page before";
-                MatchError::Usage(problem.into())
-            })?),
-        };
+        let last = self.last_match(snapshot).await?;
         let size = self.filter.page_size();
         let found = sql::page(snapshot, &self.filter, last.as_ref(), size + 1).await?;
         let ids = Vec::from_iter(found.iter().take(size).map(|listed| listed.id));
         let (mut page, mut rest) = (Pager::new(), &ids[..]);
         while !rest.is_empty() && !page.is_full(snapshot) {
             let group;
-            (group, rest) = rest.split_at(group_size(snapshot, rest).await?);
+            (group, rest) = rest
+                .split_at(sql::group_size(snapshot, rest, self.options.include.is_some()).await?);
             let mut games = sql::summaries(snapshot, group).await?;
             if self.options.include.is_some() {
                 sql::odds::add_best(snapshot, &mut games, &self.market).await?;
@@ -94,18 +82,13 @@ impl Request for Matches {
     }
 }
 
-/// How many of the first matches to read together. It is at least one.
-async fn group_size(snapshot: &mut Snapshot<'_>, ids: &[i64]) -> Result<usize, DbError> {
-    let ids = &ids[..ids.len().min(MATCHES_PER_READ)];
-    let sql = format!(
-        "SELECT eventFK, COUNT(*) FROM event_participants WHERE eventFK IN ({}) GROUP BY eventFK",
-        list(ids)
-    );
-    let counts: Vec<(i64, u64)> = snapshot.connection.all(&sql).await?;
-    let (counts, mut sides) = (std::collections::HashMap::<_, _>::from_iter(counts), 0);
-    let last = ids.iter().position(|id| {
-        sides += counts.get(id).unwrap_or(&0);
-        sides >= SIDES_PER_READ
-    });
-    Ok(last.map_or(ids.len(), |last| last + 1))
+impl Matches {
+    /// The page goes on from that match's start, so a start that has moved could skip the rest.
+    async fn last_match(&self, snapshot: &mut Snapshot<'_>) -> Result<Option<Listed>, MatchError> {
+        let Some(id) = self.filter.after else { return Ok(None) };
+        let problem = "`after` is not a match of this list, or its start has moved. Pass the `next` \
+                       of the page before, or begin again";
+        let last = sql::find(snapshot, &self.filter, id).await?;
+        last.map(Some).ok_or_else(|| MatchError::Usage(problem.into()))
+    }
 }

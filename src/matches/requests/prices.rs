@@ -1,5 +1,6 @@
 //! How the prices of a selection have moved.
 
+use jiff::Timestamp;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use utoipa::IntoParams;
@@ -57,7 +58,7 @@ impl Request for Prices {
         let PriceOptions { outcome: wanted, providers, after } = &self.options;
         let game = sql::summary(snapshot, self.id).await?;
         let (history, zone) = (odds::history(snapshot).await?, snapshot.zone());
-        let mut selections = sql::selections::of(snapshot, &[game], None).await?;
+        let mut selections = sql::selections::of(snapshot, &[game], Some(Timestamp::MIN)).await?;
         selections.retain(|it| it.ids.iter().any(|id| wanted.contains(id)));
         if let Some(&outcome) =
             wanted.iter().find(|id| !selections.iter().any(|it| it.ids.contains(id)))
@@ -65,8 +66,7 @@ impl Request for Prices {
             return Err(MatchError::NoOutcome { game: self.id, outcome });
         }
         let market = Market { providers: providers.clone(), ..Market::default() };
-        let offers =
-            selections.iter().zip(odds::offers(snapshot, &selections, &market, None).await?);
+        let offers = selections.iter().zip(odds::all_offers(snapshot, &selections, &market).await?);
         let offers = offers.flat_map(|(it, offers)| offers.into_iter().map(|offer| (it.id, offer)));
         let mut offers = Vec::from_iter(offers);
         offers.retain(|(_, offer)| after.is_none_or(|after| offer.id >= after.offer));

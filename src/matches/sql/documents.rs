@@ -4,10 +4,40 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Snapshot;
 use super::rows::FeedRow;
+use super::snapshot::owned_by;
 use crate::db::DbError;
+use crate::db::dialect::list;
 use crate::matches::model::{Match, Side};
 use crate::matches::sports::Sport;
 use crate::matches::{MatchError, meaning, score};
+
+/// Many matches are read in groups, so that few rows are in memory at once.
+const MATCHES_PER_READ: usize = 100;
+/// Sides, and outcomes if odds are read.
+const CHILDREN_PER_READ: u64 = 2000;
+
+/// How many of the first matches to read together. It is at least one.
+pub async fn group_size(
+    snapshot: &mut Snapshot<'_>,
+    ids: &[i64],
+    with_odds: bool,
+) -> Result<usize, DbError> {
+    let ids = &ids[..ids.len().min(MATCHES_PER_READ)];
+    let count = |table: &str, parent: &str, key: &str| {
+        format!(
+            "SELECT {parent}, COUNT(*) FROM {table} WHERE {key} IN ({}) GROUP BY {parent};",
+            list(ids)
+        )
+    };
+    let mut sql = count("event_participants", "eventFK", "eventFK");
+    sql.extend(with_odds.then(|| count("outcome", "objectFK", &owned_by("event"))));
+    let (counts, mut rows) = (snapshot.connection.all::<(i64, u64)>(&sql).await?, 0);
+    let last = ids.iter().position(|id| {
+        rows += counts.iter().filter(|(event, _)| event == id).map(|(_, count)| count).sum::<u64>();
+        rows >= CHILDREN_PER_READ
+    });
+    Ok(last.map_or(ids.len(), |last| last + 1))
+}
 
 pub async fn summary(snapshot: &mut Snapshot<'_>, id: i64) -> Result<Match, MatchError> {
     summaries(snapshot, &[id]).await?.pop().ok_or(MatchError::NoMatch(id))

@@ -33,10 +33,15 @@ impl Listed {
     }
 }
 
-pub async fn find(connection: &mut Connection, id: i64) -> Result<Option<Listed>, DbError> {
-    Ok(listed(connection, &format!("SELECT id, startdate, ut FROM event WHERE id = {id}"))
-        .await?
-        .pop())
+/// A match, if it starts within the filter's period.
+pub async fn find(
+    snapshot: &mut Snapshot<'_>,
+    filter: &Filter,
+    id: i64,
+) -> Result<Option<Listed>, DbError> {
+    let period = String::from_iter(period(filter, snapshot.zone()).map(|it| format!(" AND {it}")));
+    let sql = format!("SELECT id, startdate, ut FROM event WHERE id = {id}{period}");
+    Ok(listed(snapshot.connection, &sql).await?.pop())
 }
 
 /// Up to `limit` matches that come after `last`.
@@ -93,14 +98,16 @@ fn directions(
     near: Option<DateTime>,
     last: Option<&Listed>,
 ) -> Vec<(Order, String)> {
+    let walk =
+        |order, ranges: Vec<String>| Vec::from_iter(ranges.into_iter().map(|it| (order, it)));
     let Some(near) = near else {
-        return vec![(order, last.map_or("1 = 1".into(), |last| after(engine, last, order)))];
+        return walk(order, last.map_or(vec!["1 = 1".into()], |last| after(engine, last, order)));
     };
-    let before = |time| format!("(startdate < {} OR {})", literal(time), has_no_start(engine));
-    let from = |time| format!("startdate >= {}", literal(time));
+    let before = |time| vec![format!("startdate < {}", literal(time)), has_no_start(engine).into()];
+    let from = |time| vec![format!("startdate >= {}", literal(time))];
     let (past, future) = match last.map(|last| (last, last.time_from(near))) {
         None => (before(near), from(near)),
-        Some((last, None)) => (after(engine, last, Order::Desc), "1 = 0".into()),
+        Some((last, None)) => (after(engine, last, Order::Desc), Vec::new()),
         Some((last, Some(ahead))) if ahead.is_negative() => {
             (after(engine, last, Order::Desc), from(near.saturating_sub(ahead)))
         }
@@ -108,7 +115,7 @@ fn directions(
             (before(near.saturating_sub(ahead)), after(engine, last, Order::Asc))
         }
     };
-    vec![(Order::Desc, past), (Order::Asc, future)]
+    [walk(Order::Desc, past), walk(Order::Asc, future)].concat()
 }
 
 /// The alternatives for the status, each with whether it is narrow.
@@ -150,12 +157,14 @@ fn select(condition: &str, is_narrow: bool, order: Order, limit: usize) -> Strin
     )
 }
 
+fn period(filter: &Filter, zone: &TimeZone) -> impl Iterator<Item = String> {
+    [(">=", filter.from), ("<", filter.to)].into_iter().filter_map(|(sign, time)| {
+        Some(format!("startdate {sign} {}", literal(first_start_from(time?.0, zone))))
+    })
+}
+
 fn conditions(filter: &Filter, zone: &TimeZone) -> Vec<String> {
-    let mut all = vec![IS_PRESENT.to_owned()];
-    for (sign, time) in [(">=", filter.from), ("<", filter.to)] {
-        let time = time.map(|time| literal(first_start_from(time.0, zone)));
-        all.extend(time.map(|time| format!("startdate {sign} {time}")));
-    }
+    let mut all = Vec::from_iter(period(filter, zone).chain([IS_PRESENT.to_owned()]));
     let mut add = |ids: &[i64], condition: &dyn Fn(String) -> String| {
         all.extend((!ids.is_empty()).then(|| condition(list(ids))));
     };
@@ -164,17 +173,22 @@ fn conditions(filter: &Filter, zone: &TimeZone) -> Vec<String> {
     add(&filter.season, &|ids| has_stage(&format!("t.id IN ({ids})")));
     add(&filter.competition, &|ids| has_stage(&format!("t.tournament_templateFK IN ({ids})")));
     add(&filter.participant, &|_| has_participant(&filter.participant));
-    // The rest are scalar subqueries, which only test the matches that the others have found.
-    let stage = "s.id = event.tournament_stageFK AND s.del <> 'yes'";
-    add(&filter.country, &|ids| {
-        format!("(SELECT countryFK FROM tournament_stage s WHERE {stage}) IN ({ids})")
-    });
+    // A sport or a country can have most of the stages, or very few. If the other conditions leave
+    // few matches, a scalar subquery makes the server test those. Otherwise it may choose.
+    let has_few = filter.is_small() || filter.has_references();
+    let of_stage = |joins: &str, condition: String| {
+        let stages =
+            format!("FROM tournament_stage s {joins} WHERE s.del <> 'yes' AND {condition}");
+        match has_few {
+            true => format!("(SELECT 1 {stages} AND s.id = event.tournament_stageFK) = 1"),
+            false => format!("tournament_stageFK IN (SELECT s.id {stages})"),
+        }
+    };
+    add(&filter.country, &|ids| of_stage("", format!("s.countryFK IN ({ids})")));
     add(&filter.sport, &|ids| {
-        format!(
-            "(SELECT c.sportFK FROM tournament_stage s JOIN tournament t ON t.id = s.tournamentFK \
-             JOIN tournament_template c ON c.id = t.tournament_templateFK \
-             WHERE {stage} AND t.del <> 'yes' AND c.del <> 'yes') IN ({ids})"
-        )
+        let joins = "JOIN tournament t ON t.id = s.tournamentFK AND t.del <> 'yes' \
+                     JOIN tournament_template c ON c.id = t.tournament_templateFK AND c.del <> 'yes'";
+        of_stage(joins, format!("c.sportFK IN ({ids})"))
     });
     // A partner in doubles is no opponent.
     add(&filter.opponent, &|ids| {
@@ -213,15 +227,19 @@ pub(super) fn is_recent() -> String {
     )
 }
 
-/// A match without a start sorts before all others.
-fn after(engine: Engine, last: &Listed, order: Order) -> String {
-    let (id, has_no_start) = (last.id, has_no_start(engine));
+/// The ranges that follow `last`. A match without a start sorts before all others.
+fn after(engine: Engine, last: &Listed, order: Order) -> Vec<String> {
+    let (id, no_start) = (last.id, has_no_start(engine));
     match (last.start.as_ref().map(|start| engine.text(start)), order) {
-        (None, Order::Asc) => format!("(NOT ({has_no_start}) OR id > {id})"),
-        (None, Order::Desc) => format!("{has_no_start} AND id < {id}"),
-        (Some(at), Order::Asc) => format!("startdate >= {at} AND (startdate > {at} OR id > {id})"),
+        (None, Order::Asc) => {
+            vec![format!("{no_start} AND id > {id}"), format!("NOT ({no_start})")]
+        }
+        (None, Order::Desc) => vec![format!("{no_start} AND id < {id}")],
+        (Some(at), Order::Asc) => {
+            vec![format!("startdate >= {at} AND (startdate > {at} OR id > {id})")]
+        }
         (Some(at), Order::Desc) => {
-            format!("(startdate < {at} OR startdate = {at} AND id < {id} OR {has_no_start})")
+            vec![format!("startdate <= {at} AND (startdate < {at} OR id < {id})"), no_start.into()]
         }
     }
 }

@@ -19,7 +19,7 @@ pub mod status_index;
 
 pub use changes::{RecentChanges, recent_changes};
 pub use details::add_details;
-pub use documents::{summaries, summary};
+pub use documents::{group_size, summaries, summary};
 pub use list::{Listed, find, page};
 pub use play::add_play;
 pub use rows::FeedRow;
@@ -87,7 +87,7 @@ mod tests {
         ] {
             let filter: Filter = serde_urlencoded::from_str(query).unwrap();
             let filter = filter.checked(&TimeZone::UTC).unwrap();
-            let last = find(snapshot.connection, filter.after.unwrap_or(0)).await.unwrap();
+            let last = find(snapshot, &filter, filter.after.unwrap_or(0)).await.unwrap();
             let found = page(snapshot, &filter, last.as_ref(), filter.page_size()).await;
             assert!(found.is_ok_and(|found| found.len() == 1), "{query}");
         }

@@ -83,6 +83,16 @@ pub async fn offers(
     grouped(snapshot, selections, &rows.without_deleted(), market).await
 }
 
+/// Like [`offers`] now, with those that the provider has withdrawn.
+pub async fn all_offers(
+    snapshot: &mut Snapshot<'_>,
+    selections: &[Outcomes],
+    market: &Market,
+) -> Result<Vec<Vec<Offer>>, DbError> {
+    let rows = snapshot.with_deleted("bettingoffer", "outcomeFK", outcome_ids(selections)).await?;
+    grouped(snapshot, selections, &rows, market).await
+}
+
 fn outcome_ids(selections: &[Outcomes]) -> BTreeSet<i64> {
     selections.iter().flat_map(|it| &it.ids).copied().collect()
 }

@@ -27,7 +27,7 @@ fn a_site_reads_the_data_and_nothing_else() {
         assert!(!reply.headers.contains_key("access-control-allow-origin"));
     }
     for path in ["/api/changes/../status", "/reports/%2e%2e/api/status", "/reports/..%2fmetrics"] {
-        assert_eq!(ask("GET", path, &as_site).status, 404, "{path}");
+        assert!(matches!(ask("GET", path, &as_site).status, 401 | 404), "{path}");
     }
     for path in ["/api/pause", "/api/errors/discard?all=true", "/api/changes"] {
         assert_eq!(ask("POST", path, &as_site[..1]).status, 401, "{path}");

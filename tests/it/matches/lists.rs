@@ -77,6 +77,7 @@ fn a_list_is_chosen_by_time_in_any_zone_and_by_any_id(engine: Engine) {
         ("date=2026-10-25&sport=1", &[2, 4]),
         ("date=2026-10-25&sport=1,2&country=2,3", &[2, 3]),
         ("status=inprogress,notstarted,inprogress", &[1, 2, 4, 5]),
+        ("from=2026-01-01T00:00:00Z&sport=1&country=3,4", &[4]),
         ("season=1,2&stage=2,3", &[2]),
         ("competition=4,5&order=desc", &[5, 4]),
         ("ids=5,6,404", &[6, 5]),
@@ -89,6 +90,7 @@ fn a_list_is_chosen_by_time_in_any_zone_and_by_any_id(engine: Engine) {
         assert_eq!(listed(&daemon, query), expected, "{query}");
         assert_eq!(paged(&daemon, query), expected, "{query}, in pages");
     }
+    assert_mentions(&daemon.get("/api/matches?date=2026-10-24&after=1").body, &["has moved"]);
     assert_eq!(get(&daemon, "/api/matches/2")["country"], json!({ "id": 2, "name": "Norvale" }));
 }
 

@@ -51,7 +51,8 @@ fn every_offer_is_given_now_and_as_it_was(engine: Engine) {
     let price = |id, odds| offer(id, 1, odds).set("odds_providerFK", id);
     let same = [1, 2].map(|id| outcome(id, 1, ["1x2", "ord", "win"]).set("iparam", 11));
     daemon.load(feed([duel(1, "finished", &[]), same.into()].concat()));
-    daemon.wait_for("history", || daemon.get("/api/matches/1/odds?at=start&live=yes").status == 200);
+    daemon
+        .wait_for("history", || daemon.get("/api/matches/1/odds?at=start&live=yes").status == 200);
     for version in [
         at(price(1, 2.0), 0, "09:00"),
         at(price(2, 3.4).set("outcomeFK", 2), 0, "10:00"),
@@ -80,7 +81,8 @@ fn every_offer_is_given_now_and_as_it_was(engine: Engine) {
     );
 
     let moves = get(&daemon, "/api/matches/1/odds/history?outcome=1");
-    assert_eq!(fields(&moves["offers"], "id outcome"), json!([[1, 1], [2, 1], [3, 1]]));
+    assert_eq!(fields(&moves["offers"], "id outcome"), json!([[1, 1], [2, 1], [3, 1], [4, 1]]));
+    assert_eq!(fields(&moves["offers"][3]["prices"], "active"), json!([[true], [false]]));
     assert_eq!(
         fields(&moves["offers"][0]["prices"], "at odds active"),
         json!([
@@ -104,7 +106,8 @@ fn every_offer_is_given_now_and_as_it_was(engine: Engine) {
 fn many_selections_and_many_prices_come_in_pages() {
     let daemon = Daemon::new(Engine::Sqlite).with("[backup]").started();
     daemon.load(feed(duel(1, "notstarted", &[])));
-    daemon.wait_for("history", || daemon.get("/api/matches/1/odds?at=start&live=yes").status == 200);
+    daemon
+        .wait_for("history", || daemon.get("/api/matches/1/odds?at=start&live=yes").status == 200);
     daemon.db.execute(
         "CREATE TEMP TABLE n AS WITH RECURSIVE n(i) AS
            (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000) SELECT i FROM n;

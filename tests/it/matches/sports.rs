@@ -23,6 +23,24 @@ fn the_score_and_the_winner_are_the_sports_own() {
         ("inprogress", 4, HOCKEY, &hockey[..2], None, json!([2, 2, null])),
         ("finished", 13, 1, &hockey, None, json!([2, 2, 2])),
         ("finished", 13, 1, &goalless, None, json!([0, 0, 2])),
+        (
+            "finished",
+            13,
+            1,
+            &[("penaltyshootout", [4, 5]), ("finalresult", [5, 6])],
+            None,
+            json!([1, 1, 2]),
+        ),
+        (
+            "inprogress",
+            4,
+            1,
+            &[("penaltyshootout", [2, 1]), ("runningscore", [1, 1])],
+            None,
+            json!([1, 1, null]),
+        ),
+        ("finished", 13, HOCKEY, &[hockey[0], ("finalresult", [2, 3])], None, json!([2, 3, 2])),
+        ("finished", 190, 10, &goals, None, json!([2, 1, null])),
         ("finished", 6, 1, &ZEROS, None, json!([0, 0, null])),
         ("finished", 6, 1, &forfeit, None, json!([3, 0, 1])),
         ("finished", 190, 1, &overturned, None, json!([0, 3, 2])),
@@ -77,7 +95,8 @@ fn sets_doubles_and_ice_hockey_read_as_they_are_played() {
         lineup(1),
         result(1, 21, "").set("result_typeFK", 51).set("value", 1),
     ];
-    let hockey = duel(2, "inprogress", &[("period2", [2, 0]), ("extratime", [1, 0])]);
+    let hockey =
+        duel(2, "inprogress", &[("period2", [2, 0]), ("halftime", [2, 0]), ("extratime", [1, 0])]);
     let tennis = duel(1, "finished", &sets);
     daemon.load(feed([tennis, doubles(1), hockey, in_sport(2, HOCKEY), more.into()].concat()));
 
