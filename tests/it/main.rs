@@ -31,6 +31,7 @@ mod set_aside;
 mod shutdown;
 mod silent_failures;
 mod simulate;
+mod site;
 mod statistics;
 mod status;
 mod takeover;

@@ -1,50 +1,14 @@
-//! The consumers that `docs/changes.md` shows, run as they stand there.
+//! The consumer that `docs/changes.md` shows, run as it stands there.
 
 use std::process::Command;
 
 use super::*;
-use crate::console::browser::Browser;
 
 fn example(language: &str, first_line: &str) -> String {
     let page = include_str!("../../../docs/changes.md");
     let start = page.find(&format!("```{language}\n{first_line}")).expect("the example");
     let (_, code) = page[start..].split_once('\n').unwrap();
     code.split("```").next().unwrap().to_owned()
-}
-
-#[test]
-fn the_page_shows_a_goal_from_another_host_and_suspends_its_odds() {
-    let (daemon, port) = (Daemon::new(Engine::Sqlite).with(ON).with(TOKENS), Port::claim());
-    let daemon = ready(daemon.with(&format!("admin.allow_origins = '{}'", port.url(""))));
-    let data_port = Port::claim();
-    let _data = proxies::nginx(&daemon, &data_port);
-    let page = example("html", "<p")
-        .replace("https://scores.example.com", &data_port.url(""))
-        .replace("READ_TOKEN", "for-sites");
-    daemon.write("index.html", page);
-    let _site = proxies::nginx(&daemon, &port);
-    let team = |id, name| {
-        let side = side(id, 4711).set("number", id).set("participantFK", id);
-        let score = score(id, id, 0).set("result_code", "runningscore").set("result_typeFK", 6);
-        [record("participant", id).set("name", name), side, score]
-    };
-    let event = record("event", 4711).set("status_type", "inprogress");
-    daemon.load(feed([event].into_iter().chain(team(1, "Nord")).chain(team(2, "Syd"))));
-
-    let browser = Browser::start();
-    // The proxy's 502 makes the browser give up on its first stream.
-    daemon.terminate();
-    browser.open(&port.url("/index.html"));
-    daemon.start();
-    browser.wait_for_text("Nord 0, Syd 0");
-    daemon.push(feed([score(1, 1, 1)]));
-    browser.wait_for_text("Nord 1, Syd 0");
-    browser.wait_for_text("Live");
-    daemon.kill();
-    browser.wait_for_text("Suspended");
-    daemon.write("data/inbox/meanwhile.xml", feed([score(2, 2, 1)]));
-    daemon.start();
-    browser.wait_for_text("Nord 1, Syd 1");
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod access;
 mod consumers;
 mod fresh;
 mod log;
-mod proxies;
+pub mod proxies;
 mod reading;
 mod resets;
 
@@ -12,15 +12,15 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const ON: &str = "changes.keep = '24h'";
-const TOKENS: &str = "admin.token = 'for-operators'\nadmin.read_token = 'for-sites'";
+pub const ON: &str = "changes.keep = '24h'";
+pub const TOKENS: &str = "admin.token = 'for-operators'\nadmin.read_token = 'for-sites'";
 
 fn logging(engine: Engine) -> Daemon {
     ready(Daemon::new(engine).with(ON))
 }
 
 /// Starts the daemon, and waits until the log is on.
-fn ready(daemon: Daemon) -> Daemon {
+pub fn ready(daemon: Daemon) -> Daemon {
     daemon.start();
     daemon.wait_for("the log", || daemon.get("/api/changes?token=for-sites").status == 200);
     daemon

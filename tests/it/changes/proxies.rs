@@ -1,7 +1,9 @@
 //! The shipped blocks that publish the data routes, in a real nginx and a real Apache.
 
+use std::fs::Permissions;
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -22,15 +24,16 @@ fn public(shipped: &str, daemon: &Daemon) -> String {
 }
 
 /// nginx with Debian's limits, as a site that compresses everything, takes the pushes at the kit's
-/// path, and serves the daemon's folder too.
-pub fn nginx(daemon: &Daemon, port: &Port) -> Process {
+/// path, and serves the daemon's folder `www`.
+pub fn nginx(daemon: &Daemon, port: &Port) -> Proxy {
     let here = daemon.path("").display().to_string();
     let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
     let mut shared = include_str!("../../../deploy/nginx.conf").lines();
     let settings = format!(
         "daemon off; master_process off; pid {here}/pid; events {{ worker_connections 768; }}
          http {{ access_log off; gzip on; gzip_types *; gzip_min_length 0; {} {}
-                 server {{ listen {}; root {here};
+                 types {{ text/html html; text/css css; text/javascript js; }}
+                 server {{ listen {}; root {here}/www;
                            location ~ \\.php$ {{ proxy_pass http://{}; }}
                            location ~ (\\.xml|/stream|/1)$ {{ return 418; }}\n{}\n}} }}",
         scratch.map(|kind| format!("{kind}_temp_path {here}/{kind};")).concat(),
@@ -44,7 +47,7 @@ pub fn nginx(daemon: &Daemon, port: &Port) -> Process {
 }
 
 /// Stops its children too, which a kill would leave behind.
-struct Proxy(Process);
+pub struct Proxy(Process);
 
 impl Drop for Proxy {
     fn drop(&mut self) {
@@ -53,10 +56,14 @@ impl Drop for Proxy {
     }
 }
 
-/// Apache with Debian's limits. All workers start at once, to save waiting for them.
-fn apache(mpm: &str, daemon: &Daemon, port: &Port) -> Process {
-    let modules =
-        format!("mpm_{mpm} authz_core proxy proxy_http headers env setenvif lua filter deflate");
+/// Apache with Debian's limits, as the same site. All workers start at once, to save waiting.
+pub fn apache(mpm: &str, daemon: &Daemon, port: &Port) -> Proxy {
+    // Its workers run as another user.
+    std::fs::set_permissions(daemon.path(""), Permissions::from_mode(0o755)).unwrap();
+    std::fs::create_dir_all(daemon.path("www")).unwrap();
+    let modules = format!(
+        "mpm_{mpm} authz_core proxy proxy_http headers env setenvif lua filter deflate mime"
+    );
     let load = |it| format!("LoadModule {it}_module /usr/lib/apache2/modules/mod_{it}.so\n");
     let workers = match mpm {
         "prefork" => "StartServers 150\nMaxSpareServers 150",
@@ -65,7 +72,9 @@ fn apache(mpm: &str, daemon: &Daemon, port: &Port) -> Process {
     let pushes = include_str!("../../../deploy/apache.conf");
     let settings = format!(
         "{}ServerName localhost\nListen {}\nPidFile apache.pid\nErrorLog /dev/stderr\n\
-         User nobody\nGroup nogroup\nDocumentRoot /usr/lib/apache2\nProxyPreserveHost On\n\
+         User nobody\nGroup nogroup\nDocumentRoot www\nProxyPreserveHost On\n\
+         TypesConfig /dev/null\nAddType text/html html\nAddType text/css css\n\
+         AddType text/javascript js\n\
          MaxRequestWorkers 150\n{workers}\nKeepAliveTimeout 300\nSetOutputFilter DEFLATE\n\
          <VirtualHost *>\nProxyPassMatch \\.xml$ !\n{}\n{}</VirtualHost>",
         modules.split(' ').map(load).collect::<String>(),
@@ -81,19 +90,19 @@ fn apache(mpm: &str, daemon: &Daemon, port: &Port) -> Process {
 }
 
 /// `mod_php`, which the kit needs, makes Apache use prefork.
-const PROXIES: [fn(&Daemon, &Port) -> Process; 3] = [
+const PROXIES: [fn(&Daemon, &Port) -> Proxy; 3] = [
     nginx,
     |daemon, port| apache("event", daemon, port),
     |daemon, port| apache("prefork", daemon, port),
 ];
 
-fn listening(command: &mut Command, port: &Port) -> Process {
+fn listening(command: &mut Command, port: &Port) -> Proxy {
     let mut proxy = Process::spawn(command);
     wait_for("the proxy", || {
         assert!(proxy.is_running(), "{}", proxy.output().text());
         port.is_listening()
     });
-    proxy
+    Proxy(proxy)
 }
 
 #[test]
@@ -102,7 +111,7 @@ fn the_shipped_proxies_stream_at_once_and_publish_only_the_data() {
     daemon.load(feed([record("event", 7)]));
     for (id, start) in (1..).zip(PROXIES) {
         let port = Port::claim();
-        let _proxy = Proxy(start(&daemon, &port));
+        let _proxy = start(&daemon, &port);
         let as_browser = [("Host", "www.example.com"), ("Accept-Encoding", "gzip")];
         let mut events = Events::open(&port.url("/feed/api/changes/stream"), &as_browser).unwrap();
         events.first("alive");
@@ -118,12 +127,19 @@ fn the_shipped_proxies_stream_at_once_and_publish_only_the_data() {
                 &[],
             )
         };
-        assert_eq!(ask("GET", "api/changes?").status, 200);
-        assert_mentions(&ask("GET", "reports/none.xml?").body, &["no such report"]);
-        assert_mentions(&ask("GET", "api/matches/1?").body, &["\"error\""]);
         for path in
-            ["?", "metrics?", "api/status?", "api/changes/../status?", "reports/%2e%2e/metrics?"]
+            ["changes?", "matches?", "matches/7/odds?", "standings?stage=1&", "openapi.json?"]
         {
+            assert_eq!(ask("GET", &format!("api/{path}")).status, 200, "{path}");
+        }
+        assert_mentions(&ask("GET", "reports/none.xml?").body, &["no such report"]);
+        for path in ["api/matches/1?", "api/matches/7/odds/history?outcome=1&", "api/images/1?"] {
+            assert_mentions(&ask("GET", path).body, &["\"error\""]);
+        }
+        let others = ["?", "metrics?", "api/?", "api/status?", "api/scoreboard?"];
+        let detours =
+            ["api/changes/../status?", "api/images/%2e%2e/status?", "reports/%2e%2e/metrics?"];
+        for path in others.into_iter().chain(detours) {
             assert_eq!(ask("GET", path).status, 404, "{path}");
         }
         assert_eq!(ask("POST", "api/pause?").status, 404);
@@ -154,7 +170,7 @@ fn readers_never_keep_a_push_out() {
     // Each crowd would take all the connections or workers, if it were let in.
     for (start, (crowd, limit)) in PROXIES.into_iter().zip([(400, 250), (160, 100), (160, 100)]) {
         let port = Port::claim();
-        let _proxy = Proxy(start(&daemon, &port));
+        let _proxy = start(&daemon, &port);
         let push = || {
             let reply = request("POST", &port.url("/feed/receive.php"), &[], sport(1).as_bytes());
             assert!(reply.is_acknowledgement(), "{} {}", reply.status, reply.body);
@@ -178,7 +194,9 @@ fn readers_never_keep_a_push_out() {
         assert!((limit / 2..=limit).contains(&streams.len()), "{} streams", streams.len());
         push();
         // A worker that was still closing a connection may have left a place free.
-        for path in ["/feed/api/changes?wait=0.1", "/feed/api/matches/1", "/%66eed/reports/a"] {
+        let paths = ["changes?wait=0.1", "matches/1", "standings", "openapi.json"];
+        let paths = paths.map(|path| format!("/feed/api/{path}"));
+        for path in paths.iter().map(String::as_str).chain(["/%66eed/reports/a"]) {
             wait_for("the refusal of other readers", || {
                 let another = reader(&port, "/feed/api/changes/stream");
                 streams.extend(Some(another).filter(|(status, _)| status == "200"));
@@ -186,5 +204,6 @@ fn readers_never_keep_a_push_out() {
             });
         }
         assert!(streams.len() <= limit);
+        assert_eq!(reader(&port, "/feed/api/images/1").0, "404", "logos have room of their own");
     }
 }

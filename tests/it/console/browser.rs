@@ -52,6 +52,23 @@ impl Browser {
         self.command("url", json!({ "url": url })).unwrap();
     }
 
+    /// Opens another window beside the others, and switches to it.
+    pub fn new_window(&self) -> Value {
+        let window = self.command("window/new", json!({ "type": "window" })).unwrap();
+        self.switch_to(&window);
+        window
+    }
+
+    pub fn switch_to(&self, window: &Value) {
+        self.command("window", json!({ "handle": window["handle"] })).unwrap();
+    }
+
+    pub fn set_time_zone(&self, name: &str) {
+        let command =
+            json!({ "cmd": "Emulation.setTimezoneOverride", "params": { "timezoneId": name } });
+        self.command("goog/cdp/execute", command).unwrap();
+    }
+
     pub fn resize(&self, width: u32, height: u32) {
         let screen =
             json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
@@ -94,6 +111,19 @@ impl Browser {
         wait_for(&format!("the page to say {text:?}"), || {
             let shown = self.try_to_evaluate("document.body.innerText").unwrap_or_default();
             shown.as_str().is_some_and(|shown| shown.contains(text))
+        });
+    }
+
+    #[track_caller]
+    pub fn wait_for_value(&self, expression: &str, expected: impl Into<Value>) {
+        let (expected, mut last) = (expected.into(), None);
+        wait_for(&format!("{expression} to be {expected}"), || {
+            let value = self.try_to_evaluate(expression);
+            // Shown if the test fails.
+            if last.replace(value.clone()).as_ref() != Some(&value) {
+                eprintln!("waiting for {expected}, and found {value:?}");
+            }
+            value.is_ok_and(|value| value == expected)
         });
     }
 

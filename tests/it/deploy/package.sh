@@ -68,6 +68,7 @@ install_revision 1
 [[ $(zcat /usr/share/man/man1/feedkeeper.1.gz) == *"EXIT STATUS"* ]]
 [[ -s /usr/share/bash-completion/completions/feedkeeper ]]
 [[ -s /lib/systemd/system/feedkeeper-forward.service ]]
+[[ -s /usr/share/doc/feedkeeper/deploy/site/index.html ]]
 [[ $(dpkg-query -Wf '${Maintainer}' feedkeeper) == "feedkeeper maintainers <"*">" ]]
 [[ $(zcat /usr/share/doc/feedkeeper/changelog.gz) == *Upgrading* ]]
 [[ $(dpkg-parsechangelog -S Version -l /usr/share/doc/feedkeeper/changelog.Debian.gz) == *-1 ]]
