@@ -35,7 +35,7 @@ function showState(isLive) {
 }
 
 function showMatches(matches) {
-  const date = new Date().toLocaleDateString([], { weekday: "long", day: "numeric", month: "long" });
+  const date = new Date().toLocaleDateString([], { weekday: "short", day: "numeric", month: "short" });
   document.getElementById("date").textContent = date;
   document.getElementById("matches").replaceChildren(
     ...section("In play", matches.filter(isInPlay)),
