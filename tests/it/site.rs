@@ -61,7 +61,7 @@ impl Site {
 
 /// A zone in which it is about noon, so that no test meets midnight. Its sign is inverted.
 fn zone_at_noon() -> String {
-    format!("Etc/GMT{:+}", jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).hour() - 12)
+    format!("Etc/GMT{:+}", jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).hour() - 12)
 }
 
 /// A match that starts `hours` from now. Its sides' ids are ten times its own, plus their number.
