@@ -132,7 +132,7 @@ export class Feed {
         pending = new Map();
         try {
           const content = await load(changed);
-          // Apart, so that a fault of the page is not taken for a failed load.
+          // Queued, so that a fault of the page is not taken for a failed load.
           if (content !== undefined && isFollowed()) queueMicrotask(() => show(content));
           [isCurrent, failures] = [true, 0];
         } catch (error) {
