@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -125,7 +125,9 @@ impl Filter {
             return refuse("opponent needs a participant to meet. Add `participant`".into());
         }
         self.search = self.search.filter(|text| !spellings::words(text).is_empty());
-        let zone = match self.tz.take().map(|name| TimeZone::get(&name).map_err(|_| name)) {
+        // Browsers report old names such as Asia/Calcutta, which newer systems no longer install.
+        let zones = TimeZoneDatabase::bundled();
+        let zone = match self.tz.take().map(|name| zones.get(&name).map_err(|_| name)) {
             None => feed_zone.clone(),
             Some(Ok(zone)) => zone,
             Some(Err(name)) => {

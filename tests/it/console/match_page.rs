@@ -28,7 +28,7 @@ fn a_match_is_found_by_name_and_followed_on_a_phone(engine: Engine) {
         incident(1).set("incident_typeFK", 33).set("incident_code", "goal").set("elapsed_plus", 2),
         record("property", 1).set("object", "event").set("objectFK", 1).set("name", HOSTILE),
         outcome(1, 1, ["1x2", "ord", "win"]).set("iparam", 11),
-        offer(1, 1, 1.5).set("odds_old", 2.25),
+        offer(1, 1, 1.5).set("odds_old", 2.25).set("is_live", "yes"),
     ]);
     daemon.load(feed(records));
 

@@ -70,7 +70,7 @@ fn a_list_is_chosen_by_time_in_any_zone_and_by_any_id(engine: Engine) {
     daemon.load(feed(games.chain(doubles(4)).chain([record("country", 2).set("name", "Norvale")])));
     for (query, expected) in [
         ("date=2026-10-24&tz=America/New_York", &[1, 2, 3][..]),
-        ("date=2026-10-26&tz=Asia/Tokyo", &[5]),
+        ("date=2026-10-26&tz=Asia/Calcutta", &[5]),
         ("from=2026-10-25T00:30:00Z&to=2026-10-25T11:00:00Z", &[1, 2, 3]),
         ("from=2026-10-25T02:10:00+01:00&to=2026-10-25T11:00:00.5Z", &[2, 3, 4]),
         ("to=2026-10-25T01:10:00Z", &[1]),
