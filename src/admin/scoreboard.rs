@@ -6,14 +6,14 @@ use serde_json::json;
 
 use super::Console;
 use super::refusal::Refusal;
-use crate::matches::{Match, Side};
+use crate::matches::{Match, Side, words};
 use crate::status;
 
 pub(super) async fn serve(console: Data<Console>) -> Result<HttpResponse, Refusal> {
     let scores = console.scores(&status::snapshot(&console.monitor).await).await;
-    let side = |side: &Side| {
+    let side = |game: &Match, side: &Side| {
         let [score, shootout] = [side.score, side.shootout].map(|it| it.map(|it| it.to_string()));
-        json!({ "name": side.name, "score": score, "shootout": shootout })
+        json!({ "name": words::side(game, side), "score": score, "shootout": shootout })
     };
     let line = |game: &Match| {
         let sides = game.duel().filter(|sides| sides.iter().all(|side| side.name.is_some()));
@@ -25,7 +25,7 @@ pub(super) async fn serve(console: Data<Console>) -> Result<HttpResponse, Refusa
             "status_type": game.status.as_deref().unwrap_or_default(),
             "status": game.status_description.as_deref().unwrap_or_default(),
             "stage": stage.unwrap_or_default(),
-            "sides": Vec::from_iter(sides.into_iter().flatten().map(side)),
+            "sides": Vec::from_iter(sides.into_iter().flatten().map(|it| side(game, it))),
         })
     };
     let matches = Vec::from_iter(scores.matches.as_ref().map_err(Clone::clone)?.iter().map(line));

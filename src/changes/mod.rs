@@ -30,6 +30,6 @@ pub use cursor::{After, Cursor};
 pub use entry::{Entry, Filter, Op};
 pub use error::{Missed, ReadError, Reason, Reset};
 pub use purge::run as run_purge;
-pub use read::{Limits, Log, Page, head, newest};
+pub use read::{Limits, Log, Page, all, head};
 pub use reader::LogReader;
 pub use tail::Tail;

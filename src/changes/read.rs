@@ -11,8 +11,6 @@ use crate::db::{Connection, Database, DbError, SharedConnection, live_schema, mi
 
 /// A page stops fetching bodies after this much, so that readers take turns often.
 const BYTES_PER_READ: usize = 256 << 10;
-/// How much [`newest`] searches.
-const BYTES_PER_SEARCH: usize = 8 << 20;
 /// How far a cluster's member may lag behind the one that gave out a cursor.
 const REPLICATION_LAG: Duration = Duration::from_secs(2);
 const LAG_POLL: Duration = Duration::from_millis(100);
@@ -113,29 +111,20 @@ pub async fn head(connection: &mut Connection) -> Result<Option<Cursor>, DbError
     Ok(is_on.then_some(head))
 }
 
-/// Up to `limit` of the last entries that pass the filter, oldest first. Resets are passed over.
-/// Call it within a snapshot.
-pub async fn newest(
-    connection: &mut Connection,
-    filter: &Filter,
-    limit: usize,
-) -> Result<Vec<Entry>, DbError> {
-    let (mut found, mut before, mut searched) = (Vec::new(), i64::MAX, 0);
-    while found.len() < limit && searched < BYTES_PER_SEARCH {
-        let headers = sql::headers(connection, filter, (0, before), "DESC").await?;
-        let (mut wanted, Some(last)) = within_budget(&headers, filter) else { break };
-        wanted.reverse();
-        let mut older = Vec::new();
+/// Every entry that passes the filter, oldest first. Resets are passed over. Call it within a
+/// snapshot, with a filter that few entries pass.
+pub async fn all(connection: &mut Connection, filter: &Filter) -> Result<Vec<Entry>, DbError> {
+    let (mut found, mut after) = (Vec::new(), 0);
+    loop {
+        let headers = sql::headers(connection, filter, (after, i64::MAX)).await?;
+        let (wanted, Some(last)) = within_budget(&headers, filter) else { return Ok(found) };
         for (header, body) in wanted.iter().zip(sql::bodies(connection, &wanted).await?) {
             for entry in chunk::entries(header, &body, 0, filter).map_err(sql::damaged)? {
-                older.push(entry.map_err(sql::damaged)?);
+                found.push(entry.map_err(sql::damaged)?);
             }
-            searched += header.bytes;
         }
-        found.splice(..0, older);
-        before = last.end.seq;
+        after = last.end.seq;
     }
-    Ok(found.split_off(found.len().saturating_sub(limit)))
 }
 
 async fn page(
@@ -170,7 +159,7 @@ async fn page(
     }
 
     let range = (page.next.seq, next_reset.map_or(i64::MAX, |reset| reset.seq));
-    let headers = sql::headers(connection, filter, range, "ASC").await?;
+    let headers = sql::headers(connection, filter, range).await?;
     // The page moves past the entries that it does not take too.
     let everything = Filter::default();
     let (wanted, last) = within_budget(&headers, filter);

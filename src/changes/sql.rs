@@ -118,20 +118,18 @@ async fn last_where(
     Ok(connection.first(&sql).await?.map(|(seq, tag)| Cursor { seq, tag }))
 }
 
-/// The first rows in `order` that end between two numbers and have one of the filter's matches.
+/// The first rows that end between two numbers and have one of the filter's matches.
 pub(super) async fn headers(
     connection: &mut Connection,
     filter: &Filter,
     (after, before): (i64, i64),
-    order: &str,
 ) -> Result<Vec<Header>, DbError> {
-    let within =
-        format!("seq > {after} AND seq < {before} ORDER BY seq {order} LIMIT {HEADERS_PER_READ}");
+    let within = format!("seq > {after} AND seq < {before} ORDER BY seq LIMIT {HEADERS_PER_READ}");
     let sql = match &filter.matches[..] {
         [] => format!("SELECT {HEADER} FROM {LOG} WHERE {within}"),
         matches => format!(
             "SELECT {HEADER} FROM (SELECT DISTINCT seq FROM feedkeeper_change_matches \
-             WHERE match_id IN ({}) AND {within}) found JOIN {LOG} USING (seq) ORDER BY seq {order}",
+             WHERE match_id IN ({}) AND {within}) found JOIN {LOG} USING (seq) ORDER BY seq",
             list(matches)
         ),
     };

@@ -3,19 +3,46 @@
 //! An incident's code is no guide: missed penalties, cancelled goals and shoot-out kicks all have
 //! the code `goal`.
 
+use Class::{Cancelled, Goal, Other, ShootoutKick};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
     Goal,
     ShootoutKick,
+    Cancelled,
+    Other,
 }
 
-const TYPES: [(&[i64], Class); 2] = [
-    // A goal, a penalty and an own goal; on a power play and short-handed; and in extra time.
-    (&[7, 8, 10, 21, 22, 18, 28, 41], Class::Goal),
-    (&[11, 12], Class::ShootoutKick),
+/// The name stands in while the type's own row is missing.
+const TYPES: [(&[i64], Class, &str); 18] = [
+    (&[7, 18], Goal, "Goal"),
+    (&[8, 28], Goal, "Penalty goal"),
+    (&[10, 41], Goal, "Own goal"),
+    (&[21], Goal, "Power-play goal"),
+    (&[22], Goal, "Short-handed goal"),
+    (&[12], ShootoutKick, "Scored in the shoot-out"),
+    (&[11], ShootoutKick, "Missed in the shoot-out"),
+    (&[33], Cancelled, "Cancelled goal"),
+    (&[61, 62], Cancelled, "Cancelled penalty"),
+    (&[60, 70], Cancelled, "Cancelled card"),
+    (&[9, 19], Other, "Missed penalty"),
+    (&[14], Other, "Yellow card"),
+    (&[15], Other, "Second yellow card"),
+    (&[16], Other, "Red card"),
+    (&[20], Other, "Substitution off"),
+    (&[32], Other, "Substitution on"),
+    (&[34, 35], Other, "Assist"),
+    (&[23, 24, 25, 47, 51, 52], Other, "Suspension"),
 ];
 
-pub fn class(id: Option<i64>) -> Option<Class> {
-    let id = id?;
-    TYPES.iter().find(|(ids, _)| ids.contains(&id)).map(|(_, class)| *class)
+pub fn class(id: Option<i64>) -> Class {
+    find(id).map_or(Other, |(_, class, _)| *class)
+}
+
+pub fn name(id: Option<i64>) -> Option<&'static str> {
+    find(id).map(|(.., name)| *name)
+}
+
+fn find(id: Option<i64>) -> Option<&'static (&'static [i64], Class, &'static str)> {
+    TYPES.iter().find(|(ids, ..)| id.is_some_and(|id| ids.contains(&id)))
 }

@@ -19,11 +19,14 @@ mod shared;
 mod spellings;
 mod sports;
 mod sql;
+pub mod words;
 
 pub use error::MatchError;
 pub use filter::{Filter, Order, Status};
-pub use model::{Incident, Match, Odds, Side};
+pub use incident_types::Class;
+pub use meaning::can_be_had;
+pub use model::{Match, Side};
 pub use params::{Instant, List};
 pub use reader::{Freshness, Reader, Reading, Request};
 pub use scoreboard::{DatabaseState, Scoreboard, Scores};
-pub use sql::{RecentChanges, status_index};
+pub use sql::{Step, status_index};

@@ -21,12 +21,35 @@ function morph(shown, fresh) {
     return;
   }
   for (const name of shown.getAttributeNames()) {
-    if (!fresh.hasAttribute(name)) shown.removeAttribute(name);
+    // The reader has opened a <details>.
+    if (!fresh.hasAttribute(name) && name !== "open") shown.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) shown.setAttribute(name, value);
-  const [before, after] = [[...shown.childNodes], [...fresh.childNodes]];
-  after.forEach((child, at) => (before[at] ? morph(before[at], child) : shown.append(child)));
-  before.slice(after.length).forEach((child) => child.remove());
+  // A child with an id stays the same element wherever it moves. The others pair up in order.
+  const before = [...shown.childNodes];
+  const named = new Map(before.filter((child) => child.id).map((child) => [child.id, child]));
+  const unnamed = before.filter((child) => !child.id);
+  const pairs = [...fresh.childNodes].map((child) => [child.id ? named.get(child.id) : unnamed.shift(), child]);
+  const kept = new Set(pairs.map(([old]) => old));
+  before.filter((child) => !kept.has(child)).forEach((child) => child.remove());
+  let next = shown.firstChild;
+  for (const [old, child] of pairs) {
+    if (old && old === next) next = next.nextSibling;
+    else shown.insertBefore(old ?? child, next);
+    if (old) morph(old, child);
+  }
+}
+
+function show(fresh) {
+  const focused = document.activeElement;
+  morph(content, fresh);
+  // An element that has moved has lost the focus.
+  if (document.activeElement !== focused) focused.focus({ preventScroll: true });
+  labelToggle();
+}
+
+function labelToggle() {
+  if (toggle) toggle.textContent = document.getElementById("delay") ? "Delayed" : "Live";
 }
 
 async function refresh() {
@@ -40,7 +63,7 @@ async function refresh() {
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   // One of our own pages is shown whatever its status, because it says what is wrong.
   if (!page.getElementById("silence")) throw new Error(reply.statusText);
-  if (isWanted()) morph(content, page.getElementById("content"));
+  if (isWanted()) show(page.getElementById("content"));
   document.title = page.title;
   silence.textContent = "";
   answeredAt = new Date();
@@ -69,6 +92,7 @@ async function keepRefreshing() {
 
 if (toggle) {
   toggle.hidden = false;
+  labelToggle();
   toggle.addEventListener("click", () => (toggle.ariaPressed = toggle.ariaPressed !== "true"));
 }
 setTimeout(keepRefreshing, REFRESH_MS);

@@ -10,10 +10,11 @@ use crate::admin::refusal::Refusal;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
-    /// Only this page and a match refresh themselves. On the others, a row could move just before a click.
+    /// It refreshes itself. On most others, a row could move just before a click.
     Overview,
     Matches,
-    Match,
+    /// A match, or a list of the current ones, which refreshes itself too.
+    LiveMatches,
     Errors,
     History,
 }
@@ -80,6 +81,7 @@ pub fn refused(refusal: &Refusal) -> HttpResponse {
 }
 
 fn document(tab: Option<Tab>, title: &str, content: Markup) -> Markup {
+    let section = tab.map(|tab| if tab == Tab::LiveMatches { Tab::Matches } else { tab });
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -100,12 +102,12 @@ fn document(tab: Option<Tab>, title: &str, content: Markup) -> Markup {
                     }
                     nav aria-label="Pages" {
                         @for (choice, address, name) in TABS {
-                            a href=(address) aria-current=[(Some(choice) == tab).then_some("page")] {
+                            a href=(address) aria-current=[(Some(choice) == section).then_some("page")] {
                                 (name)
                             }
                         }
                     }
-                    @if matches!(tab, Some(Tab::Overview | Tab::Match)) {
+                    @if matches!(tab, Some(Tab::Overview | Tab::LiveMatches)) {
                         button #refresh type="button" aria-pressed="true" hidden
                             title="Refresh this page by itself" { "Live" }
                     }

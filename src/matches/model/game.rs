@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
 use super::{Odds, Standing};
+use crate::matches::incident_types::{self, Class};
 use crate::matches::sports::Sport;
 
 #[derive(Debug, Default, Serialize, ToSchema)]
@@ -209,6 +210,10 @@ pub struct Incident {
     pub name: Option<String>,
     /// False for cancelled goals, missed penalties, shoot-out kicks and unknown types.
     pub counts_as_goal: bool,
+    /// Only with `include=withdrawn`, on an incident that the provider has deleted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub withdrawn: bool,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -244,6 +249,10 @@ impl Match {
         (self.format == Format::Duel && away.partner_of.is_none()).then_some([home, away])
     }
 
+    pub fn side(&self, number: Option<i64>) -> Option<&Side> {
+        self.sides.iter().find(|side| number.is_some() && side.number == number)
+    }
+
     /// Puts a race's sides in order of rank, and keeps the first `count`.
     pub fn keep_leaders(&mut self, count: usize) {
         if self.format == Format::Race {
@@ -251,6 +260,12 @@ impl Match {
             self.sides.truncate(count);
             self.sides.shrink_to_fit();
         }
+    }
+}
+
+impl Incident {
+    pub fn class(&self) -> Class {
+        incident_types::class(self.kind)
     }
 }
 

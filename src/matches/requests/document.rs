@@ -24,6 +24,7 @@ pub struct Document {
 #[into_params(parameter_in = Query)]
 pub struct DocumentOptions {
     /// `odds` adds the best prices. `details` adds the venue, the officials and the statistics.
+    /// `withdrawn` adds the incidents that the provider has deleted.
     #[param(value_type = Vec<Include>, inline)]
     pub include: List<Include>,
 }
@@ -33,6 +34,7 @@ pub struct DocumentOptions {
 pub enum Include {
     Odds,
     Details,
+    Withdrawn,
 }
 
 impl FromStr for Include {
@@ -67,7 +69,7 @@ impl Request for Document {
 
     async fn read(&self, snapshot: &mut Snapshot<'_>) -> Result<Match, MatchError> {
         let mut game = sql::summary(snapshot, self.id).await?;
-        sql::add_play(snapshot, &mut game).await?;
+        sql::add_play(snapshot, &mut game, self.includes(Include::Withdrawn)).await?;
         if self.includes(Include::Odds) {
             sql::odds::add_best(snapshot, std::slice::from_mut(&mut game), &self.market).await?;
         }

@@ -1,6 +1,5 @@
 //! One file for each route: its parameters, and how it reads its reply.
 
-mod changes;
 mod document;
 mod image;
 mod list;
@@ -8,12 +7,13 @@ mod market;
 mod odds;
 mod prices;
 mod standings;
+mod timeline;
 
-pub use changes::Changes;
 pub use document::{Document, DocumentOptions, Include};
 pub use image::Image;
 pub use list::{ListOptions, Matches};
 pub use market::Market;
-pub use odds::{OddsOptions, Offers};
+pub use odds::{At, OddsOptions, Offers};
 pub use prices::{PriceOptions, Prices};
 pub use standings::Standings;
+pub use timeline::Timeline;

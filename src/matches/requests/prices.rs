@@ -1,8 +1,7 @@
 //! How the prices of a selection have moved.
 
 use jiff::Timestamp;
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::Market;
@@ -35,19 +34,21 @@ pub struct PriceOptions {
 }
 
 /// The last price of a page.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
 pub struct Position {
     offer: i64,
     version: i64,
 }
 
-impl<'de> Deserialize<'de> for Position {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(from)?;
+impl TryFrom<String> for Position {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
         let position = text.rsplit_once('-').and_then(|(offer, version)| {
             Some(Self { offer: offer.parse().ok()?, version: version.parse().ok()? })
         });
-        position.ok_or_else(|| D::Error::custom("it is not the `next` of a page"))
+        position.ok_or("it is not the `next` of a page")
     }
 }
 

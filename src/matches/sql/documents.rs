@@ -97,11 +97,7 @@ async fn sides(
     let logos = snapshot.logos(rows.references("participantFK")).await?;
     let mut properties = snapshot.properties("event_participants", rows.ids()).await?;
     let results = snapshot.rows("result", "event_participantsFK", rows.ids()).await?;
-    let mut results = results.values_by("event_participantsFK", |result| {
-        // `undefined` is the kit's default.
-        let code = result.text("result_code").filter(|code| code != "undefined");
-        code.or_else(|| result.reference("result_typeFK").map(meaning::result_code))
-    });
+    let mut results = results.values_by("event_participantsFK", result_code);
     let mut side = |row: &FeedRow| Side {
         id: row.id(),
         number: row.integer("number"),
@@ -118,4 +114,10 @@ async fn sides(
         (event, sides)
     });
     Ok(events.collect())
+}
+
+pub(super) fn result_code(result: &FeedRow) -> Option<String> {
+    // `undefined` is the kit's default.
+    let code = result.text("result_code").filter(|code| code != "undefined");
+    code.or_else(|| result.reference("result_typeFK").map(meaning::result_code))
 }

@@ -4,7 +4,6 @@
 //! - A document's tables are read one by one, with `SELECT *`. So a customer's table may lack any
 //!   column but the reference to its parent, and no optimizer can choose a bad join order.
 
-mod changes;
 mod details;
 mod documents;
 mod list;
@@ -16,14 +15,15 @@ pub mod selections;
 mod snapshot;
 pub mod standings;
 pub mod status_index;
+mod timeline;
 
-pub use changes::{RecentChanges, recent_changes};
 pub use details::add_details;
 pub use documents::{group_size, summaries, summary};
 pub use list::{Listed, find, page};
 pub use play::add_play;
 pub use rows::FeedRow;
 pub use snapshot::{Snapshot, is_missing_table};
+pub use timeline::{Step, timeline};
 
 #[cfg(test)]
 mod tests {

@@ -9,12 +9,23 @@ use crate::matches::incident_types::{self, Class};
 use crate::matches::meaning;
 use crate::matches::model::{Incident, LineupEntry, Match};
 
-const SIDE: &str = "event_participantsFK";
+pub(super) const SIDE: &str = "event_participantsFK";
 
-pub async fn add_play(snapshot: &mut Snapshot<'_>, game: &mut Match) -> Result<(), DbError> {
+pub async fn add_play(
+    snapshot: &mut Snapshot<'_>,
+    game: &mut Match,
+    with_withdrawn: bool,
+) -> Result<(), DbError> {
     let sides = BTreeSet::from_iter(game.sides.iter().map(|side| side.id));
-    let rows = snapshot.rows("incident", SIDE, sides.clone()).await?;
-    game.incidents = Some(incidents(snapshot, game, &rows).await?);
+    let mut rows = snapshot.with_deleted("incident", SIDE, sides.clone()).await?;
+    rows.0.retain(|_, row| with_withdrawn || !row.is_deleted());
+    let mut incidents = incidents(snapshot, game, &rows).await?;
+    // A shoot-out has no minutes, so its kicks come with any time.
+    incidents.sort_by_key(|it| {
+        let times = [it.elapsed, it.elapsed_plus, it.sortorder].map(|it| it.unwrap_or(0));
+        (it.class() == Class::ShootoutKick, times)
+    });
+    game.incidents = Some(incidents);
 
     let rows = snapshot.rows("lineup", SIDE, sides).await?;
     let people = snapshot.parents(&rows, "participant").await?;
@@ -38,7 +49,8 @@ pub async fn add_play(snapshot: &mut Snapshot<'_>, game: &mut Match) -> Result<(
     Ok(())
 }
 
-async fn incidents(
+/// In the order of `rows`.
+pub(super) async fn incidents(
     snapshot: &mut Snapshot<'_>,
     game: &Match,
     rows: &Rows,
@@ -49,7 +61,7 @@ async fn incidents(
     let person = |row: &FeedRow| people.name_for(row, "ref_participantFK");
     // A person who is not a participant is named in a property.
     let nameless = rows.iter().filter(|row| person(row).is_none()).map(FeedRow::id).collect();
-    let mut properties = snapshot.properties("incident", nameless).await?;
+    let properties = snapshot.properties("incident", nameless).await?;
     let incident = |row: &FeedRow| {
         let (kind, elapsed) = (row.reference("incident_typeFK"), row.integer("elapsed"));
         let elapsed_plus = row.integer("elapsed_plus");
@@ -65,15 +77,10 @@ async fn incidents(
             sortorder: row.integer("sortorder"),
             participant: row.reference("ref_participantFK"),
             name: person(row)
-                .or_else(|| Some(properties.remove(&row.id())?.remove("player_name")?.value)),
-            counts_as_goal: incident_types::class(kind) == Some(Class::Goal),
+                .or_else(|| Some(properties.get(&row.id())?.get("player_name")?.value.clone())),
+            counts_as_goal: incident_types::class(kind) == Class::Goal && !row.is_deleted(),
+            withdrawn: row.is_deleted(),
         }
     };
-    let mut incidents = Vec::from_iter(rows.iter().map(incident));
-    // A shoot-out has no minutes, so its kicks come with any time.
-    incidents.sort_by_key(|it| {
-        let is_kick = incident_types::class(it.kind) == Some(Class::ShootoutKick);
-        (is_kick, [it.elapsed, it.elapsed_plus, it.sortorder].map(|it| it.unwrap_or(0)))
-    });
-    Ok(incidents)
+    Ok(rows.iter().map(incident).collect())
 }

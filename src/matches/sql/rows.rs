@@ -7,10 +7,12 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::catalog::Value;
+use crate::changes::Entry;
 use crate::db::Row;
 use crate::matches::meaning;
 use crate::matches::model::{Named, RowValue, RowValues};
 
+#[derive(Clone)]
 pub struct FeedRow {
     columns: Arc<[String]>,
     row: Row,
@@ -29,6 +31,18 @@ impl FeedRow {
     fn value(&self, column: &str) -> &Value {
         let at = self.columns.iter().position(|name| name.eq_ignore_ascii_case(column));
         at.and_then(|at| self.row.0.get(at)).unwrap_or(&Value::Null)
+    }
+
+    /// The row as it was after `entry`. What the entry lacks stays as it is here.
+    pub fn apply(&mut self, entry: &Entry) {
+        let del = if entry.del { "yes" } else { "no" };
+        let values = entry.values.iter().map(|(column, value)| (&**column, value.as_deref()));
+        for (column, value) in values.chain([("del", Some(del))]) {
+            let at = self.columns.iter().position(|name| name.eq_ignore_ascii_case(column));
+            if let Some(cell) = at.and_then(|at| self.row.0.get_mut(at)) {
+                *cell = value.map_or(Value::Null, |text| Value::Text(text.into()));
+            }
+        }
     }
 
     pub fn id(&self) -> i64 {

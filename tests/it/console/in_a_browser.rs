@@ -63,8 +63,8 @@ fn the_console_escapes_hostile_text_and_its_buttons_work() {
     browser.wait_for_text("Nothing waits in the inbox");
     assert_eq!(daemon.db.row("bettingoffer", 7).unwrap()["odds"], "2.5");
 
-    browser.click("inprogress");
-    assert_page_shows("Incidents");
+    browser.click("In play");
+    assert_page_shows("Timeline");
     browser.click("Event 1");
     assert_page_shows("event 1: 1 version");
     assert_eq!(browser.complaints(), json!([]));

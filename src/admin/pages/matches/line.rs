@@ -4,14 +4,16 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
-use super::text_or;
-use crate::matches::{Match, Side};
+use super::{logo, shown};
+use crate::matches::{Match, words};
 
 pub fn list(matches: &[Match], zone: &TimeZone) -> Markup {
     html! {
         ul.fixtures {
             @for game in matches {
-                li.live[game.is_live()] { a href={ "match?id=" (game.id) } { (line(game, zone)) } }
+                li #{ "match-" (game.id) } .live[game.is_live()] {
+                    a href={ "match?id=" (game.id) } { (line(game, zone)) }
+                }
             }
         }
     }
@@ -20,49 +22,46 @@ pub fn list(matches: &[Match], zone: &TimeZone) -> Markup {
 fn line(game: &Match, zone: &TimeZone) -> Markup {
     let start = game.start.map(|start| zone.to_datetime(start));
     let is_today = start.is_some_and(|it| it.date() == zone.to_datetime(Timestamp::now()).date());
-    let is_waiting = game.status.as_deref() == Some("notstarted");
+    let is_fixture = words::is_fixture(game);
+    let competition = game.competition.as_ref().or(game.stage.as_ref());
+    let names = [game.sport.as_ref(), competition].into_iter().filter_map(|it| it?.name.as_deref());
     html! {
         span.state {
-            @if !is_waiting { span { (state(game)) } " " }
+            @if !is_fixture || start.is_none() { span { (shown(&words::status(game))) } " " }
             @if let Some(start) = start {
                 @if !is_today { span { (start.date()) } " " }
-                @if is_waiting { span { (start.strftime("%H:%M")) } }
+                @if is_fixture { span { (start.strftime("%H:%M")) } }
             }
         }
         (contest(game))
+        " " span.event.context { (Vec::from_iter(names.map(shown)).join(" · ")) }
     }
 }
 
-pub fn state(game: &Match) -> String {
-    text_or(&game.status_description, game.status.as_deref().unwrap_or("no status"))
-}
-
-pub fn name(game: &Match) -> String {
-    text_or(&game.name, &format!("Event {}", game.id))
-}
-
-pub fn side_name(side: &Side) -> String {
-    text_or(&side.name, "Unknown")
-}
-
-/// Home, score and away, or else the event's name.
+/// Home, score and away, or else the event's name and its leaders.
 pub fn contest(game: &Match) -> Markup {
+    let Some(sides @ [home, away]) = game.duel() else {
+        let leaders = Vec::from_iter(words::leaders(game).iter().map(|it| shown(it)));
+        return html! {
+            span.event { (shown(&words::name(game))) } " "
+            span.event.detail { (leaders.join(" · ")) }
+        };
+    };
+    let has_won = sides.map(|side| game.winner.is_some() && side.number == game.winner);
+    let details = [words::periods(sides)].into_iter().chain(words::shootout(game));
+    let details = Vec::from_iter(details.filter(|it| !it.is_empty()));
     html! {
-        @if let Some([home, away]) = game.duel() {
-            span.home { (side_name(home)) } " "
-            span.score {
-                @match home.score.zip(away.score) {
-                    Some((home, away)) => strong { (home) "–" (away) },
-                    None => "v",
-                }
-                @if let Some((home, away)) = home.shootout.zip(away.shootout) {
-                    " " small { (home) "–" (away) " pens" }
-                }
+        span.team.home.winner[has_won[0]] { span { (shown(&words::side(game, home))) } (logo(home.logo)) } " "
+        span.score {
+            @match home.score.zip(away.score) {
+                Some((home, away)) => strong { (home) "–" (away) },
+                None => "v",
             }
-            " " span { (side_name(away)) }
-            @if home.name.is_none() || away.name.is_none() { " " span.event.aside { (name(game)) } }
-        } @else {
-            span.event { (name(game)) }
+        }
+        " " span.team.winner[has_won[1]] { (logo(away.logo)) span { (shown(&words::side(game, away))) } }
+        " " span.event.detail { (details.join(" · ")) }
+        @if home.name.is_none() || away.name.is_none() {
+            " " span.event.detail { (shown(&words::name(game))) }
         }
     }
 }

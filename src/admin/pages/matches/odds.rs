@@ -1,82 +1,230 @@
-//! A match's best odds, by market.
+//! A match's markets with their best prices. One is open, with every bookmaker's.
 
-use indexmap::IndexMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
 use maud::{Markup, html};
 
-use super::{history_link, line, shown, text_or};
+use super::bets::{self, price};
+use super::detail::Params;
+use super::{history_link, price_chart, text_or};
+use crate::admin::Console;
+use crate::admin::pages::format::sentence;
 use crate::config::Config;
-use crate::matches::{Match, Odds};
+use crate::matches::model::{OddsPage, Offer, SelectionOffers};
+use crate::matches::requests::{At, Market, OddsOptions, Offers};
+use crate::matches::{Freshness, Match, MatchError, Reading, can_be_had};
 
-const NAMES: [(&str, &str); 12] = [
-    ("1x2", "Result"),
-    ("1x2_hc", "Result with handicap"),
-    ("ah", "Asian handicap"),
-    ("bts", "Both teams to score"),
-    ("dc", "Double chance"),
-    ("ht_ft", "Half time and full time"),
-    ("oe", "Odd or even"),
-    ("ou", "Over or under"),
-    ("ord", "ordinary time"),
-    ("1h", "1st half"),
-    ("2h", "2nd half"),
-    ("win_draw", "win or draw"),
-];
+/// A correct score or a race has many more.
+const SELECTIONS_IN_BRIEF: usize = 4;
 
-pub fn card(game: &Match, config: &Config) -> Markup {
-    let mut markets = IndexMap::<_, Vec<_>>::new();
-    for odds in game.odds.iter().flatten() {
-        markets.entry((&odds.selection.kind, &odds.selection.scope)).or_default().push(odds);
-    }
+/// One selection's offers.
+struct Column<'a> {
+    bet: &'a SelectionOffers,
+    pre_match: Vec<&'a Offer>,
+    in_play: Vec<&'a Offer>,
+}
+
+/// What a set of prices is.
+#[derive(Clone, Copy, PartialEq)]
+enum Prices {
+    Current,
+    /// As they were at the start, by their history.
+    Closing,
+    /// As they were left when betting ended.
+    Last,
+}
+
+type Pages = Vec<Arc<Reading<OddsPage>>>;
+
+pub async fn card(console: &Console, game: &Match, params: Params) -> Markup {
+    let content = markets(console, game, params).await;
     html! {
         section #odds.card {
-            header { h2 { "Best odds" } span.aside { "with each offer's last move" } }
-            @if markets.is_empty() { p.empty { "No bookmaker has an open offer." } }
-            @for ((kind, scope), selections) in markets {
-                div {
-                    h3 { (name(kind)) ", " (name(scope)) }
-                    ul.pairs { @for odds in selections { li { (offer(game, odds, config)) } } }
+            (content.unwrap_or_else(|error| html! { h2 { "Odds" } p.empty { (sentence(&error.to_string())) } }))
+        }
+    }
+}
+
+async fn markets(console: &Console, game: &Match, params: Params) -> Result<Markup, MatchError> {
+    let is_running = matches!(game.status.as_deref(), Some("inprogress" | "interrupted"));
+    let is_over = !is_running
+        && (game.has_begun || matches!(game.status.as_deref(), Some("finished" | "cancelled")));
+    let now = read(console, game.id, None).await?;
+    let at_start = match (is_running || is_over) && game.start.is_some() {
+        true => read(console, game.id, Some(At::Start)).await,
+        false => Ok(Vec::new()),
+    };
+    let at_start = at_start
+        .or_else(|error| matches!(error, MatchError::NoHistory).then(Vec::new).ok_or(error))?;
+    let closing = HashMap::<_, _>::from_iter(selections(&at_start).map(|it| (it.outcome, it)));
+    let pre_match = match closing.is_empty() {
+        false => Prices::Closing,
+        true if is_running || is_over => Prices::Last,
+        true => Prices::Current,
+    };
+    let in_play = if is_over { Prices::Last } else { Prices::Current };
+
+    // An offer that was withdrawn after the start is only among the closing prices.
+    let mut all = BTreeMap::from_iter(closing.iter().map(|(id, it)| (*id, (*it, &[][..]))));
+    all.extend(selections(&now).map(|it| (it.outcome, (it, &it.offers[..]))));
+    let mut markets = BTreeMap::<_, Vec<_>>::new();
+    for (id, (bet, offers)) in all {
+        let before = if closing.is_empty() {
+            offers
+        } else {
+            closing.get(&id).map_or(&[][..], |it| &it.offers)
+        };
+        markets.entry(bets::market_key(game, &bet.selection)).or_default().push(Column {
+            bet,
+            pre_match: before.iter().filter(|offer| !offer.is_live).collect(),
+            in_play: offers.iter().filter(|offer| offer.is_live).collect(),
+        });
+    }
+    let mut markets = Vec::from_iter(markets.into_values());
+    for columns in &mut markets {
+        columns.sort_by_cached_key(|it| bets::selection_key(game, &it.bet.selection));
+    }
+    let is_chosen =
+        |columns: &Vec<Column>| columns.iter().any(|it| Some(it.bet.outcome) == params.market);
+    let open = markets.iter().position(is_chosen).unwrap_or(0);
+    let Some(chosen) = markets.get(open) else {
+        return Ok(html! { h2 { "Odds" } p.aside { "No odds have arrived for this match." } });
+    };
+    let chart =
+        price_chart::figure(console, game, &Vec::from_iter(chosen.iter().map(|it| it.bet))).await;
+
+    let best_of = |column: &Column| match is_over {
+        true => best(&column.pre_match, pre_match),
+        false => {
+            let open = column.bet.offers.iter().filter(|offer| can_be_had(offer, game));
+            open.filter_map(|offer| offer.odds).reduce(f64::max)
+        }
+    };
+    let config = &console.app.config;
+    Ok(html! {
+        header {
+            h2 { "Odds" }
+            span.aside { @if is_over { "the best closing prices" } @else { "the best prices now" } }
+        }
+        ul.markets { @for (at, columns) in markets.iter().enumerate() {
+            @let first = columns[0].bet;
+            @let anchor = format!("market-{}", first.outcome);
+            li #(anchor) {
+                a href=(Params { market: Some(first.outcome), ..params }.link(&anchor)) aria-current=[(at == open).then_some("true")] {
+                    strong { (bets::market(game, &first.selection)) } " "
+                    span.prices {
+                        @for column in columns.iter().take(SELECTIONS_IN_BRIEF) {
+                            span { span.aside { (bets::selection(game, &column.bet.selection)) } " " (best_of(column).map_or("–".into(), price)) } " "
+                        }
+                        @if columns.len() > SELECTIONS_IN_BRIEF { span.aside { "and " (columns.len() - SELECTIONS_IN_BRIEF) " more" } }
+                    }
+                }
+                @if at == open {
+                    div.halves {
+                        (table(game, columns, ("Pre-match", pre_match), |it| &it.pre_match, config))
+                        (table(game, columns, ("In play", in_play), |it| &it.in_play, config))
+                    }
+                    (chart)
                 }
             }
-        }
-    }
+        } }
+    })
 }
 
-fn offer(game: &Match, odds: &Odds, config: &Config) -> Markup {
-    let provider = odds.provider.map_or(String::new(), |id| format!("provider {id}"));
+async fn read(console: &Console, id: i64, at: Option<At>) -> Result<Pages, MatchError> {
+    let (mut pages, mut after) = (Vec::new(), None);
+    while pages.is_empty() || after.is_some() {
+        let request = Offers {
+            id,
+            options: OddsOptions { live: None, at, after },
+            market: Market::default(),
+        };
+        let page = console.matches.get(request, None, Freshness::Current).await?;
+        after = page.content()?.next;
+        pages.push(page);
+    }
+    Ok(pages)
+}
+
+fn selections(pages: &Pages) -> impl Iterator<Item = &SelectionOffers> {
+    pages.iter().flat_map(|page| &page.content).flat_map(|page| &page.selections)
+}
+
+/// Once betting has ended, an offer is closed whatever it was before.
+fn counts(offer: &Offer, prices: Prices) -> bool {
+    offer.usable || prices == Prices::Last && !offer.active && offer.is_back && offer.is_single
+}
+
+fn best(offers: &[&Offer], prices: Prices) -> Option<f64> {
+    offers
+        .iter()
+        .filter(|offer| counts(offer, prices))
+        .filter_map(|offer| offer.odds)
+        .reduce(f64::max)
+}
+
+fn table<'a>(
+    game: &Match,
+    columns: &[Column<'a>],
+    (title, prices): (&str, Prices),
+    offers: impl for<'c> Fn(&'c Column<'a>) -> &'c Vec<&'a Offer>,
+    config: &Config,
+) -> Markup {
+    let mut rows = BTreeMap::<_, Vec<Option<&Offer>>>::new();
+    for (at, column) in columns.iter().enumerate() {
+        for offer in offers(column) {
+            let row = rows.entry((bookmaker(offer), offer.provider));
+            let cell = &mut row.or_insert_with(|| vec![None; columns.len()])[at];
+            let merit = |it: &Offer| (counts(it, prices), it.odds);
+            *cell = cell.filter(|shown| merit(shown) >= merit(offer)).or(Some(*offer));
+        }
+    }
+    let best = Vec::from_iter(columns.iter().map(|column| best(offers(column), prices)));
+    let note = match prices {
+        Prices::Current => "",
+        Prices::Closing => ", closing prices",
+        Prices::Last => ", last prices",
+    };
     html! {
-        span { (selection(game, odds)) } " "
-        span {
-            span.aside { (text_or(&odds.provider_name, &provider)) } " "
-            strong { (history_link(config, "bettingoffer", odds.offer, &price(odds.best))) }
-            @if let Some(previous) = odds.previous.filter(|previous| *previous != odds.best) {
-                " " span.move { (if odds.best > previous { "▲" } else { "▼" }) " from " (price(previous)) }
-            }
-        }
+        @if !rows.is_empty() { div.scrolls { table.figures {
+            caption { (title) (note) }
+            thead { tr { td {} @for it in columns { th scope="col" { (bets::selection(game, &it.bet.selection)) } } } }
+            tbody { @for ((name, _), cells) in &rows { tr {
+                th scope="row" { (name) }
+                @for (offer, best) in cells.iter().zip(&best) { td {
+                    @if let Some((offer, odds)) = offer.and_then(|it| Some((it, it.odds?))) {
+                        @let shown = history_link(config, "bettingoffer", offer.id, &price(odds));
+                        @if counts(offer, prices) && Some(odds) == *best {
+                            mark { (shown) span.unseen { " (best)" } }
+                        } @else if offer.active || prices == Prices::Last {
+                            (shown)
+                        } @else {
+                            s { (shown) span.unseen { " (closed)" } }
+                        }
+                        (movement(odds, offer.previous))
+                    }
+                } }
+            } } }
+        } } }
     }
 }
 
-/// Its subtype, then each parameter that is set. A team's id is shown as its name.
-fn selection(game: &Match, odds: &Odds) -> String {
-    let it = &odds.selection;
-    let is_score = it.subtype.as_deref() == Some("score");
-    let integers = [it.iparam, it.iparam2].into_iter().flatten().filter(|it| is_score || *it != 0);
-    let integers = integers.map(|id| {
-        let side = game.sides.iter().find(|side| !is_score && side.participant == Some(id));
-        side.map_or_else(|| id.to_string(), line::side_name)
-    });
-    let lines = [it.dparam, it.dparam2].into_iter().flatten().filter(|line| *line != 0.0);
-    let words =
-        [name(&it.subtype)].into_iter().chain(integers).chain(lines.map(|it| it.to_string()));
-    Vec::from_iter(words.chain(it.sparam.as_deref().map(shown))).join(" ")
+fn bookmaker(offer: &Offer) -> String {
+    let number = offer.provider.map_or("Unknown".into(), |id| format!("Provider {id}"));
+    let role = match (offer.is_back, offer.exchange) {
+        (false, _) => " (lay)",
+        (true, true) => " (exchange)",
+        (true, false) => "",
+    };
+    text_or(&offer.provider_name, &number) + role
 }
 
-fn name(code: &Option<String>) -> String {
-    let known = NAMES.iter().find(|(known, _)| code.as_deref() == Some(known));
-    known.map_or_else(|| text_or(code, "unknown"), |(_, name)| (*name).into())
-}
-
-/// Two decimals, or three where the price has more.
-fn price(odds: f64) -> String {
-    let text = format!("{odds:.3}");
-    text.strip_suffix('0').unwrap_or(&text).into()
+fn movement(odds: f64, previous: Option<f64>) -> Markup {
+    let previous = previous.filter(|previous| *previous != odds);
+    html! {
+        span.move title=[previous.map(|it| format!("from {}", price(it)))] {
+            @if let Some(previous) = previous { (if odds > previous { "▲" } else { "▼" }) }
+        }
+    }
 }

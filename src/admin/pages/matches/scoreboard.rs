@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::line;
+use super::{delay, line};
 use crate::admin::database_state;
 use crate::admin::pages::format::{ago, sentence};
 use crate::config::Config;
@@ -22,6 +22,7 @@ pub fn card(scores: &Scores, status: &Status, config: &Config) -> Markup {
                     }
                 }
             }
+            (delay(status))
             @match &scores.matches {
                 Err(error) => p.empty { (sentence(&error.to_string())) },
                 Ok(matches) if matches.is_empty() => p.empty {
