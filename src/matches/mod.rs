@@ -25,7 +25,7 @@ pub use error::MatchError;
 pub use filter::{Filter, Order, Status};
 pub use incident_types::Class;
 pub use meaning::can_be_had;
-pub use model::{Match, Side};
+pub use model::{Incident, Match, Side};
 pub use params::{Instant, List};
 pub use reader::{Freshness, Reader, Reading, Request};
 pub use scoreboard::{DatabaseState, Scoreboard, Scores};

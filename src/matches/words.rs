@@ -49,10 +49,15 @@ pub fn periods([home, away]: [&Side; 2]) -> String {
         let tiebreak = own.tiebreak.zip(other.tiebreak).map(|(a, b)| format!("({})", a.min(b)));
         Some(format!("{label}{}-{}{}", own.score, other.score, tiebreak.unwrap_or_default()))
     });
-    let label = if home.periods.iter().all(|it| it.code == "halftime") { "ET" } else { "OT" };
+    let label = overtime([home, away]);
     let overtime = home.overtime.zip(away.overtime).filter(|goals| *goals != (0, 0));
     Vec::from_iter(periods.chain(overtime.map(|(home, away)| format!("{label} {home}-{away}"))))
         .join(" ")
+}
+
+/// Football has extra time, and other sports overtime.
+pub fn overtime([home, _]: [&Side; 2]) -> &'static str {
+    if home.periods.iter().all(|it| it.code == "halftime") { "ET" } else { "OT" }
 }
 
 pub fn shootout(game: &Match) -> Option<String> {

@@ -74,7 +74,7 @@ fn a_match_is_found_by_name_and_followed_on_a_phone(engine: Engine) {
     daemon.load(feed(records.into_iter().chain([incident(2, 10, 6), incident(3, 12, 0)])));
     let file = daemon.files("Parsed").pop().unwrap();
     assert_fits(&["2–2", "5-4 pens", "finalresult", file.file_name().unwrap().to_str().unwrap()]);
-    assert_eq!(browser.evaluate("document.activeElement.innerText"), "Cancelled goal");
+    assert_eq!(browser.evaluate("document.activeElement.innerText"), "Cancelled goal Nord");
     assert_eq!(
         texts(&browser, "#incidents li"),
         json!(["6' Own goal Nord", "45+2' Cancelled goal Nord", "Scored in the shoot-out Nord"])
@@ -99,7 +99,8 @@ fn a_match_is_found_by_name_and_followed_on_a_phone(engine: Engine) {
 #[test]
 fn each_sport_of_the_simulated_day_reads_as_it_is_published() {
     let daemon = Daemon::new(Engine::Sqlite).with("[backup]\n[changes]").started();
-    daemon.load_together(simulated(&["--matches", "1"]));
+    daemon.cli(&["simulate", "--matches", "1", "--output", "day"]).succeeds();
+    daemon.cli(&["import", "day"]).succeeds();
     let browser = Browser::start();
     let open = |name: &str, address: &str| {
         for width in [1200, 360] {

@@ -83,7 +83,8 @@ fn every_data_route_takes_the_read_token_and_answers_as_the_schema_says() {
     let daemon = Daemon::new(Engine::Sqlite);
     daemon.write("sports.sql", "SELECT id, name FROM sport");
     let daemon = daemon.with(SETTINGS).started();
-    daemon.load_together(simulated(&["--matches", "1", "--pushes", "420"]));
+    daemon.cli(&["simulate", "--matches", "1", "--pushes", "420", "--output", "day"]).succeeds();
+    daemon.cli(&["import", "day"]).succeeds();
     let gaps = vec![
         record("event", 9000),
         outcome(9000, 9000, ["", "", ""]).set("outcome_typeFK", 404),

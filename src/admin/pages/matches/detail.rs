@@ -101,9 +101,10 @@ fn heading(game: &Match, config: &Config) -> Markup {
             }
             p.aside { (Vec::from_iter(start.into_iter().chain(venue).chain(referee)).join(" · ")) }
             nav.jumps aria-label="This match" {
+                @if game.sides.iter().flat_map(|side| &side.lineup).any(|it| !it.is_empty()) { a href="#lineups" { "Line-ups" } }
                 a href="#odds" { "Odds" }
                 a href="#timeline" { "Timeline" }
-                span.aside { (history_link(config, "event", game.id, &format!("Event {}", game.id))) }
+                span.aside { (history_link(config, "event", game.id, format!("Event {}", game.id))) }
                 a href={ "api/matches/" (game.id) "?include=odds,details" } { "JSON" }
             }
         }

@@ -12,7 +12,7 @@ pub mod search;
 mod tables;
 mod timeline;
 
-use maud::{Markup, html};
+use maud::{Markup, Render, html};
 
 pub use self::bets::bet_name;
 use super::format::link;
@@ -55,7 +55,7 @@ fn delay(status: &Status) -> Markup {
 }
 
 /// Links `label` to a row's history, if its table has one.
-fn history_link(config: &Config, table: &str, id: i64, label: &str) -> Markup {
+fn history_link(config: &Config, table: &str, id: i64, label: impl Render) -> Markup {
     let has_history = config.backup.iter().flat_map(|it| &it.history).any(|name| name == table);
     html! {
         @if has_history {

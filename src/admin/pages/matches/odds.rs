@@ -194,7 +194,7 @@ fn table<'a>(
                 th scope="row" { (name) }
                 @for (offer, best) in cells.iter().zip(&best) { td {
                     @if let Some((offer, odds)) = offer.and_then(|it| Some((it, it.odds?))) {
-                        @let shown = history_link(config, "bettingoffer", offer.id, &price(odds));
+                        @let shown = history_link(config, "bettingoffer", offer.id, price(odds));
                         @if counts(offer, prices) && Some(odds) == *best {
                             mark { (shown) span.unseen { " (best)" } }
                         } @else if offer.active || prices == Prices::Last {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::{history_link, shown, text_or};
 use crate::config::Config;
-use crate::matches::{Class, Match, Side, words};
+use crate::matches::{Class, Incident, Match, Side, words};
 
 pub fn incidents(game: &Match, config: &Config) -> Markup {
     let incidents = game.incidents.as_deref().unwrap_or_default();
@@ -15,17 +15,20 @@ pub fn incidents(game: &Match, config: &Config) -> Markup {
                 @let is_void = it.withdrawn || it.class() == Class::Cancelled;
                 li #{ "incident-" (it.id) } .goal[it.counts_as_goal] .void[is_void] {
                     span.when { (words::clock(game, it).unwrap_or_default()) }
-                    span {
-                        span.what {
-                            (history_link(config, "incident", it.id, &shown(&words::incident_type(it))))
-                            " " (text_or(&it.name, ""))
-                        }
-                        @if let Some(side) = game.side(it.side) { " " span.aside { (shown(&words::side(game, side))) } }
-                        @if it.withdrawn { " " span.pill.bad { "Withdrawn" } }
-                    }
+                    span.what { (history_link(config, "incident", it.id, incident(game, it))) }
+                    @if it.withdrawn { span.pill.bad { "Withdrawn" } }
                 }
             } }
         } }
+    }
+}
+
+fn incident(game: &Match, it: &Incident) -> Markup {
+    html! {
+        span {
+            (shown(&words::incident_type(it))) " " (text_or(&it.name, ""))
+            @if let Some(side) = game.side(it.side) { " " span.aside { (shown(&words::side(game, side))) } }
+        }
     }
 }
 
@@ -42,7 +45,7 @@ pub fn lineups(game: &Match, config: &Config) -> Markup {
                     li #{ "lineup-" (entry.id) } {
                         span {
                             @if let Some(shirt) = entry.shirt_number.filter(|it| *it > 0) { (shirt) " " }
-                            (history_link(config, "lineup", entry.id, &text_or(&entry.name, "Unknown")))
+                            (history_link(config, "lineup", entry.id, text_or(&entry.name, "Unknown")))
                         }
                         " " span.aside { (text_or(&entry.type_name, "")) }
                     }

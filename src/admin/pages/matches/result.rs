@@ -21,7 +21,7 @@ pub fn card(game: &Match, config: &Config) -> Markup {
                 div.sides {
                     @for side in game.sides.iter().filter(|side| !side.results.is_empty()) {
                         div {
-                            h3 { (history_link(config, "event_participants", side.id, &shown(&words::side(game, side)))) }
+                            h3 { (history_link(config, "event_participants", side.id, shown(&words::side(game, side)))) }
                             (values(&side.results, "result", config))
                         }
                     }
@@ -47,8 +47,8 @@ fn by_period(game: &Match, sides: [&Side; 2]) -> Markup {
                 td {}
                 @for code in &codes { th scope="col" { (period_name(code)) } }
                 @if points.iter().any(Option::is_some) { th scope="col" { "Game" } }
-                @if has_overtime { th scope="col" { "Extra" } }
-                @if has_shootout { th scope="col" { "Shoot-out" } }
+                @if has_overtime { th scope="col" { abbr title="Extra time or overtime" { (words::overtime(sides)) } } }
+                @if has_shootout { th scope="col" { abbr title="Shoot-out" { "SO" } } }
                 th scope="col" { @if has_sets { "Sets" } @else { "Score" } }
             } }
             tbody { @for (side, point) in sides.iter().zip(points) { tr {
@@ -70,7 +70,7 @@ fn by_period(game: &Match, sides: [&Side; 2]) -> Markup {
 /// `set2` is 2.
 fn period_name(code: &str) -> &str {
     match code {
-        "halftime" => "Half time",
+        "halftime" => "HT",
         "extra_inning" => "Extra",
         _ => code.trim_start_matches(char::is_alphabetic),
     }
@@ -93,7 +93,7 @@ fn values(values: &RowValues, table: &str, config: &Config) -> Markup {
     html! {
         ul.pairs { @for (key, it) in values {
             li #{ (table) "-" (it.id) } {
-                span.aside { (shown(key)) } " " span { (history_link(config, table, it.id, &shown(&it.value))) }
+                span.aside { (shown(key)) } " " span { (history_link(config, table, it.id, shown(&it.value))) }
             }
         } }
     }
