@@ -46,7 +46,7 @@ pub fn acknowledgements(server: &Server) {
             pushes.iter().for_each(|push| client.push(push.as_bytes()));
         })
     };
-    let [mut disk, mut paused, mut loading, mut peer] = [const { Vec::new() }; 4];
+    let [mut disk, mut paused, mut loading, mut loaded, mut peer] = [const { Vec::new() }; 5];
     // Kept to the end, because deleting files slows down the creation of the next ones.
     let mut sites = Vec::new();
     for _ in 0..ROUNDS {
@@ -68,6 +68,8 @@ pub fn acknowledgements(server: &Server) {
 
         let running = ready(&second);
         loading.push(push_to(&second, &pushes));
+        loaded
+            .push((second.db.count("bettingoffer") / OFFERS_PER_PUSH) as f64 / pushes.len() as f64);
         drop(running);
 
         let (running, few) = (reference::webhook(&third), &pushes[..pushes.len() / PEER_SHARE]);
@@ -90,6 +92,7 @@ pub fn acknowledgements(server: &Server) {
         show(what, median(&rates), "pushes/s");
         show("  to the disk", median(&rates) / median(&disk), "x");
     }
+    show("loaded by the end of the flood", 100.0 * median(&loaded), "%");
 }
 
 pub fn latency(server: &Server) {

@@ -1,7 +1,7 @@
 //! Measures feedkeeper beside the kit's method and the limits of the server and the disk.
 //!
 //! `cargo bench` runs everything; `cargo bench -- mariadb latency` picks engines and parts.
-//! `docs/performance.md` explains each figure.
+//! `benches/README.md` explains each figure.
 
 // The benchmark needs only a part of the tests' tools.
 #[allow(dead_code, unused_imports, unused_macros)]
@@ -16,6 +16,7 @@ mod footprint;
 mod intake;
 mod pack;
 mod purge;
+mod rates;
 mod readers;
 mod reference;
 mod running;
@@ -26,12 +27,15 @@ use support::{Engine, Server};
 type Part = (&'static str, fn(&Server));
 
 const ENGINES: [(&str, Engine); 2] = [("mariadb", Engine::Mariadb), ("mysql", Engine::Mysql)];
-const PARTS: [Part; 16] = [
+const PARTS: [Part; 19] = [
     ("backlog", backlog::distinct_offers),
+    ("kit", backlog::kits_tables),
+    ("baseline", backlog::against_baseline),
     ("day", backlog::match_day),
     ("backup", backlog::with_backup),
     ("acknowledge", intake::acknowledgements),
     ("latency", intake::latency),
+    ("rates", rates::after_a_burst),
     ("log", changes::cost),
     ("stream", changes::readers),
     ("purge", purge::odds),

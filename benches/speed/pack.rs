@@ -1,8 +1,9 @@
-//! What packing a day saves, and what it costs a replay.
+//! What packing a day saves, what it costs a replay, and how fast it is verified.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use walkdir::WalkDir;
@@ -32,15 +33,26 @@ pub fn match_day(server: &Server) {
     show("a plain day's inodes", plain_inodes, "");
     show("  packed", inodes, "");
 
-    let mut seconds = [Vec::new(), Vec::new()];
+    let (mut seconds, mut verified, mut peak) = ([Vec::new(), Vec::new()], Vec::new(), 0.0);
     for round in 0..ROUNDS {
         for form in [round % 2, 1 - round % 2] {
-            seconds[form].push(replay(server, &folders[form], pushes.len()));
+            let daemon = Daemon::on(server.database());
+            // This creates the tables.
+            daemon.cli(&["replay"]).succeeds();
+            daemon.configure(&format!("folders.parsed = {:?}", folders[form]));
+            seconds[form].push(run(&daemon, "replay", pushes.len()).0);
+            if form == 1 {
+                let (seconds, mib) = run(&daemon, "verify", pushes.len());
+                verified.push(seconds);
+                peak = f64::max(peak, mib);
+            }
         }
     }
     let [plain_seconds, packed_seconds] = seconds.map(|rounds| median(&rounds));
     show("replay of a plain day", plain_seconds, "s");
     show("  packed", packed_seconds / plain_seconds, "x");
+    show("verify of the packed day, to its replay", median(&verified) / packed_seconds, "x");
+    show("  peak memory", peak, "MiB");
 }
 
 /// Not started, and with the pushes in `DAY`.
@@ -64,17 +76,18 @@ fn usage(folder: &Path) -> (f64, f64) {
     (blocks.iter().sum::<u64>() as f64 * 512.0, blocks.len() as f64)
 }
 
-/// Times the whole command, on empty tables.
-fn replay(server: &Server, parsed: &Path, files: usize) -> f64 {
-    let daemon = Daemon::on(server.database());
-    // This creates the tables.
-    daemon.cli(&["replay"]).succeeds();
-    daemon.configure(&format!("folders.parsed = {parsed:?}"));
-    let started = Instant::now();
-    let output = daemon.command(&["replay", "--json"]).output().unwrap();
+/// The seconds and the peak mebibytes of a whole command.
+fn run(daemon: &Daemon, command: &str, files: usize) -> (f64, f64) {
+    let (mut command, report) = (daemon.command(&[command, "--json"]), daemon.path("report.json"));
+    command.stdout(fs::File::create(&report).unwrap()).stderr(Stdio::null());
+    let (started, mut running, mut peak) = (Instant::now(), Running(command.spawn().unwrap()), 0.0);
+    wait_until(|| {
+        peak = running.peak_mib().max(peak);
+        running.0.try_wait().unwrap().is_some()
+    });
     let seconds = started.elapsed().as_secs_f64();
-    assert!(output.status.success(), "{output:?}");
-    let tally: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(running.0.wait().unwrap().success(), "{command:?}");
+    let tally: serde_json::Value = serde_json::from_slice(&fs::read(report).unwrap()).unwrap();
     assert_eq!(tally["files"], files);
-    seconds
+    (seconds, peak)
 }

@@ -21,10 +21,11 @@ impl Running {
         Self(daemon.command(&["run"]).stderr(log).spawn().unwrap())
     }
 
+    /// 0 once it has ended.
     pub fn peak_mib(&self) -> f64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
         let mut words = status.split_whitespace().skip_while(|word| *word != "VmHWM:");
-        words.nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+        words.nth(1).map_or(0.0, |kib| kib.parse::<f64>().unwrap() / 1024.0)
     }
 
     /// User and system time, which Linux counts in hundredths of a second.

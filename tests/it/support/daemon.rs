@@ -1,5 +1,6 @@
 //! An installation of the real binary: settings, folders, ports, a database and perhaps a process.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,10 +12,8 @@ use tempfile::TempDir;
 
 use super::http::Reply;
 use super::process::Output;
-use super::{
-    Database, Engine, FEW_TABLES, MULTIPART, Port, Process, feedkeeper, multipart, request,
-    wait_for,
-};
+use super::process::{command_of, program};
+use super::{Database, Engine, FEW_TABLES, MULTIPART, Port, Process, multipart, request, wait_for};
 
 const SETTINGS: &str = "feedkeeper.toml";
 
@@ -25,6 +24,7 @@ pub struct Daemon {
     pub db: Arc<Database>,
     pub push_port: Port,
     pub admin_port: Port,
+    pub program: OsString,
     has_short_waits: bool,
     folder: TempDir,
 }
@@ -59,6 +59,7 @@ impl Daemon {
             db: db.into(),
             push_port,
             admin_port,
+            program: program(),
             has_short_waits: false,
             folder,
         };
@@ -116,7 +117,7 @@ impl Daemon {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = feedkeeper();
+        let mut command = command_of(&self.program);
         command.current_dir(&self.folder).arg("--config").arg(self.path(SETTINGS)).args(arguments);
         command.env("FEEDKEEPER_TEST_TABLES", self.db.feed_tables.join(","));
         command.envs(self.has_short_waits.then_some(("FEEDKEEPER_TEST_SHORT_WAITS", "1")));

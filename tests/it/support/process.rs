@@ -1,5 +1,6 @@
 //! Child processes that cannot outlive their test, nor hang it.
 
+use std::ffi::{OsStr, OsString};
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -7,9 +8,18 @@ use tempfile::NamedTempFile;
 
 use super::wait_for;
 
-/// The real binary, untouched by any settings in the developer's environment.
+/// The real binary, or the build that `FEEDKEEPER_TEST_PROGRAM` names.
+pub fn program() -> OsString {
+    std::env::var_os("FEEDKEEPER_TEST_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_feedkeeper").into())
+}
+
 pub fn feedkeeper() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_feedkeeper"));
+    command_of(&program())
+}
+
+/// Untouched by any settings in the developer's environment.
+pub(super) fn command_of(program: &OsStr) -> Command {
+    let mut command = Command::new(program);
     for (name, _) in std::env::vars_os() {
         if name.to_string_lossy().starts_with("FEEDKEEPER_") || name == "RUST_LOG" {
             command.env_remove(name);
