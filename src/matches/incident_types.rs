@@ -13,11 +13,13 @@ pub enum Class {
     Other,
 }
 
+const OWN_GOALS: [i64; 2] = [10, 41];
+
 /// The name stands in while the type's own row is missing.
 const TYPES: [(&[i64], Class, &str); 18] = [
     (&[7, 18], Goal, "Goal"),
     (&[8, 28], Goal, "Penalty goal"),
-    (&[10, 41], Goal, "Own goal"),
+    (&OWN_GOALS, Goal, "Own goal"),
     (&[21], Goal, "Power-play goal"),
     (&[22], Goal, "Short-handed goal"),
     (&[12], ShootoutKick, "Scored in the shoot-out"),
@@ -37,6 +39,10 @@ const TYPES: [(&[i64], Class, &str); 18] = [
 
 pub fn class(id: Option<i64>) -> Class {
     find(id).map_or(Other, |(_, class, _)| *class)
+}
+
+pub fn is_own_goal(id: Option<i64>) -> bool {
+    id.is_some_and(|id| OWN_GOALS.contains(&id))
 }
 
 pub fn name(id: Option<i64>) -> Option<&'static str> {

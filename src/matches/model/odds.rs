@@ -105,6 +105,9 @@ pub struct Offer {
     pub exchange: bool,
     /// Whether it is an active back price for a single bet, of a provider that is not withdrawn.
     pub usable: bool,
+    /// Whether it would be usable if it were active.
+    #[serde(skip)]
+    pub is_eligible: bool,
     #[schema(required)]
     pub updated: Option<Timestamp>,
 }

@@ -112,6 +112,7 @@ async fn grouped(
         let is_withdrawn = provider.is_some_and(|it| it.is_deleted() || it.is("active", "no"));
         let (odds, active) = (price(row, "odds"), row.is("active", "yes"));
         let [is_back, is_single] = ["is_back", "is_single"].map(|column| !row.is(column, "no"));
+        let is_eligible = is_back && is_single && !is_withdrawn;
         Offer {
             id: row.id(),
             outcome: row.integer("outcomeFK").unwrap_or_default(),
@@ -124,7 +125,8 @@ async fn grouped(
             is_back,
             is_single,
             exchange: provider.is_some_and(|it| it.is("betex", "yes")),
-            usable: odds.is_some() && active && is_back && is_single && !is_withdrawn,
+            usable: odds.is_some() && active && is_eligible,
+            is_eligible,
             updated: row.time("ut", snapshot.zone()),
         }
     };

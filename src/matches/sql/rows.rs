@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::catalog::Value;
-use crate::changes::Entry;
+use crate::changes::{Entry, Op};
 use crate::db::Row;
 use crate::matches::meaning;
 use crate::matches::model::{Named, RowValue, RowValues};
@@ -33,8 +33,14 @@ impl FeedRow {
         at.and_then(|at| self.row.0.get(at)).unwrap_or(&Value::Null)
     }
 
-    /// The row as it was after `entry`. What the entry lacks stays as it is here.
+    /// The row as it was after `entry`. What an update lacks stays as it is here.
     pub fn apply(&mut self, entry: &Entry) {
+        if entry.op == Op::Insert {
+            let cells = self.columns.iter().zip(&mut self.row.0);
+            cells
+                .filter(|(name, _)| !name.eq_ignore_ascii_case("id"))
+                .for_each(|it| *it.1 = Value::Null);
+        }
         let del = if entry.del { "yes" } else { "no" };
         let values = entry.values.iter().map(|(column, value)| (&**column, value.as_deref()));
         for (column, value) in values.chain([("del", Some(del))]) {

@@ -5,7 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::Snapshot;
@@ -16,11 +17,12 @@ use crate::changes::{self, Entry, Filter, Op};
 use crate::db::DbError;
 use crate::matches::incident_types::{self, Class};
 use crate::matches::model::{Format, Incident, Match, RowValue};
-use crate::matches::{score, words};
+use crate::matches::{meaning, score, words};
 use crate::util::wording::counted;
 
 /// Not odds and statistics, which change all the time.
 const TABLES: [&str; 4] = ["event", "incident", "lineup", "result"];
+const LATE_KICK_OFF: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Debug, Serialize)]
 pub struct Step {
@@ -42,6 +44,8 @@ struct Story {
     /// The incident after each of the entries for incidents that are still to come.
     versions: VecDeque<Incident>,
     told: HashMap<i64, Incident>,
+    /// Whether an entry has had it. Until then, the row has today's.
+    knows_status: bool,
     told_status: Option<String>,
     told_start: Option<Timestamp>,
     told_score: Option<String>,
@@ -63,14 +67,20 @@ pub async fn timeline(snapshot: &mut Snapshot<'_>, mut game: Match) -> Result<Ve
     let versions = play::incidents(snapshot, &game, &versions).await?.into();
     let statuses =
         snapshot.parents(&self::versions(&rows["event"], &entries, "event"), "status_desc").await?;
-    // What a result was before its first entry is not known.
-    for side in &mut game.sides {
-        side.results.retain(|_, result| !rows["result"].0.contains_key(&result.id));
-    }
+    rewind_results(&mut game, &entries, snapshot.zone());
     game.properties.clear();
-    let (told, told_status, told_start, told_score) = Default::default();
-    let mut story =
-        Story { game, rows, statuses, versions, told, told_status, told_start, told_score };
+    let (told, knows_status, told_status, told_start, told_score) = Default::default();
+    let mut story = Story {
+        game,
+        rows,
+        statuses,
+        versions,
+        told,
+        knows_status,
+        told_status,
+        told_start,
+        told_score,
+    };
 
     let mut steps = Vec::new();
     for file in entries.chunk_by(|one, next| one.file == next.file && !one.last_of_file) {
@@ -89,6 +99,24 @@ pub async fn timeline(snapshot: &mut Snapshot<'_>, mut game: Match) -> Result<Ve
     Ok(steps)
 }
 
+/// Takes the results back to before the first entry. If that is from about the kick-off, those
+/// that existed were 0. Otherwise they are not known.
+fn rewind_results(game: &mut Match, entries: &[Entry], zone: &TimeZone) {
+    let began = entries.first().and_then(|first| meaning::instant(first.ut.as_ref()?, zone));
+    let has_kick_off = began
+        .zip(game.start)
+        .is_some_and(|(began, start)| began.duration_since(start) <= LATE_KICK_OFF);
+    let results = entries.iter().rev().filter(|it| &*it.table == "result");
+    let first_ops = HashMap::<_, _>::from_iter(results.map(|it| (it.id, it.op)));
+    for side in &mut game.sides {
+        side.results.retain(|_, result| {
+            let Some(op) = first_ops.get(&result.id) else { return true };
+            result.value = "0".into();
+            has_kick_off && *op == Op::Update
+        });
+    }
+}
+
 /// The row after each of the table's entries, by the entry's number.
 fn versions(rows: &Rows, entries: &[Entry], table: &str) -> Rows {
     let mut rows = rows.0.clone();
@@ -104,7 +132,15 @@ impl Story {
     /// What one file did, each line with whether it is major.
     fn tell(&mut self, file: &[Entry], snapshot: &Snapshot) -> Vec<(String, bool)> {
         let (mut lines, mut lineups) = (Vec::new(), BTreeMap::<_, BTreeSet<_>>::new());
-        let mut event = None;
+        let (mut event, mut goals) = (None, Vec::new());
+        let scores = |game: &Match| {
+            Vec::from_iter(
+                game.sides
+                    .iter()
+                    .map(|it| (it.number, it.score.unwrap_or(0), it.shootout.unwrap_or(0))),
+            )
+        };
+        let before = scores(&self.game);
         for entry in file {
             let Some(row) = self.rows.get_mut(&*entry.table).and_then(|it| it.0.get_mut(&entry.id))
             else {
@@ -112,10 +148,17 @@ impl Story {
             };
             row.apply(entry);
             match &*entry.table {
-                "event" => event = Some(row.clone()),
+                "event" => {
+                    self.knows_status |= entry.values.iter().any(|it| it.0.starts_with("status_"));
+                    event = Some(row.clone());
+                }
                 "result" => set_result(&mut self.game, row),
                 "lineup" => drop(lineups.entry(row.integer(SIDE)).or_default().insert(entry.id)),
-                _ => lines.extend(self.incident(entry.op)),
+                _ => {
+                    let Some((text, is_major)) = self.incident(entry.op) else { continue };
+                    goals.extend(is_major.then_some((lines.len(), entry.id)));
+                    lines.push((text, is_major));
+                }
             }
         }
         if let Some(event) = &event {
@@ -129,8 +172,18 @@ impl Story {
 
         let score = self.score();
         if let Some(score) = score.as_ref().filter(|_| score != self.told_score) {
-            match lines.iter_mut().rfind(|(_, is_major)| *is_major) {
-                Some((goal, _)) => *goal += &format!(", now {score}"),
+            // A goal and its score can come in different files, so the two may not belong together.
+            let moved =
+                Vec::from_iter(scores(&self.game).into_iter().filter(|it| !before.contains(it)));
+            let explains = |it: &Incident| match moved[..] {
+                [(side, ..)] => side == it.side || incident_types::is_own_goal(it.kind),
+                _ => false,
+            };
+            match goals
+                .first()
+                .filter(|(_, id)| goals.len() == 1 && self.told.get(id).is_some_and(explains))
+            {
+                Some((at, _)) => lines[*at].0 += &format!(", now {score}"),
                 None if self.game.format == Format::Race => {
                     lines.push((format!("Ranking: {score}"), false))
                 }
@@ -155,7 +208,8 @@ impl Story {
     fn event(&mut self, event: &FeedRow, snapshot: &Snapshot) -> Vec<String> {
         let is_deleted = event.is_deleted() || event.is("status_type", "deleted");
         let status = if is_deleted { "Deleted".into() } else { words::status(&self.game) };
-        let is_new = self.told_status.replace(status.clone()).as_ref() != Some(&status);
+        let is_new = (self.knows_status || is_deleted)
+            && self.told_status.replace(status.clone()).as_ref() != Some(&status);
         let before = std::mem::replace(&mut self.told_start, self.game.start);
         let moved =
             self.game.start.filter(|start| before.is_some_and(|it| it != *start)).map(|start| {
@@ -180,7 +234,8 @@ impl Story {
             Some(old) if old.withdrawn => Some(self.describe(&now, " restored")),
             Some(old) if self.describe(old, "") == self.describe(&now, "") => None,
             None if op == Op::Insert => Some(self.describe(&now, "")),
-            _ => Some(self.describe(&now, " corrected")),
+            None => Some(self.describe(&now, " sent again")),
+            Some(_) => Some(self.describe(&now, " corrected")),
         };
         let is_goal = |it: &Incident| matches!(it.class(), Class::Goal | Class::ShootoutKick);
         let is_major = is_goal(&now) || before.as_ref().is_some_and(is_goal);

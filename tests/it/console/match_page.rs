@@ -257,6 +257,40 @@ fn the_timeline_tells_the_whole_story_in_pages_however_many_prices_follow() {
 }
 
 #[test]
+fn a_log_that_begins_at_the_kick_off_has_the_score_of_each_goal() {
+    let daemon = Daemon::running(Engine::Sqlite);
+    daemon.load(feed(duel(1, "notstarted", &[("runningscore", [0, 0])])));
+    daemon.configure("[changes]");
+    daemon.restart();
+    let away = |id, minute| incident(id, 7, minute).set("event_participantsFK", 12);
+    let score = |id, goals| record("result", id).n(goals).set("value", goals);
+    let event = |n| record("event", 1).n(n).ut("2026-03-21 18:01:00");
+    daemon.load_together([
+        feed([event(1).set("name", "Nord v Syd")]),
+        feed([event(2).set("status_type", "inprogress")]),
+        feed([incident(1, 7, 6), score(110, 1)]),
+        feed([incident(2, 7, 20)]),
+        feed([score(110, 2), away(3, 21)]),
+        feed([score(120, 1), event(3).set("status_type", "finished")]),
+    ]);
+    let page = daemon.get("/match?id=1").body;
+    let lines = page.split("</time><span>").skip(1).map(|rest| rest.split('<').next().unwrap());
+    assert_eq!(
+        Vec::from_iter(lines),
+        [
+            "Status: Finished",
+            "Score: 2-1",
+            "Score: 2-0",
+            "Goal: Syd, 21'",
+            "Goal: Nord, 20'",
+            "Goal: Nord, 6', now 1-0",
+            "Status: In play"
+        ]
+    );
+    assert_mentions(&page, &["Nord won."]);
+}
+
+#[test]
 fn a_search_begins_with_the_matches_nearest_to_now() {
     let daemon = Daemon::running(Engine::Sqlite);
     let hours = (1..=110).map(|week| 168 * week).chain([-20, -900]);

@@ -83,7 +83,12 @@ pub fn selection(game: &Match, it: &Selection) -> String {
     let mut words = match it.subtype.as_deref() {
         _ if it.kind.as_deref() == Some("ht_ft") => {
             vec![
-                [it.iparam, it.iparam2].map(|id| team(id).unwrap_or("Draw".into())).join(", then "),
+                [it.iparam, it.iparam2]
+                    .map(|id| match id.filter(|id| *id != 0) {
+                        Some(id) => team(Some(id)).unwrap_or(id.to_string()),
+                        None => "Draw".into(),
+                    })
+                    .join(", then "),
             ]
         }
         Some("score") => vec![format!("{}-{}", it.iparam.unwrap_or(0), it.iparam2.unwrap_or(0))],

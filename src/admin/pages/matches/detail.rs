@@ -98,6 +98,7 @@ fn heading(game: &Match, config: &Config) -> Markup {
                 @if let Some(began) = game.period_start.filter(|at| *at <= Timestamp::now()) {
                     ", began " (ago(began))
                 }
+                @if let Some(side) = game.side(game.winner) { ". " (shown(&words::side(game, side))) " won." }
             }
             p.aside { (Vec::from_iter(start.into_iter().chain(venue).chain(referee)).join(" · ")) }
             nav.jumps aria-label="This match" {

@@ -21,6 +21,9 @@ const SELECTIONS_IN_BRIEF: usize = 4;
 /// One selection's offers.
 struct Column<'a> {
     bet: &'a SelectionOffers,
+    now: &'a [Offer],
+    /// What `pre_match` is.
+    kind: Prices,
     pre_match: Vec<&'a Offer>,
     in_play: Vec<&'a Offer>,
 }
@@ -58,33 +61,40 @@ async fn markets(console: &Console, game: &Match, params: Params) -> Result<Mark
     let at_start = at_start
         .or_else(|error| matches!(error, MatchError::NoHistory).then(Vec::new).ok_or(error))?;
     let closing = HashMap::<_, _>::from_iter(selections(&at_start).map(|it| (it.outcome, it)));
-    let pre_match = match closing.is_empty() {
-        false => Prices::Closing,
-        true if is_running || is_over => Prices::Last,
-        true => Prices::Current,
-    };
     let in_play = if is_over { Prices::Last } else { Prices::Current };
 
     // An offer that was withdrawn after the start is only among the closing prices.
     let mut all = BTreeMap::from_iter(closing.iter().map(|(id, it)| (*id, (*it, &[][..]))));
     all.extend(selections(&now).map(|it| (it.outcome, (it, &it.offers[..]))));
     let mut markets = BTreeMap::<_, Vec<_>>::new();
-    for (id, (bet, offers)) in all {
-        let before = if closing.is_empty() {
-            offers
-        } else {
-            closing.get(&id).map_or(&[][..], |it| &it.offers)
+    for (bet, offers) in all.into_values() {
+        markets.entry(bets::market_key(game, &bet.selection)).or_default().push((bet, offers));
+    }
+    let markets = Vec::from_iter(markets.into_values().map(|mut bets| {
+        bets.sort_by_cached_key(|(bet, _)| bets::selection_key(game, &bet.selection));
+        let closed =
+            |bet: &SelectionOffers| closing.get(&bet.outcome).map_or(&[][..], |it| &it.offers);
+        // Bookmakers may close a market just before the start, and history may begin after it.
+        let has_closing =
+            bets.iter().flat_map(|(bet, _)| closed(bet)).any(|it| it.usable && !it.is_live);
+        let kind = match has_closing {
+            true => Prices::Closing,
+            false if is_running || is_over => Prices::Last,
+            false => Prices::Current,
         };
-        markets.entry(bets::market_key(game, &bet.selection)).or_default().push(Column {
-            bet,
-            pre_match: before.iter().filter(|offer| !offer.is_live).collect(),
-            in_play: offers.iter().filter(|offer| offer.is_live).collect(),
-        });
-    }
-    let mut markets = Vec::from_iter(markets.into_values());
-    for columns in &mut markets {
-        columns.sort_by_cached_key(|it| bets::selection_key(game, &it.bet.selection));
-    }
+        Vec::from_iter(bets.into_iter().map(|(bet, offers)| {
+            Column {
+                bet,
+                kind,
+                now: offers,
+                pre_match: (if has_closing { closed(bet) } else { offers })
+                    .iter()
+                    .filter(|it| !it.is_live)
+                    .collect(),
+                in_play: offers.iter().filter(|offer| offer.is_live).collect(),
+            }
+        }))
+    }));
     let is_chosen =
         |columns: &Vec<Column>| columns.iter().any(|it| Some(it.bet.outcome) == params.market);
     let open = markets.iter().position(is_chosen).unwrap_or(0);
@@ -95,9 +105,9 @@ async fn markets(console: &Console, game: &Match, params: Params) -> Result<Mark
         price_chart::figure(console, game, &Vec::from_iter(chosen.iter().map(|it| it.bet))).await;
 
     let best_of = |column: &Column| match is_over {
-        true => best(&column.pre_match, pre_match),
+        true => best(&column.pre_match, column.kind),
         false => {
-            let open = column.bet.offers.iter().filter(|offer| can_be_had(offer, game));
+            let open = column.now.iter().filter(|offer| can_be_had(offer, game));
             open.filter_map(|offer| offer.odds).reduce(f64::max)
         }
     };
@@ -122,7 +132,7 @@ async fn markets(console: &Console, game: &Match, params: Params) -> Result<Mark
                 }
                 @if at == open {
                     div.halves {
-                        (table(game, columns, ("Pre-match", pre_match), |it| &it.pre_match, config))
+                        (table(game, columns, ("Pre-match", columns[0].kind), |it| &it.pre_match, config))
                         (table(game, columns, ("In play", in_play), |it| &it.in_play, config))
                     }
                     (chart)
@@ -153,7 +163,7 @@ fn selections(pages: &Pages) -> impl Iterator<Item = &SelectionOffers> {
 
 /// Once betting has ended, an offer is closed whatever it was before.
 fn counts(offer: &Offer, prices: Prices) -> bool {
-    offer.usable || prices == Prices::Last && !offer.active && offer.is_back && offer.is_single
+    offer.usable || prices == Prices::Last && offer.is_eligible
 }
 
 fn best(offers: &[&Offer], prices: Prices) -> Option<f64> {

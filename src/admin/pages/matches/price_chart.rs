@@ -54,7 +54,7 @@ async fn lines(
     let line = |bet: &&SelectionOffers| {
         let offers = pages.iter().flat_map(|page| &page.content).flat_map(|page| &page.offers);
         // Only the offers that the tables could mark as the best.
-        let barred = bet.offers.iter().filter(|it| !it.is_single || it.active && !it.usable);
+        let barred = bet.offers.iter().filter(|it| !it.is_eligible);
         let barred = Vec::from_iter(barred.map(|it| it.id));
         let offers =
             offers.filter(|it| it.outcome == bet.outcome && it.is_back && !barred.contains(&it.id));

@@ -59,6 +59,8 @@ fn page(all: &[Step], params: Params, console: &Console) -> Markup {
             @if end < all.len() { a #latest.button href=(Params { before: None, ..params }.link("timeline")) { "Latest" } }
             @if before(first) > 0 {
                 a #earlier.button href=(Params { before: Some(first), ..params }.link("timeline")) { "Earlier" }
+            } @else {
+                span.aside { "The change log has nothing earlier." }
             }
         }
     }
