@@ -40,16 +40,22 @@ pub fn full_folder(server: &Server) {
         let full = first_looks(&daemon);
         show(&format!("the console's first load, with 100,000 {what}"), full[0], "ms");
         show(&format!("`status`, with 100,000 {what}"), full[1], "ms");
+        let _running = ready(&daemon);
+        let look = || timed(&|| assert_eq!(daemon.get("/errors").status, 200));
+        show(&format!("the Errors page's first load, with 100,000 {what}"), look(), "ms");
+        let later: Vec<_> = (0..ROUNDS).map(|_| look()).collect();
+        show(&format!("the Errors page's later loads, with 100,000 {what}"), median(&later), "ms");
     }
+}
+
+fn timed(look: &dyn Fn()) -> f64 {
+    let started = Instant::now();
+    look();
+    started.elapsed().as_secs_f64() * 1000.0
 }
 
 /// Milliseconds for the overview and for `status`, with a daemon that has just started.
 fn first_looks(daemon: &Daemon) -> [f64; 2] {
-    let timed = |look: &dyn Fn()| {
-        let started = Instant::now();
-        look();
-        started.elapsed().as_secs_f64() * 1000.0
-    };
     let round = |_| {
         let _running = ready(daemon);
         let page = timed(&|| assert_eq!(daemon.get("/").status, 200));

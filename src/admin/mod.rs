@@ -7,6 +7,7 @@
 //! - A request's query and headers may hold the token, and are never logged.
 
 mod api;
+mod causes;
 mod changes;
 mod cookie;
 mod cors;
@@ -18,6 +19,7 @@ mod pages;
 mod query;
 mod refusal;
 mod reports;
+mod retries;
 mod scoreboard;
 mod selection;
 
@@ -32,14 +34,15 @@ use actix_web::http::header;
 use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::{FromRequest, Handler, HttpServer, Resource, Responder, web};
 
+use self::causes::{Causes, Listed};
 use self::changes::Changes;
 use self::guard::Guard;
 use self::refusal::Refusal;
+use self::retries::Retries;
 use self::selection::TakenCauses;
 use crate::app::App;
 use crate::changes::Tail;
 use crate::config::ConfigError;
-use crate::ingest::errors::{self, Group};
 use crate::ingest::pause;
 use crate::matches::{DatabaseState, Reader, Scoreboard, Scores};
 use crate::status::{LastPause, Monitor, Status};
@@ -77,20 +80,18 @@ struct Console {
     monitor: Arc<Monitor>,
     guard: Guard,
     changes: Changes,
-    causes: SharedCache<Causes>,
+    causes: SharedCache<Listed>,
+    retries: Retries,
     taken: TakenCauses,
     scoreboard: Scoreboard,
     matches: Reader,
 }
 
-/// `Error/` by cause, or why it cannot be listed.
-type Causes = Result<Vec<Group>, String>;
-
 impl Console {
     async fn causes(&self) -> Arc<Causes> {
-        let spool = self.app.spool.clone();
-        let list = move || errors::list(&spool).map(errors::grouped).map_err(|it| it.to_string());
-        self.causes.get(blocking(list)).await
+        let (spool, last) = (self.app.spool.clone(), self.causes.last().await);
+        let listed = self.causes.get(blocking(move || Listed::read(&spool, last.as_deref()))).await;
+        listed.causes.clone()
     }
 
     async fn scores(&self, status: &Status) -> Arc<Scores> {
@@ -125,6 +126,7 @@ pub fn start(app: &App, monitor: Arc<Monitor>, tail: Arc<Tail>) -> Result<Admin,
         guard: Guard::new(settings),
         changes: Changes::new(tail),
         causes: SharedCache::new(Limits::CONSOLE),
+        retries: Retries::default(),
         taken: TakenCauses::default(),
         scoreboard: Scoreboard::new(app),
         matches: Reader::new(app),

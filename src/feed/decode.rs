@@ -95,6 +95,11 @@ impl<R: Read> Decoded<R> {
         Ok(bytes.wrapping.fault())
     }
 
+    /// See [`Unpacked::find_damage`]. This consumes the text.
+    pub fn find_damage(&mut self) -> Option<Fault> {
+        self.bytes.get_mut().1.get_mut().find_damage()
+    }
+
     /// The text that `fill_buf` last returned, less what has been consumed.
     pub fn buffered(&self) -> &[u8] {
         &self.text[self.unread.clone()]

@@ -70,7 +70,12 @@ impl<R: Read> Document<R> {
     pub fn next<T>(&mut self, visit: impl FnOnce(Piece<'_>) -> T) -> Result<Option<T>, ReadError> {
         self.read_piece(visit).map_err(|error| match error {
             ReadError::Fault(fault) => {
-                let fault = Fault { line: fault.line.or(Some(self.line)), ..fault };
+                // Damaged gzip data unpacks to broken XML, long before its checksum gives it away.
+                let is_explained =
+                    fault.advice == malformed::RESEND_ADVICE || self.nesting.innermost().is_none();
+                let damage = (!is_explained).then(|| self.xml.get_mut().text().find_damage());
+                let line = fault.line.or(Some(self.line));
+                let fault = Fault { line, ..damage.flatten().unwrap_or(fault) };
                 fault.or_at_bytes(self.offset..self.xml.get_ref().offset()).into()
             }
             other => other,

@@ -6,6 +6,7 @@ use std::{fmt, io, iter};
 use serde::Serialize;
 
 use super::limits::{MAX_FAULTS, SHOWN_CHARACTERS};
+use super::malformed::RESEND_ADVICE;
 use crate::util::text::{printable, shortened};
 
 /// Long enough to quote a database server's error message.
@@ -93,8 +94,11 @@ impl Fault {
 
     /// The text of a `.reason.txt`: for each fault, a `Key: value` line for each fact that applies.
     pub fn reason(&self) -> String {
+        // Correcting a value is no use in a file that lacks its end.
+        let is_incomplete = self.all().any(|fault| fault.advice == RESEND_ADVICE);
         let paragraph = |fault: &Self| -> String {
-            let facts = [("Cause", sentence(&fault.cause)), ("Advice", sentence(&fault.advice))];
+            let advice = if is_incomplete { RESEND_ADVICE } else { &fault.advice };
+            let facts = [("Cause", sentence(&fault.cause)), ("Advice", sentence(advice))];
             let offset = fault.offset.map(|offset| ("Offset", offset.to_string()));
             let facts = fault.position().chain(facts).chain(offset);
             facts.map(|(key, text)| format!("{key}: {text}\n")).collect()

@@ -9,7 +9,8 @@ use super::limits::MAX_PIECE_BYTES;
 use super::wrapping::starts_with_field;
 use super::{Fault, ReadError};
 
-pub const RESEND_ADVICE: &str = "Ask the provider to send this data again.";
+pub const RESEND_ADVICE: &str = "Ask the provider to send this data again. What is missing is not in \
+    the file, so a retry cannot help.";
 pub const FIX_ADVICE: &str = "Fix the file and retry it, or ask the provider to send it again.";
 pub const SPLIT_ADVICE: &str = "If several feeds were joined, save each as a file of its own. \
     Otherwise remove what does not belong, and retry the file.";
@@ -114,7 +115,11 @@ pub fn from_xml(error: Error) -> ReadError {
         Error::Syntax(
             SyntaxError::UnclosedSingleQuotedAttributeValue
             | SyntaxError::UnclosedDoubleQuotedAttributeValue,
-        ) => Fault::new("the file is cut short inside a value, or a quote is missing", FIX_ADVICE),
+        ) => Fault::new(
+            "the file is cut short inside a value, or a quote is missing",
+            "If the file's end is missing, ask the provider to send this data again. If only a \
+             quote is, add it and retry the file.",
+        ),
         Error::Syntax(_) => cut_short("a tag"),
         Error::IllFormed(IllFormedError::UnclosedReference) => bare_ampersand(),
         Error::Escape(error) => bad_reference(&error),

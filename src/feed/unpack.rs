@@ -7,6 +7,7 @@ use std::path::Path;
 use bytesize::ByteSize;
 
 use super::gzip::{GZIP_MAGIC, Gzip};
+use super::malformed::RESEND_ADVICE;
 use super::wrapping::{self, WrappingDetector};
 use super::{Fault, ReadError};
 
@@ -14,6 +15,8 @@ use super::{Fault, ReadError};
 const MAX_COMPRESSION_RATIO: u64 = 1032;
 /// Enough compressed bytes to hold the first header of a tar archive.
 const PEEKED_BYTES: u64 = 4096;
+/// How far past a fault gzip data is checked for damage.
+const CHECKED_BYTES: u64 = 64 << 20;
 
 /// Fails only if the file is too large. The parser reports any other fault, with its line.
 pub fn check_size(path: &Path, max_size: u64) -> Result<(), Fault> {
@@ -64,6 +67,17 @@ impl<R: Read> Unpacked<R> {
             false => Compression::Plain(whole),
         };
         Ok(Self { compression, size: 0, max_size, wrapping: WrappingDetector::default() })
+    }
+
+    /// Reads on, to see whether the gzip data is cut short or fails its checksum.
+    pub(super) fn find_damage(&mut self) -> Option<Fault> {
+        let Compression::Gzip(rest) = &mut self.compression else { return None };
+        let error = io::copy(&mut rest.take(CHECKED_BYTES), &mut io::sink()).err()?;
+        match error.into() {
+            ReadError::Fault(fault) if fault.advice == RESEND_ADVICE => Some(fault),
+            // The fault that is known already stands.
+            _ => None,
+        }
     }
 }
 

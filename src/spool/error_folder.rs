@@ -1,9 +1,10 @@
 //! `Error/`: refused files, each with its reason beside it.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, DirEntry, File, Metadata};
+use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -29,13 +30,6 @@ pub struct ErrorFile {
     pub size: u64,
     /// When the file was moved to `Error/`.
     pub rejected_at: Timestamp,
-}
-
-impl ErrorFile {
-    /// Whether the file has failed again after a retry.
-    pub fn was_retried(&self) -> bool {
-        self.name.starts_with(names::RETRY_PREFIX)
-    }
 }
 
 impl Spool {
@@ -114,13 +108,19 @@ impl Spool {
         durable::check_link(&self.error)?;
         let entries = ignore_not_found(fs::read_dir(&self.error).context("list", &self.error))?;
         let (mut count, mut recent) = (0, BinaryHeap::new());
+        let mut stems = HashSet::<u64>::new();
         for entry in entries.into_iter().flatten() {
             let entry = entry.context("list", &self.error)?;
             let name = entry.file_name();
             if names::is_feed(&name)
                 && let Some(changed) = rough_time(&entry, &name)
             {
-                count += 1;
+                // Only the second file with a stem can make a pair of original and copy.
+                let text = name.to_string_lossy();
+                let stem = names::without_gz(&text);
+                let is_pair = !stems.insert(stems.hasher().hash_one(stem))
+                    && unpacked_copy(&self.error.join(stem).with_added_extension("gz")).is_some();
+                count += u64::from(!is_pair);
                 recent.push(Reverse((!is_ahead(changed), changed, name)));
                 if recent.len() > RECENT_FILES {
                     recent.pop();
@@ -132,25 +132,33 @@ impl Spool {
         Ok((count, recent.collect()))
     }
 
+    /// When a file last came to `Error/` or left it.
+    pub fn errors_changed_at(&self) -> Option<Timestamp> {
+        fs::metadata(&self.error).ok().as_ref().map(changed_at)
+    }
+
     /// Fails with [`SpoolError::NoSuchFile`] for any name that [`Spool::errors`] does not list,
     /// except that a file is still found by the name that it had in the inbox, or before `gunzip`.
     pub fn error_file(&self, name: &str) -> Result<ErrorFile, SpoolError> {
-        let mut found =
-            names::is_plain_feed(name).then(|| describe(self.error.join(name))).flatten();
-        if found.is_none() && names::is_plain_feed(name) {
-            let (packed, unpacked) =
-                (self.error.join(name), self.error.join(name).with_extension(""));
-            let was_unpacked =
-                find_reason(&unpacked).is_some_and(|it| it.0 == reason_path(&packed));
-            found = was_unpacked.then(|| describe(unpacked)).flatten();
+        match self.listed_file(name) {
+            Err(missing @ SpoolError::NoSuchFile { .. }) if names::arrival(name).is_none() => {
+                let is_meant = |it: &ErrorFile| {
+                    let own = names::without_arrival(&it.name);
+                    own == name || own == names::without_gz(name)
+                };
+                self.errors()?.into_iter().find(is_meant).ok_or(missing)
+            }
+            found => found,
         }
-        // A name with an arrival is exact, so a long `retry --all` does not list the folder again.
-        if found.is_none() && (name.contains('%') || names::arrival(name).is_none()) {
-            let is_meant = |it: &ErrorFile| {
-                let own = names::without_arrival(&it.name);
-                it.name == name || own == name || own == names::without_gz(name)
-            };
-            found = self.errors()?.into_iter().find(is_meant);
+    }
+
+    /// Takes a name that [`Spool::errors`] gave, so that a long retry need not list the folder for
+    /// each file that someone else took first.
+    fn listed_file(&self, name: &str) -> Result<ErrorFile, SpoolError> {
+        let path = names::is_plain_feed(name).then(|| self.error.join(name));
+        let mut found = path.and_then(|path| describe(unpacked_copy(&path).unwrap_or(path)));
+        if found.is_none() && name.contains('%') {
+            found = self.errors()?.into_iter().find(|it| it.name == name);
         }
         found
             .ok_or_else(|| SpoolError::NoSuchFile { name: name.into(), folder: self.error.clone() })
@@ -166,30 +174,30 @@ impl Spool {
             return Ok(String::from_utf8_lossy(&bytes).into_owned());
         }
         // Someone may have retried or discarded the file just now.
-        self.error_file(&file.name)?;
+        self.listed_file(&file.name)?;
         Ok("feedkeeper did not put this file here. Retry it to learn its fault.\n".into())
     }
 
     /// Moves a file back into the inbox, and returns its name there.
     pub fn retry(&self, name: &str) -> Result<String, SpoolError> {
         let _lock = self.lock_error_folder()?;
-        let file = self.error_file(name)?;
+        let file = self.listed_file(name)?;
         let name = file.name.trim_start_matches(names::RETRY_PREFIX);
         let wanted = format!("{}{name}", names::RETRY_PREFIX);
         let candidates = names::candidates(&wanted, || names::format_time(Timestamp::now()));
         let waiting = name_of(&durable::move_file(&file.path, &self.inbox, candidates)?);
         self.events.arrived(&waiting);
         durable::sync_folder(&self.inbox)?;
-        remove_reason(&file.path)?;
+        remove_remains(&file.path)?;
         Ok(waiting)
     }
 
     /// Deletes a file and its reason.
     pub fn discard(&self, name: &str) -> Result<(), SpoolError> {
         let _lock = self.lock_error_folder()?;
-        let file = self.error_file(name)?;
+        let file = self.listed_file(name)?;
         fs::remove_file(&file.path).context("delete", &file.path)?;
-        remove_reason(&file.path)
+        remove_remains(&file.path)
     }
 
     /// A file and its reason change in two steps, so the daemon and commands lock the folder.
@@ -211,20 +219,34 @@ fn rough_time(entry: &DirEntry, name: &OsStr) -> Option<Timestamp> {
 }
 
 fn describe(path: PathBuf) -> Option<ErrorFile> {
-    let metadata = file_metadata(&path)?;
+    let metadata = file_metadata(&path).filter(|_| unpacked_copy(&path).is_none())?;
     // Fixing the file changes its own times, but not its reason's.
     let rejected_at =
         find_reason(&path).map_or(changed_at(&metadata), |(_, reason)| modified_at(&reason));
     Some(ErrorFile { name: name_of(&path), size: metadata.len(), rejected_at, path })
 }
 
-/// A file that was unpacked in place keeps the reason that it had as `<name>.gz`.
+/// A file that was unpacked keeps the reason that it had as `<name>.gz`.
 fn find_reason(file: &Path) -> Option<(PathBuf, Metadata)> {
     let found = |path: PathBuf| file_metadata(&path).map(|metadata| (path, metadata));
-    found(reason_path(file)).or_else(|| {
-        let packed = file.with_added_extension("gz");
-        found(reason_path(&packed)).filter(|_| !packed.exists())
-    })
+    found(reason_path(file)).or_else(|| found(reason_path(&file.with_added_extension("gz"))))
+}
+
+/// What `gunzip` made of a file. It stands for the original, even if that was kept.
+fn unpacked_copy(packed: &Path) -> Option<PathBuf> {
+    let copy =
+        packed.extension().is_some_and(|it| it == "gz").then(|| packed.with_extension(""))?;
+    file_metadata(&copy)?;
+    (find_reason(&copy)?.0 == reason_path(packed)).then_some(copy)
+}
+
+/// Deletes the reason of a file that has left, and the original that it was unpacked from.
+fn remove_remains(file: &Path) -> Result<(), SpoolError> {
+    let packed = file.with_added_extension("gz");
+    if find_reason(file).is_some_and(|(path, _)| path == reason_path(&packed)) {
+        ignore_not_found(fs::remove_file(&packed).context("delete", &packed))?;
+    }
+    remove_reason(file)
 }
 
 fn reason_path(file: &Path) -> PathBuf {

@@ -114,6 +114,27 @@ pub(super) fn without_arrival(name: &str) -> String {
     format!("{retry}{}", rest.unwrap_or(own))
 }
 
+/// What stays of a name when the file is unpacked or retried.
+pub(super) fn lasting_stem(name: &str) -> String {
+    /// A long name loses its end to make room for prefixes and tags, but never this much.
+    const KEPT_BYTES: usize = 160;
+    let stem = split(name).0.trim_start_matches(RETRY_PREFIX);
+    let own = without_arrival(stem);
+    stem[..stem.len() - own.len() + own.floor_char_boundary(KEPT_BYTES)].to_owned()
+}
+
+/// The [`lasting_stem`] of a name, also as it was before it got an arrival or a namesake's time.
+pub(super) fn earlier_stems(name: &str) -> Vec<String> {
+    let stem = lasting_stem(name);
+    let is_time = |at: &usize| time_after("-", &stem[*at..]).is_some();
+    let tags = stem.match_indices('-').map(|(at, _)| at).filter(is_time);
+    let untagged = tags.map(|at| &stem[..at]).filter(|it| !["push", "arrived"].contains(it));
+    let stems = untagged.chain([&*stem]).flat_map(|it| [it.to_owned(), without_arrival(it)]);
+    let mut stems: Vec<_> = stems.collect();
+    stems.dedup();
+    stems
+}
+
 pub(super) fn is_skipped(name: &str) -> bool {
     name.contains(SKIPPED)
 }

@@ -1,7 +1,5 @@
 //! What the console's buttons do. Each ends in a redirect, so that reloading repeats nothing.
 
-use std::time::Duration;
-
 use actix_web::http::StatusCode;
 use actix_web::http::header::LOCATION;
 use actix_web::web::Data;
@@ -12,18 +10,17 @@ use maud::html;
 use super::Reply;
 use super::format::{capitalised, sentence};
 use super::layout::{Tab, page, with_status};
-use super::retried::Progress;
+use super::retried;
 use crate::admin::Console;
 use crate::admin::refusal::Refusal;
 use crate::admin::selection::Selection;
 use crate::ingest::errors::{self, Action};
+use crate::spool::Retry;
 use crate::util::text::printable;
 use crate::util::wording::{counted, files};
 
 /// How many causes or failures a page lists.
 const MAX_EXAMPLES: usize = 10;
-/// The times of files lag behind the clock by up to a tick of the kernel's.
-const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
 /// A page names only files and causes that were there, so these were taken by someone else.
 const OVERLAPPED: &str = "errors?overlapped=true";
 
@@ -33,7 +30,7 @@ pub async fn set_paused(console: Data<Console>, paused: bool) -> Reply {
 }
 
 pub async fn on_files(console: Data<Console>, selection: Selection, action: Action) -> Reply {
-    let since = Timestamp::now() - FILE_CLOCK_LAG;
+    let began = Timestamp::now();
     let Some(outcome) = unless_gone(selection.act(&console, action).await)? else {
         return Ok(redirect(OVERLAPPED));
     };
@@ -41,12 +38,16 @@ pub async fn on_files(console: Data<Console>, selection: Selection, action: Acti
         Action::Retry => "retried",
         Action::Discard => "discarded",
     };
-    if outcome.failed.is_empty() {
-        let mut address = format!("errors?{done}={}", outcome.done.len());
-        if action == Action::Retry {
-            Progress::settle(&console).await;
-            address += &format!("&since={since}");
+    let mut address = match action {
+        Action::Discard => format!("errors?discarded={}", outcome.done.len()),
+        Action::Retry if outcome.done.is_empty() => "errors?".to_owned(),
+        Action::Retry => {
+            let id = console.retries.add(Retry::new(began, &outcome.waiting));
+            retried::settle(&console, id).await;
+            format!("errors?retry={id}")
         }
+    };
+    if outcome.failed.is_empty() {
         if outcome.done.is_empty() || !outcome.gone.is_empty() {
             address += "&overlapped=true";
         }
@@ -62,7 +63,7 @@ pub async fn on_files(console: Data<Console>, selection: Selection, action: Acti
                     li { (sentence(&failed.error)) }
                 }
             }
-            a.button href="errors" { "Back to the errors" }
+            a.button href=(address) { "Back to the errors" }
         }
     };
     Ok(with_status(StatusCode::INTERNAL_SERVER_ERROR, Some(Tab::Errors), &title, content))

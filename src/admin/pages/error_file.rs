@@ -10,10 +10,12 @@ use super::Reply;
 use super::errors::retry_or_discard;
 use super::format::{ago, capitalised, link, sentence};
 use super::layout::{Tab, page};
+use super::retried::former_file;
 use crate::admin::Console;
 use crate::admin::query::Query;
 use crate::feed::{Fault, Line, MAX_FAULTS};
 use crate::ingest::errors::{self, Detail, Excerpt};
+use crate::spool::SpoolError;
 use crate::util::task::blocking;
 use crate::util::text::printable;
 use crate::util::wording::counted;
@@ -27,9 +29,12 @@ pub struct Params {
 }
 
 pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
-    let spool = console.app.spool.clone();
+    let (spool, name) = (console.app.spool.clone(), params.name.clone());
     let detail =
-        blocking(move || errors::show(&spool, &params.name, errors::DEFAULT_CONTEXT_LINES)).await?;
+        match blocking(move || errors::show(&spool, &name, errors::DEFAULT_CONTEXT_LINES)).await {
+            Err(SpoolError::NoSuchFile { name, .. }) => return former_file(&console, &name).await,
+            detail => detail?,
+        };
     let Detail { entry, faults, .. } = &detail;
     let download =
         format!("api/errors/{}/download", utf8_percent_encode(&entry.name, NON_ALPHANUMERIC));
@@ -50,12 +55,13 @@ pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
                     (retry_or_discard(&[("name", &entry.name)], "file"))
                 }
             }
-            p {
+            p hidden[!detail.editable] {
                 @match &detail.unpack {
                     Some(unpack) => {
                         "The file is gzip. To fix it, run " code { (printable(&unpack.command)) }
                         ", edit " code { (printable(&unpack.path)) } " and retry."
                     }
+                    None if !detail.editable => {}
                     None => { "To fix it, edit " code { (printable(&detail.path)) } " and retry." }
                 }
                 @if faults.len() == MAX_FAULTS {

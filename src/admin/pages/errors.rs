@@ -2,14 +2,13 @@
 
 use actix_web::web::Data;
 use bytesize::ByteSize;
-use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::Reply;
 use super::format::{ago, capitalised, link, sentence};
 use super::layout::{Tab, page};
-use super::retried::Progress;
+use super::retried;
 use crate::admin::Console;
 use crate::admin::query::Query;
 use crate::admin::selection::no_such_cause;
@@ -27,9 +26,8 @@ pub struct Params {
     cause: Option<String>,
     /// Counted from 1.
     page: Option<usize>,
-    retried: Option<usize>,
-    /// When the retry began.
-    since: Option<Timestamp>,
+    /// The id of the retry to follow.
+    retry: Option<u64>,
     discarded: Option<u64>,
     /// Set if someone else had retried or discarded some of the files.
     #[serde(default)]
@@ -37,8 +35,8 @@ pub struct Params {
 }
 
 pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
-    let progress = Progress::read(&console, params.since).await;
-    if params.since.is_some() {
+    let notice = retried::notice(&console, params.retry).await;
+    if params.retry.is_some() {
         console.causes.invalidate().await;
     }
     let causes = console.causes().await;
@@ -59,8 +57,8 @@ pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
         (Ok(groups), None) => all_causes(groups, &params),
     };
     let content = html! {
-        @match progress {
-            Ok(progress) => (progress.notice(params.retried.filter(|count| *count > 0))),
+        @match notice {
+            Ok(notice) => (notice),
             Err(error) => p.notice.warning { (sentence(&error.to_string())) },
         }
         @if let Some(count @ 1..) = params.discarded {

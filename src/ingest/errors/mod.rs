@@ -12,9 +12,11 @@ use serde::Serialize;
 use crate::feed::Fault;
 use crate::spool::{ErrorFile, Spool, SpoolError};
 
-pub use actions::{Action, Outcome, Retried, act, retried};
+pub use actions::{Action, Outcome, act};
 pub use causes::{Group, grouped};
 pub use detail::{DEFAULT_CONTEXT_LINES, Detail, Excerpt, show};
+
+const NO_CAUSE: &str = "no cause was recorded";
 
 /// A file in `Error/`, with the first fault of its reason.
 #[derive(Debug, Clone, Serialize)]
@@ -90,7 +92,7 @@ pub fn with_current_advice(reason: &str) -> String {
 fn read_faults(reason: &str) -> Fault {
     Fault::from_reason(&with_current_advice(reason)).unwrap_or_else(|| {
         Fault::new(
-            "no cause was recorded",
+            NO_CAUSE,
             "Another program, such as the provider's kit, may have left the file here. \
              Retry it: it will load, or come back with its cause.",
         )

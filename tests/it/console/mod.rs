@@ -8,6 +8,7 @@ mod faults;
 mod in_a_browser;
 mod match_page;
 mod pages;
+mod retries;
 mod scoreboard;
 
 use serde_json::Value;
