@@ -1,6 +1,7 @@
 //! Several daemons on one database: on the shared servers, and on real clusters.
 
 mod failover;
+mod features;
 mod hosts;
 mod limits;
 mod nodes;
@@ -25,9 +26,11 @@ fn galera_keeps_every_promise() {
 
 #[test]
 #[ignore = "takes minutes; docs/cluster.md has the command"]
-fn galera_outlasts_a_frozen_primary() {
+fn galera_keeps_the_other_promises() {
     let cluster = Cluster::up(Kind::Galera);
-    failover::a_frozen_primary_is_left_behind(&Site::started_at_once(&cluster));
+    let site = Site::started_at_once(&cluster);
+    features::documents_an_undo_and_a_purge_work_on_every_member(&site);
+    failover::a_frozen_primary_is_left_behind(&site);
 }
 
 #[test]
@@ -35,6 +38,7 @@ fn galera_outlasts_a_frozen_primary() {
 fn group_replication_keeps_every_promise() {
     let cluster = Cluster::up(Kind::Group);
     let site = Site::started_at_once(&cluster);
+    features::documents_an_undo_and_a_purge_work_on_every_member(&site);
     let limit = "group_replication_transaction_size_limit";
     limits::a_transaction_over_the_limit_is_split_or_named(&site, limit, 200_000);
     failover::a_planned_switch_is_followed(&site);

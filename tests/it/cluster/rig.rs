@@ -11,6 +11,7 @@ use crate::support::*;
 
 /// As many as the script takes for Galera.
 const PORTS: u16 = 12;
+const TABLES: &str = "bettingoffer event event_participants outcome participant result sport venue";
 
 /// Notes how many results there are before and after a pause, which only a feed write can change.
 const SCRIPT: &str = "SELECT COUNT(*) INTO @before FROM result;
@@ -42,7 +43,7 @@ impl Cluster {
             .find(|(port, _)| (*port..port + PORTS).all(is_free))
             .unwrap();
         let members = [0, 1, 2].map(|member| {
-            let mut db = Database::new(Engine::Sqlite).with_tables(FEW_TABLES);
+            let mut db = Database::new(Engine::Sqlite).with_tables(TABLES);
             db.engine = if kind == Kind::Galera { Engine::Mariadb } else { Engine::Mysql };
             db.name = "sports".into();
             db.url = format!("mysql://root@127.0.0.1:{}/sports", port + member);
