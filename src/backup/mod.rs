@@ -39,7 +39,7 @@ use sql::Differences;
 pub use claim::{claim, other_owner};
 pub use copier::run;
 pub use error::BackupError;
-pub use history::{Change, History, history, parse_time};
+pub use history::{Change, History, history, parse_time, versions};
 pub use losses::{Advice, advice_on_history, advice_on_tables, loss_problems};
 pub use sql::history::Moment;
 pub use sql::losses::lost_tables;

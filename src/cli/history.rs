@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(allow_negative_numbers = true)]
     id: i64,
     /// Only the version in force then, by the feed's ut: "2026-03-20 17:00" in feed.time_zone,
-    /// or 2026-03-20T17:00:00Z
+    /// "2026-03-20 18:00 CET" or 2026-03-20T17:00:00Z
     #[arg(long, value_name = "TIME")]
     as_of: Option<String>,
     /// Print the versions as JSON, each with all its columns

@@ -11,7 +11,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::archived::PACK_EXTENSION;
 use super::period::bounds_of;
-use super::{ArchivedFile, Day, InboxFile, names};
+use super::{ArchivedFile, Day, InboxFile, Spool, SpoolError, names};
 use crate::feed::Arrival;
 
 pub const MICROSECOND: SignedDuration = SignedDuration::from_micros(1);
@@ -36,6 +36,14 @@ impl InboxFile {
     /// The name under which the file leaves the inbox.
     pub(super) fn name_with_arrival(&self) -> String {
         names::with_arrival(&self.name, self.arrival().microsecond)
+    }
+}
+
+impl Spool {
+    /// The file in `Parsed/` that has this arrival in its name. A pack is too slow to search.
+    pub fn archived_by_arrival(&self, time: Timestamp) -> Result<Option<PathBuf>, SpoolError> {
+        let files = self.in_folder(Day::of(time), |name, _| names::arrival(name) == Some(time))?;
+        Ok(files.into_iter().next().map(|file| file.path))
     }
 }
 

@@ -27,8 +27,16 @@ pub struct Moment {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("write it as 2026-03-20, \"2026-03-20 17:00\", 2026-03-20T17:00:00Z, or 17:00 for today")]
-pub struct UnreadableMoment;
+pub enum UnreadableMoment {
+    #[error(
+        "write it as 2026-03-20, \"2026-03-20 17:00\", 2026-03-20T17:00:00Z, or 17:00 for today"
+    )]
+    Form,
+    #[error(
+        "the feed's zone was on {0} then. Give the time in that, in UTC, or with an offset such as +03"
+    )]
+    Zone(String),
+}
 
 impl FromStr for Moment {
     type Err = UnreadableMoment;
@@ -38,10 +46,10 @@ impl FromStr for Moment {
         if let Ok(time) = Time::strptime("%H:%M:%S", text).or(Time::strptime("%H:%M", text)) {
             return Ok(Self { date: None, time: Some(time), offset: None });
         }
-        let pieces = Pieces::parse(text).map_err(|_| UnreadableMoment)?;
+        let pieces = Pieces::parse(text).map_err(|_| UnreadableMoment::Form)?;
         let offset = pieces.to_numeric_offset();
         if offset.is_none() && pieces.time_zone_annotation().is_some() {
-            return Err(UnreadableMoment);
+            return Err(UnreadableMoment::Form);
         }
         Ok(Self { date: Some(pieces.date()), time: pieces.time(), offset })
     }
@@ -65,6 +73,31 @@ impl Moment {
         let beyond = if date.year() < 0 { Timestamp::MIN } else { Timestamp::MAX };
         (instant(first).compatible().unwrap_or(beyond), instant(last).later().unwrap_or(beyond))
     }
+}
+
+/// The first instant that `text` can mean. It may end in a zone as `%Z` prints it: UTC, an offset,
+/// or the abbreviation that `zone` had then, which tells the two sides of a repeated hour apart.
+pub fn instant(text: &str, zone: &TimeZone) -> Result<Timestamp, UnreadableMoment> {
+    let is_zone = |word: &str| word.starts_with(|it: char| it.is_alphabetic() || "+-".contains(it));
+    let Some((time, name)) = text.trim().rsplit_once(' ').filter(|(_, last)| is_zone(last)) else {
+        return Ok(text.parse::<Moment>()?.bounds(zone).0);
+    };
+    let moment = time.parse::<Moment>()?;
+    if moment.offset.is_some() {
+        return Err(UnreadableMoment::Form);
+    }
+    if name.eq_ignore_ascii_case("UTC") {
+        return Ok(moment.bounds(&TimeZone::UTC).0);
+    }
+    let with_offset = format!("2000-01-01T00:00{name}");
+    if let Some(offset) = Pieces::parse(&with_offset).ok().and_then(|it| it.to_numeric_offset()) {
+        return Ok(moment.bounds(&TimeZone::fixed(offset)).0);
+    }
+    let (first, last) = moment.bounds(zone);
+    let sides = [first, last].map(|side| zone.to_offset_info(side));
+    let named = sides.iter().find(|side| side.abbreviation().eq_ignore_ascii_case(name));
+    let named = named.ok_or_else(|| UnreadableMoment::Zone(sides[0].abbreviation().into()))?;
+    Ok(moment.bounds(&TimeZone::fixed(named.offset())).0)
 }
 
 impl Period {
@@ -130,6 +163,28 @@ mod tests {
             ("2026-10-25 02:30", "2026-10-25T00:30:00.0Z 2026-10-25T01:30:00.9Z"),
         ] {
             assert_eq!(bounds(text), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_instant_may_end_in_its_zone() {
+        let read = |text| {
+            instant(text, &copenhagen()).map_or_else(|it| it.to_string(), |it| it.to_string())
+        };
+        for (text, expected) in [
+            ("2026-03-20 18:00", "2026-03-20T17:00:00Z"),
+            (" 2026-03-20 18:00 CET ", "2026-03-20T17:00:00Z"),
+            ("2026-03-20 18:00 utc", "2026-03-20T18:00:00Z"),
+            ("2026-03-20 18:00 +03", "2026-03-20T15:00:00Z"),
+            ("2026-03-20 18:00 -0330", "2026-03-20T21:30:00Z"),
+            ("2026-10-25 02:30 CEST", "2026-10-25T00:30:00Z"),
+            ("2026-10-25 02:30 CET", "2026-10-25T01:30:00Z"),
+            ("2026-03-20 18:00 EST", "the feed's zone was on CET then"),
+            ("2026-07-01 18:00 CET", "the feed's zone was on CEST then"),
+            ("2026-03-20T18:00+01 UTC", "write it as"),
+            ("last night", "write it as"),
+        ] {
+            assert!(read(text).starts_with(expected), "{text}: {}", read(text));
         }
     }
 

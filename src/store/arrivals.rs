@@ -60,7 +60,7 @@ impl Arrivals {
         ids: &[i64],
         stored: &mut HashMap<i64, Stored>,
     ) -> Result<(), DbError> {
-        let entries = select(connection, table, &list(ENTRY), ids).await?;
+        let entries = select(connection, &table.name, &list(ENTRY), ids).await?;
         let entries = entries.iter().map(|entry| Ok((entry.get(0)?, &entry.0[1..])));
         let entries = entries.collect::<Result<HashMap<i64, _>, DbError>>()?;
         for id in ids {
@@ -165,11 +165,11 @@ fn push_version(engine: Engine, sql: &mut String, version: &Version) {
 /// Each row is `record_id` and then `columns`.
 async fn select(
     connection: &mut Connection,
-    table: &Table,
+    table: &str,
     columns: &str,
     ids: &[i64],
 ) -> Result<Vec<Row>, DbError> {
-    let table = connection.text(&table.name);
+    let table = connection.text(table);
     let select = |ids| {
         format!(
             "SELECT record_id, {columns} FROM feedkeeper_versions \
@@ -182,7 +182,7 @@ async fn select(
 /// For each row, its arrival and when a record was last loaded that was identical to it.
 pub async fn times(
     connection: &mut Connection,
-    table: &Table,
+    table: &str,
     ids: &[i64],
 ) -> Result<HashMap<i64, [Option<Timestamp>; 2]>, DbError> {
     let entries = select(connection, table, "arrival, repeated_at", ids).await?;

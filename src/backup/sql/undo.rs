@@ -97,7 +97,7 @@ impl Changes {
         let mut history =
             history.iter().map(self.version_reader()).collect::<Result<Vec<_>, _>>()?;
         let times = match self.knows_repeats {
-            true => arrivals::times(connection, &self.backed_up.table, rows).await?,
+            true => arrivals::times(connection, &self.backed_up.table.name, rows).await?,
             false => HashMap::new(),
         };
         let id = |version: &Version| version.values.get::<i64>(ID).unwrap_or(0);

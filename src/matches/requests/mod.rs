@@ -6,6 +6,7 @@ mod list;
 mod market;
 mod odds;
 mod prices;
+mod row_context;
 mod standings;
 mod timeline;
 
@@ -15,5 +16,6 @@ pub use list::{ListOptions, Matches};
 pub use market::Market;
 pub use odds::{At, OddsOptions, Offers};
 pub use prices::{PriceOptions, Prices};
+pub use row_context::{Context, RowContext};
 pub use standings::Standings;
 pub use timeline::Timeline;

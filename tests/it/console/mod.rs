@@ -5,6 +5,7 @@ mod api;
 pub mod browser;
 mod errors;
 mod faults;
+mod history;
 mod in_a_browser;
 mod match_page;
 mod pages;

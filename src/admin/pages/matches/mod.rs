@@ -17,11 +17,16 @@ use maud::{Markup, Render, html};
 pub use self::bets::bet_name;
 use super::format::link;
 use crate::config::Config;
+use crate::matches::{Match, words};
 use crate::status::{Freshness, Kind, Status};
 use crate::util::text::{printable, shortened};
 
 /// A value may be a whole paragraph.
 const MAX_CHARACTERS: usize = 120;
+
+pub fn title(game: &Match) -> String {
+    shown(&words::name(game))
+}
 
 /// Feed text, or `fallback` where there is a gap.
 fn text_or(text: &Option<String>, fallback: &str) -> String {
