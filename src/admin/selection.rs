@@ -109,6 +109,8 @@ impl FromRequest for Selection {
     fn from_request(request: &HttpRequest, payload: &mut Payload) -> Self::Future {
         let query = request.query_string().to_owned();
         let form = web::Bytes::from_request(request, payload);
-        Box::pin(async move { Ok(Self::parse(&query, &form.await?)?) })
+        let unreadable =
+            |_| Refusal::Usage("the form is too large or was cut short. Select fewer files".into());
+        Box::pin(async move { Ok(Self::parse(&query, &form.await.map_err(unreadable)?)?) })
     }
 }

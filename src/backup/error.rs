@@ -17,9 +17,11 @@ pub enum BackupError {
     Foreign(#[from] ForeignBackup),
     #[error("there is no backup in this database yet. Check backup.schema, or start the daemon")]
     Empty,
-    #[error("{} is no feed table. Check the name", printable(.0))]
+    #[error("`{}` is no feed table. Check the name", printable(.0))]
     UnknownTable(String),
-    #[error("{0} has no history. To keep it from now on, add the table to backup.history")]
+    #[error(
+        "the table {0} has no history. To keep it from now on, add the table to backup.history"
+    )]
     NoHistory(String),
     #[error("cannot read the time {}: {problem}", printable(.text))]
     UnreadableTime { text: String, problem: String },

@@ -21,8 +21,11 @@ pub struct Advice {
 
 pub fn advice_on_tables(losses: &[Loss]) -> Option<Advice> {
     let tables = names(losses.iter().filter(|it| it.kind != Lost::History))?;
+    let noun = if tables.contains(", ") { "tables" } else { "table" };
     Some(Advice {
-        cause: format!("{tables} lost rows that the backup still has, as after DROP or TRUNCATE"),
+        cause: format!(
+            "the {noun} {tables} lost rows that the backup still has, as after DROP or TRUNCATE"
+        ),
         next_step: "Run `feedkeeper backup restore`. If the loss was intended, run \
                     `feedkeeper backup repair`",
     })

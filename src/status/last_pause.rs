@@ -31,6 +31,11 @@ impl LastPause {
         saved.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
     }
 
+    /// Now during a pause, and otherwise when the last one ended.
+    pub fn last_paused_at(self) -> Option<Timestamp> {
+        if self.paused { Some(Timestamp::now()) } else { Some(self.at).filter(|at| !is_ahead(*at)) }
+    }
+
     /// Does nothing if the copy says the same, or is newer. Blocks.
     pub fn save(self, app: &App) {
         let saved = Self::read(app);

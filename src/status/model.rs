@@ -46,6 +46,9 @@ pub struct Status {
     pub kit_rows: Option<u64>,
     /// While the database cannot be read, it is `None` unless the feed was last seen paused.
     pub paused: Option<bool>,
+    /// The last moment at which this node knew the feed to be paused.
+    #[serde(skip)]
+    pub last_paused_at: Option<Timestamp>,
     pub database: Database,
     /// `None` if it cannot be measured.
     pub disk: Option<Disk>,
@@ -152,7 +155,7 @@ pub struct Feed {
     pub silent_after_seconds: u64,
     /// `None` if some of them are counted only in the database, and that cannot be read.
     pub pushes_last_hour: Option<u64>,
-    /// When the latest match that is still in progress started.
+    /// When the latest match in progress started, unless that was hours before the last push.
     pub live_since: Option<Timestamp>,
     /// `None` until there is a day to compare with, and just after a silence.
     pub rate: Option<Rate>,

@@ -14,6 +14,7 @@ use super::model::{Feed, Node, State, Status, Webhook};
 use super::monitor::Monitor;
 use super::persisted::PersistedState;
 use super::rollup::{Point, Span};
+use super::sql::MATCH_LENGTH;
 use crate::config::alert_kinds::Severity;
 use crate::ingest::import::sql::UnfinishedImport;
 use crate::ingest::recovery;
@@ -45,6 +46,8 @@ pub async fn snapshot(monitor: &Arc<Monitor>) -> Status {
     status.at = Timestamp::now();
     status.backlog.age_seconds =
         status.backlog.oldest_at.map_or(0, |oldest| age(oldest, status.at).as_secs());
+    let last_push = status.feed.last_push_at.unwrap_or(status.at);
+    status.feed.live_since.take_if(|start| age(*start, last_push) >= MATCH_LENGTH);
     monitor.rollup.describe_feed(app, status.at, &mut status.feed);
     if !pushes_of_all_nodes {
         status.feed.pushes_last_hour = None;
@@ -76,6 +79,7 @@ fn local_status(
     if let Some(pause) = pause.filter(|_| monitor.is_daemon()) {
         pause.save(app);
     }
+    let last_pause = LastPause::read(app);
     let last_push_at = state.last_push_at.map(at_most_now);
     let ((backlog, strays), errors, disk) =
         monitor.folders.lock().read(app, monitor.is_daemon(), set_aside, last_push_at);
@@ -86,7 +90,8 @@ fn local_status(
         feed: Feed { last_push_at, ..Feed::default() },
         refused: state.refused.clone(),
         refusals: state.refusals.iter().filter(|it| it.is_recent()).cloned().collect(),
-        paused: LastPause::read(app).paused.then_some(true),
+        paused: last_pause.paused.then_some(true),
+        last_paused_at: last_pause.last_paused_at(),
         backlog,
         strays,
         errors,

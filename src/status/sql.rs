@@ -12,7 +12,6 @@ use crate::catalog::Value;
 use crate::db::dialect::list;
 use crate::db::saved_xml::aside_of;
 use crate::db::{Connection, DbError};
-use crate::util::wording::age;
 
 /// A week and a day, so that today can be compared with the same weekday.
 pub const MINUTES_KEPT: i64 = 8 * 24 * 60;
@@ -103,7 +102,7 @@ pub async fn last_push(connection: &mut Connection) -> Result<Option<Timestamp>,
     Ok(connection.first("SELECT last_push_at FROM feedkeeper_monitoring").await?.flatten())
 }
 
-/// The start of the latest match in progress, unless another has started long after it.
+/// The start of the latest match in progress.
 pub async fn live_since(
     connection: &mut Connection,
     zone: &TimeZone,
@@ -118,12 +117,9 @@ pub async fn live_since(
         Err(DbError::Server { .. }) => return Ok(None),
         rows => rows?,
     };
-    let start = |(start, _): &(Value, Value)| {
-        let start = start.to_string().parse::<DateTime>().and_then(|it| zone.to_timestamp(it));
-        start.unwrap_or_default()
-    };
-    let live = rows.iter().find(|(_, status)| status.as_text() == Some("inprogress")).map(start);
-    Ok(live.filter(|live| age(*live, start(&rows[0]).min(Timestamp::now())) < MATCH_LENGTH))
+    let live = rows.iter().find(|(_, status)| status.as_text() == Some("inprogress"));
+    let start = live.and_then(|(start, _)| start.to_string().parse::<DateTime>().ok());
+    Ok(start.and_then(|start| zone.to_timestamp(start).ok()))
 }
 
 /// Dates the last push to `now`, if it is in the future.

@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use indicatif::HumanCount;
 use maud::{Markup, html};
 
-use super::format::{ago, sentence};
+use super::format::{ago, sentence, unless_alerted};
 use super::layout::Tone;
 use super::tiles::tone_of;
 use crate::status::Kind;
@@ -43,7 +43,7 @@ pub fn card(status: &Status) -> Markup {
 }
 
 fn unknown() -> Condition {
-    (Tone::Quiet, html! { "Unknown until the database answers." })
+    (Tone::Quiet, html! { "Unknown" })
 }
 
 fn off(section: &str, purpose: &str) -> Condition {
@@ -53,7 +53,7 @@ fn off(section: &str, purpose: &str) -> Condition {
 fn database(status: &Status) -> Condition {
     let database = &status.database;
     if let Some(error) = &database.error {
-        return (Tone::Bad, sentence(error));
+        return (Tone::Bad, unless_alerted(status, error));
     }
     let version = database.version.as_deref().unwrap_or_default();
     let engine = match version {
@@ -83,7 +83,7 @@ fn statistics(status: &Status) -> Condition {
     };
     let text = html! {
         @if let Some(failure) = &summary.failure {
-            (counted(summary.failures, "failure")) " in a row. " (sentence(failure)) " "
+            (counted(summary.failures, "failure")) " in a row. " (unless_alerted(status, failure)) " "
         }
         @match summary.succeeded_at {
             Some(at) => {
@@ -96,7 +96,16 @@ fn statistics(status: &Status) -> Condition {
             " The oldest change not yet covered came " (ago(since)) "."
         }
     };
-    (if summary.failure.is_some() { Tone::Bad } else { Tone::Good }, text)
+    (tone(summary.failure.is_some(), summary.succeeded_at.is_some()), text)
+}
+
+/// Green is only for what is known to work.
+fn tone(is_failing: bool, is_working: bool) -> Tone {
+    match (is_failing, is_working) {
+        (true, _) => Tone::Bad,
+        (false, true) => Tone::Good,
+        (false, false) => Tone::Quiet,
+    }
 }
 
 fn reports(status: &Status) -> Condition {
@@ -115,12 +124,13 @@ fn reports(status: &Status) -> Condition {
                     }
                     None => "not published yet.",
                 }
-                @if let Some(failure) = &report.failure { " " (sentence(failure)) }
+                @if let Some(failure) = &report.failure { " " (unless_alerted(status, failure)) }
             }
         }
     };
     let is_failing = status.reports.iter().any(|report| report.failure.is_some());
-    (if is_failing { Tone::Bad } else { Tone::Good }, text)
+    let are_published = status.reports.iter().all(|report| report.published_at.is_some());
+    (tone(is_failing, are_published && status.database.set_up), text)
 }
 
 fn backup(status: &Status) -> Condition {
@@ -128,7 +138,15 @@ fn backup(status: &Status) -> Condition {
         (_, Some(error)) => (Tone::Warning, sentence(error)),
         (Some(summary), None) => {
             let is_ready = serde_json::json!(summary.state) == "ready";
-            (if is_ready { Tone::Good } else { Tone::Warning }, sentence(&summary.to_string()))
+            let usual = if is_ready { Tone::Good } else { Tone::Warning };
+            let text = match &summary.refusal {
+                Some(refusal) => html! { "Off. " (unless_alerted(status, refusal)) },
+                None => sentence(&summary.to_string()),
+            };
+            (
+                tone_of(status, &[Kind::BackupFailing, Kind::TableLost, Kind::HistoryLost], usual),
+                text,
+            )
         }
         (None, None) if !status.database.set_up => unknown(),
         (None, None) => off("[backup]", "keep a copy with history"),
@@ -153,8 +171,10 @@ fn disk(status: &Status) -> Condition {
         return (Tone::Quiet, html! { "The inbox's disk does not report its size." });
     };
     let text = html! {
-        (ByteSize(disk.free_bytes)) " free of " (ByteSize(disk.total_bytes))
-        ". Pushes are refused at " (ByteSize(disk.reserve_bytes)) "."
+        (ByteSize(disk.free_bytes)) " free of " (ByteSize(disk.total_bytes)) "."
+        @if !status.alerts.iter().any(|alert| alert.kind == Kind::DiskLow) {
+            " Pushes are refused at " (ByteSize(disk.reserve_bytes)) "."
+        }
     };
     (tone_of(status, &[Kind::DiskLow, Kind::CannotAccept], Tone::Good), text)
 }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 
+use crate::status::Status;
 use crate::util::text::printable;
 use crate::util::wording::{age, roughly};
 
@@ -29,10 +30,19 @@ pub fn sentence(message: &str) -> Markup {
     }
 }
 
+/// Like [`sentence`], but only points to the overview's alert if one has said it already.
+pub fn unless_alerted(status: &Status, message: &str) -> Markup {
+    match status.alerts.iter().find(|alert| alert.cause.contains(message)) {
+        Some(alert) => html! { "See " a href="#alerts" { (printable(&alert.title)) } " above." },
+        None => sentence(message),
+    }
+}
+
 /// Leaves a first word unchanged if it is a name or a path, such as `push.allow`.
 pub fn capitalised(text: &str) -> String {
     let mut text = printable(text);
-    let is_word = text.split(' ').next().is_some_and(|word| !word.contains(['.', '_', '/']));
+    let is_of_name = |it: char| it.is_ascii_digit() || "._/-".contains(it);
+    let is_word = text.split(' ').next().is_some_and(|word| !word.contains(is_of_name));
     if let Some(first) = text.get_mut(..1).filter(|_| is_word) {
         first.make_ascii_uppercase();
     }

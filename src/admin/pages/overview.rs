@@ -1,5 +1,6 @@
 //! The overview: the verdict and its alerts first, and the detail below.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use actix_web::web::Data;
@@ -37,7 +38,7 @@ pub async fn show(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
             }
             (pause_button(&status))
         }
-        ul.alerts aria-label="Alerts" { @for it in &status.alerts { (alert(it)) } }
+        (alerts(&status.alerts))
         (tiles::row(&status, causes.as_deref()))
         (gaps::card(&status))
         (refusals::card(&status))
@@ -80,7 +81,7 @@ fn summary(status: &Status) -> Markup {
         } @else if has(Kind::PushesRefused) {
             "No push is being accepted."
         } @else if status.paused == Some(true) && !status.database.set_up {
-            "Still paused. Pushes are accepted and queued until the database is back and you resume."
+            "Still paused, and accepting pushes."
         } @else if status.paused == Some(true) {
             "Pushes are accepted and queued, and are loaded when you resume."
         } @else if status.database.error.is_some() || has(Kind::CannotLoad) {
@@ -112,7 +113,17 @@ fn pause_button(status: &Status) -> Markup {
     }
 }
 
-fn alert(alert: &Alert) -> Markup {
+fn alerts(alerts: &[Alert]) -> Markup {
+    let mut said = HashSet::new();
+    html! { ul #alerts.alerts aria-label="Alerts" { @for it in alerts { (alert(it, &mut said)) } } }
+}
+
+/// Leaves out the sentences that were `said`: two failing reports have the same advice.
+fn alert<'a>(alert: &'a Alert, said: &mut HashSet<&'a str>) -> Markup {
+    let mut new = |message: &'a str| {
+        let new = Vec::from_iter(message.split(". ").filter(|sentence| said.insert(sentence)));
+        html! { @if !new.is_empty() { (sentence(&new.join(". "))) } }
+    };
     let tone = match alert.severity {
         Severity::Critical => Tone::Bad,
         Severity::Warning => Tone::Warning,
@@ -126,11 +137,11 @@ fn alert(alert: &Alert) -> Markup {
                 span.aside { "began " (ago(alert.since)) }
             }
             p {
-                (sentence(&alert.cause)) " "
+                (new(&alert.cause)) " "
                 @if alert.kind == Kind::NewErrors {
                     a href="errors" { "See the causes, then retry or discard" } "."
                 } @else {
-                    span.aside { (sentence(&alert.next_step)) }
+                    span.aside { (new(&alert.next_step)) }
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::format::{ago, sentence};
+use super::format::{ago, unless_alerted};
 use crate::metrics::Refusals;
 use crate::status::Status;
 use crate::util::wording::counted;
@@ -18,7 +18,7 @@ pub fn card(status: &Status) -> Markup {
                         div.warning {
                             dt { (counted(refused.count, "push")) " with " (refused.status) }
                             dd {
-                                (sentence(&refused.cause))
+                                (unless_alerted(status, &refused.cause))
                                 " The first came " (ago(*since)) ", the latest " (ago(refused.at))
                                 @if let Some(sender) = refused.sender { " from " (sender) } "."
                             }

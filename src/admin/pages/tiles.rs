@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use super::format::{ago, capitalised, link, sentence};
+use super::format::{ago, capitalised, link, sentence, unless_alerted};
 use super::layout::Tone;
 use crate::admin::Causes;
 use crate::status::Status;
@@ -75,7 +75,7 @@ fn backlog(status: &Status) -> Markup {
             p.figure { (files(backlog.files)) }
             p {
                 @match (&backlog.error, backlog.oldest_at) {
-                    (Some(error), _) => (sentence(error)),
+                    (Some(error), _) => (unless_alerted(status, error)),
                     (None, Some(oldest)) => { "The oldest arrived " (ago(oldest)) "." }
                     (None, None) if backlog.set_aside > 0 => {}
                     (None, None) => "Nothing waits in the inbox.",

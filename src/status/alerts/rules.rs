@@ -175,7 +175,7 @@ impl Rules<'_> {
         let findings = down.map(|node| Finding {
             subject: node.id.clone(),
             cause: format!(
-                "{} was last seen {} ago, with {} known to wait in {}",
+                "the node on {} was last seen {} ago, with {} known to wait in {}",
                 node.host,
                 roughly(self.age(node.seen_at).unwrap_or_default()),
                 files(node.stranded),
@@ -224,9 +224,12 @@ impl Rules<'_> {
             (self.settings.behind_after, next_step)
         };
         let limit = if self.raised_at.is_some() { limit / 2 } else { limit };
-        let Some(waited) = self.age(backlog.oldest_at).filter(|waited| *waited > limit) else {
+        let Some(waited) = self.age(backlog.oldest_at) else { return Ok(None) };
+        // Files were meant to wait during a pause, so the time starts again when it ends.
+        let resumed = self.age(facts.last_paused_at).filter(|_| !facts.is_paused);
+        if resumed.map_or(waited, |resumed| resumed.min(waited)) <= limit {
             return Ok(None);
-        };
+        }
         // The alert for a known cause hides this one, which is no recovery.
         let is_blocked = Part::BLOCKING.iter().any(|it| matches!(facts.problem(*it), Ok(Some(_))));
         known(facts.daemon.is_some() && facts.database_error.is_none() && !is_blocked, ())?;
@@ -269,8 +272,8 @@ impl Rules<'_> {
         let findings = self.facts.reports?.iter().filter_map(|report| {
             Some(Finding {
                 subject: report.name.clone(),
-                cause: format!("{}: {}", report.name, report.failure.as_ref()?),
-                next_step: "Its last good files stay published, and it is tried again by itself",
+                cause: format!("the report {}: {}", report.name, report.failure.as_ref()?),
+                next_step: "Its last good files stay published meanwhile",
             })
         });
         Ok(findings.collect())

@@ -128,6 +128,17 @@ fn a_backlog_is_behind_until_it_is_well_under_the_limit() {
 }
 
 #[test]
+fn the_wait_under_a_pause_does_not_count_after_it() {
+    let mut status = running();
+    status.backlog.oldest_at = Some(at(DAY - 20));
+    let verdicts = [0, 59, 61].map(|seconds| {
+        status.last_paused_at = Some(status.at - Duration::from_secs(seconds));
+        reevaluate(&mut status) == [Kind::FallingBehind]
+    });
+    assert_eq!(verdicts, [false, false, true]);
+}
+
+#[test]
 fn a_backlog_with_a_known_cause_raises_only_that_cause() {
     let problem =
         |part| vec![Problem { part, since: at(0), message: "why".into(), reconnecting: false }];

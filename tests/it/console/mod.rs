@@ -11,6 +11,7 @@ mod match_page;
 mod pages;
 mod retries;
 mod scoreboard;
+mod words;
 
 use serde_json::Value;
 

@@ -141,19 +141,30 @@ fn refused_pushes_are_an_alert_until_one_is_accepted() {
 on_every_engine!(on_the_first_day_a_silence_during_a_match_is_an_alert_within_minutes);
 fn on_the_first_day_a_silence_during_a_match_is_an_alert_within_minutes(engine: Engine) {
     let daemon = Daemon::running(engine);
-    let event = |id, start, status| {
-        record("event", id).set("startdate", format!("2026-03-{start}")).set("status_type", status)
+    let event = |id, minutes_ago, status| {
+        let start = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(minutes_ago);
+        record("event", id).set("startdate", start.strftime("%F %T")).set("status_type", status)
     };
-    let left_unfinished = event(1, "01 15:00:00", "inprogress");
-    let live = event(2, "20 16:30:00", "inprogress");
-    daemon.write("day.xml", feed([left_unfinished, live, event(3, "20 15:00:00", "finished")]));
+    let (left_unfinished, live) = (event(1, 300, "inprogress"), event(2, 30, "inprogress"));
+    daemon.write("day.xml", feed([left_unfinished, live, event(3, 120, "finished")]));
     daemon.cli(&["import", "day.xml"]).succeeds();
     let last_push = jiff::Timestamp::now().as_millisecond() - 11 * 60_000;
     daemon.db.execute(&format!("UPDATE feedkeeper_monitoring SET last_push_at = {last_push}"));
     assert_mentions(&wait_for_alert(&daemon, "feed_silent"), &["while a match is in progress"]);
 
-    daemon.load(feed([event(2, "20 16:30:00", "finished").n(1)]));
+    daemon.load(feed([event(2, 30, "finished").n(1)]));
     status_when(&daemon, "the night", |it| it["feed"]["silent_after_seconds"] == 12 * 3600);
+}
+
+#[test]
+fn the_readmes_sample_is_no_match_in_progress() {
+    let daemon = Daemon::new(Engine::Sqlite);
+    daemon.write("sample.xml", include_str!("../../../sample_feeds/flat_push.xml"));
+    daemon.cli(&["import", "sample.xml"]).succeeds();
+    let status = api_status(&daemon.started());
+    assert_eq!(status["database"]["set_up"], true);
+    assert!(status["feed"]["live_since"].is_null());
+    assert_eq!(status["feed"]["silent_after_seconds"], 12 * 3600);
 }
 
 #[test]

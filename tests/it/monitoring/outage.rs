@@ -22,7 +22,7 @@ fn an_outage_loses_neither_the_pause_nor_the_counts_and_is_one_alert(engine: Eng
     });
     assert_eq!((kinds(&down), &down["paused"]), (vec!["database_down"], &json!(true)));
     assert_mentions(down["alerts"][0]["next_step"].as_str().unwrap(), &["still paused"]);
-    assert_mentions(&daemon.get("/").body, &["Still paused", "Unknown until the database"]);
+    assert_mentions(&daemon.get("/").body, &["Still paused", "<dd>Unknown</dd>"]);
     shown(&daemon, &["paused until `feedkeeper resume`", "count is unknown"]);
 
     for id in [5, 6] {
