@@ -94,6 +94,7 @@ async fn answer(console: &Console, params: &Params) -> Result<Markup, Refusal> {
         let (id, number) = (id.to_string(), number.to_string());
         link("history", &[("table", &history.table), ("id", &id), ("version", &number)])
     };
+    let context = context(console, &history, id).await;
     let zone = console.app.config.feed.time_zone.iana_name().unwrap_or("the feed's zone");
     Ok(html! {
         (warnings)
@@ -102,14 +103,17 @@ async fn answer(console: &Console, params: &Params) -> Result<Markup, Refusal> {
                 h2 { (printable(&history.table)) " " (id) ": " (counted(count, "version")) }
                 span.aside { @if as_of.is_none() { "latest first; " } "times are in " (zone) }
             }
-            (context(console, &history, id).await)
             @match (as_of, in_force) {
-                (None, _) => (list(&history, params.version, list_from)),
+                (None, _) => {
+                    (context)
+                    (list(&history, params.version, list_from))
+                }
                 (Some(time), Some(at)) => {
                     p {
                         "As of " (printable(time)) ", it was " strong { "version " (at + 1) " of " (count) }
                         ". " a href=(list_from(at + 1)) { "See it among the others" } "."
                     }
+                    (context)
                     ul.versions { (version(&history, at, true)) }
                 }
                 (Some(time), None) => p {
