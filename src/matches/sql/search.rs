@@ -50,6 +50,7 @@ impl Word<'_> {
         &self,
         snapshot: &mut Snapshot<'_>,
     ) -> Result<Option<Vec<String>>, DbError> {
+        // No index covers the matches' own names, so only those that changed last are searched.
         let mut ways = vec![format!("{} AND {}", is_recent(), self.is_in("event.name"))];
         for table in ["participant", "tournament_stage", "tournament_template"] {
             let has_word = self.is_in("name");

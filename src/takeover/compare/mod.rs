@@ -24,7 +24,7 @@ pub enum CompareError {
     Database { database: String, source: DbError },
     #[error("{0} has no feed tables. Check that it is the database you mean")]
     NoTables(String),
-    #[error("{0:?} is no feed table. See docs/tables.md for their names")]
+    #[error("{0:?} is no feed table. See docs/reference/columns.md for their names")]
     UnknownTable(String),
 }
 

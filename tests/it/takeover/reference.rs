@@ -1,8 +1,9 @@
-//! `docs/tables.md` is current, and its queries work.
+//! `docs/reference/columns.md` is current, and the queries of `docs/tables.md` work.
 
 use super::*;
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tables.md");
+const COLUMNS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/columns.md");
+const QUERIES: &str = include_str!("../../../docs/tables.md");
 const MARK: &str = "<!-- Generated from schema/catalog.toml. -->\n";
 
 fn reference() -> String {
@@ -28,13 +29,13 @@ fn reference() -> String {
 
 #[test]
 fn the_table_reference_is_current() {
-    let page = fs::read_to_string(PAGE).unwrap();
+    let page = fs::read_to_string(COLUMNS).unwrap();
     let current = format!("{}{MARK}{}", page.split_once(MARK).unwrap().0, reference());
     if std::env::var_os("FEEDKEEPER_UPDATE_DOCS").is_some() {
-        fs::write(PAGE, &current).unwrap();
+        fs::write(COLUMNS, &current).unwrap();
     }
-    let is_current = fs::read_to_string(PAGE).unwrap() == current;
-    assert!(is_current, "run this test with FEEDKEEPER_UPDATE_DOCS=1 to update docs/tables.md");
+    let is_current = fs::read_to_string(COLUMNS).unwrap() == current;
+    assert!(is_current, "run this test with FEEDKEEPER_UPDATE_DOCS=1 to update {COLUMNS}");
 }
 
 on_every_engine!(the_usual_queries_find_a_simulated_day);
@@ -42,8 +43,7 @@ fn the_usual_queries_find_a_simulated_day(engine: Engine) {
     let daemon = Daemon::new(engine);
     daemon.cli(&["simulate", "--output", "day", "--matches", "2", "--pushes", "60"]).succeeds();
     daemon.cli(&["import", "day"]).succeeds();
-    let page = fs::read_to_string(PAGE).unwrap();
-    let queries = page.split("```sql\n").skip(1).map(|block| block.split("```").next().unwrap());
+    let queries = QUERIES.split("```sql\n").skip(1).map(|it| it.split("```").next().unwrap());
     let found: Vec<_> = queries.map(|query| daemon.db.rows(query)).collect();
     let [scoreboard, league, odds] = &found[..] else { panic!("{} queries", found.len()) };
     assert_eq!((scoreboard.len(), league.len()), (6, 4), "{scoreboard:?} {league:?}");
