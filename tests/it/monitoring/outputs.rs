@@ -4,7 +4,8 @@ use super::*;
 
 const RULES: &str = include_str!("../../../deploy/prometheus-rules.yml");
 const RUNBOOK: &str = include_str!("../../../docs/runbook.md");
-const MANUAL: &str = include_str!("../../../docs/monitoring.md");
+const MONITORING: &str = include_str!("../../../docs/monitoring.md");
+const METRICS: &str = include_str!("../../../docs/reference/metrics.md");
 
 fn metric_names(text: &str) -> BTreeSet<&str> {
     let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
@@ -37,13 +38,13 @@ fn the_rules_and_the_docs_agree_with_the_metrics_that_are_served() {
         samples.iter().map(|it| it.split(['{', ' ']).next().unwrap()).collect();
     assert!(metric_names(RULES).is_subset(&served), "{:?}", &metric_names(RULES) - &served);
     for name in served.iter().filter(|name| !name.starts_with("feedkeeper_lag_seconds")) {
-        assert_mentions(MANUAL, &[&format!("`{}", name.strip_prefix("feedkeeper_").unwrap())]);
+        assert_mentions(METRICS, &[&format!("`{}", name.strip_prefix("feedkeeper_").unwrap())]);
     }
     for sample in samples.iter().filter(|sample| sample.starts_with("feedkeeper_alert{")) {
         let kind = sample.split('"').nth(1).unwrap();
         assert_mentions(RULES, &[&format!("feedkeeper_alert{{alert=\"{kind}\"}}")]);
         assert_mentions(RUNBOOK, &[&format!("\n## {kind}\n")]);
-        assert_mentions(MANUAL, &[&format!("(runbook.md#{kind})")]);
+        assert_mentions(MONITORING, &[&format!("(runbook.md#{kind})")]);
     }
 }
 
