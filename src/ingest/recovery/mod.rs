@@ -10,6 +10,10 @@
 //! - A gap is on disk before the database's number is corrected.
 //! - While a gap is open, the database's checkpoint does not pass it. So a dump taken then shows
 //!   the gap too.
+//!
+//! Two losses go undetected. The folder's number is synced only every five seconds, so a power cut
+//! just after a dump can hide that much. Files loaded during a restore can be lost if none had been
+//! loaded since the dump, because the number then does not go back.
 
 mod assumed;
 mod checkpoint;
