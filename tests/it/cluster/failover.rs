@@ -1,4 +1,4 @@
-//! Losing the primary under load. The times are printed for `docs/cluster.md`, and never asserted.
+//! Losing the primary under load. Times are printed for `docs/performance.md`, and never asserted.
 
 use std::time::Instant;
 

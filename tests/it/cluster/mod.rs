@@ -25,7 +25,7 @@ fn galera_keeps_every_promise() {
 }
 
 #[test]
-#[ignore = "takes minutes; docs/cluster.md has the command"]
+#[ignore = "takes minutes; docs/testing.md has the command"]
 fn galera_keeps_the_other_promises() {
     let cluster = Cluster::up(Kind::Galera);
     let site = Site::started_at_once(&cluster);
@@ -34,7 +34,7 @@ fn galera_keeps_the_other_promises() {
 }
 
 #[test]
-#[ignore = "takes minutes; docs/cluster.md has the command"]
+#[ignore = "takes minutes; docs/testing.md has the command"]
 fn group_replication_keeps_every_promise() {
     let cluster = Cluster::up(Kind::Group);
     let site = Site::started_at_once(&cluster);
