@@ -4,7 +4,8 @@
 //! - The archive is only read. Nothing here uses the database, or takes a lock that the daemon or
 //!   retention could wait for.
 //! - One file is under way at a time. It is recorded after its answer, so a crash may repeat it.
-//! - A file that does not arrive is reported.
+//! - A file that does not arrive is reported. Files that retention deleted before they were listed
+//!   are noticed by the loss of the last sent file, and so are missed if retention kept that one.
 
 mod backlog;
 mod journal;

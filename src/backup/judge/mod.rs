@@ -4,6 +4,8 @@
 //! - A record that was sent after a deletion meets the deleted row under the version rule.
 //! - History holds rows, not records. In a row that the feed inserted again, NULL or the column's
 //!   default counts as an absent attribute.
+//! - So if a deleted row came back in an older version, and a newer record then lacked an
+//!   attribute, the older version's value stays.
 //! - The result names a version for each value, so that the server can copy the value exactly.
 
 use std::cmp::Ordering;

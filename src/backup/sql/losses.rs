@@ -3,6 +3,7 @@
 //! - The backup equals the feed table, so both begin at the same id. After a DROP or a TRUNCATE
 //!   they do not, until the feed sends that row again. So a writer also looks before it inserts.
 //! - Every feed row has a version in history, and pruning never removes the last one.
+//! - Rows that went from the middle of a table without a trigger are left to `backup verify`.
 
 use jiff::Timestamp;
 

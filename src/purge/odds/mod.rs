@@ -6,6 +6,9 @@
 //!
 //! Rows are deleted as any other writer would, so the triggers update the backup and history.
 //! Each gets an entry in the change log, in the same transaction.
+//!
+//! Without an index on `bettingoffer.outcomeFK`, an orphan's offers are dated at the start of the
+//! round. An offer that arrives later is kept, but does not save its outcome or the older offers.
 
 mod purged;
 mod sql;
