@@ -69,7 +69,11 @@ pub fn selections(server: &Server) {
             let offer = record("bettingoffer", id).set("outcomeFK", id).set("active", "yes");
             [outcome.set("dparam", id), offer.set("odds", 2)]
         });
-        daemon.load(feed(odds.chain([record("event", game).set("status_type", "notstarted")])));
+        daemon.write(
+            "odds.xml",
+            feed(odds.chain([record("event", game).set("status_type", "notstarted")])),
+        );
+        daemon.cli(&["import", "odds.xml"]).succeeds();
         unshared(&daemon, &format!("/api/matches/{game}?include=odds"), READS)
     });
     show(&format!("a document with {FEW_SELECTIONS} selections, median"), few, "ms");

@@ -23,6 +23,11 @@ pub enum BackupError {
         "the table {0} has no history. To keep it from now on, add the table to backup.history"
     )]
     NoHistory(String),
+    #[error(
+        "{0}, so there is nothing to undo from. Run `feedkeeper replay --tables TABLE` for deleted \
+         rows, with --overwrite for wrong values"
+    )]
+    CannotUndo(String),
     #[error("cannot read the time {}: {problem}", printable(.text))]
     UnreadableTime { text: String, problem: String },
     #[error(

@@ -117,7 +117,14 @@ impl Undo {
             (&app.config.feed.time_zone, deleted.into_iter().chain(edited).min());
         let since = Since { deleted: deleted.map(history_at), edited: edited.map(history_at) };
         let mut undo = Self { since, tables: Vec::new(), warnings: Vec::new() };
-        for backed_up in with_kept_history(&layout, tables)? {
+        let kept = with_kept_history(&layout, tables).map_err(|error| match error {
+            BackupError::Off => BackupError::CannotUndo("the backup is off".into()),
+            BackupError::NoHistory(table) => {
+                BackupError::CannotUndo(format!("{table} has no history"))
+            }
+            error => error,
+        });
+        for backed_up in kept? {
             let table = backed_up.table.name.clone();
             progress.set_message(format!("searching the history of {table}"));
             let changes = Changes::new(connection, backed_up, &undo.since, zone).await?;
@@ -139,6 +146,13 @@ impl Undo {
             undo.warnings.extend(earliest.and_then(|it| pruned::warning(app, backed_up, it)));
             undo.warnings.extend(purge_warning(app, &outcome));
             undo.tables.push((due, outcome));
+        }
+        if tables.is_empty() {
+            let searched = Vec::from_iter(undo.tables.iter().map(|(_, it)| it.table.as_str()));
+            undo.warnings.push(format!(
+                "Only the tables with history were searched: {}. `feedkeeper verify` checks the others.",
+                searched.join(", ")
+            ));
         }
         Ok(undo)
     }

@@ -90,6 +90,7 @@ impl From<BackupError> for CliError {
             BackupError::Off
             | BackupError::UnknownTable(_)
             | BackupError::NoHistory(_)
+            | BackupError::CannotUndo(_)
             | BackupError::UnreadableTime { .. } => Self::Usage(error.to_string()),
             _ => Self::Failed(error.into()),
         }

@@ -18,3 +18,11 @@ pub fn wait(usual: Duration) -> Duration {
 pub fn keeps_table(table: &str) -> bool {
     variable("FEEDKEEPER_TEST_TABLES").is_none_or(|kept| kept.split(',').any(|it| it == table))
 }
+
+/// The first `quick` seeds, unless the two variables ask for others.
+#[cfg(test)]
+pub fn fuzz_seeds(quick: u64) -> std::ops::Range<u64> {
+    let number = |name, default| std::env::var(name).map_or(default, |it| it.parse().expect(name));
+    let first = number("FEEDKEEPER_TEST_SEED", 0);
+    first..first + number("FEEDKEEPER_TEST_SEEDS", quick)
+}

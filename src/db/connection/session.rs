@@ -29,7 +29,7 @@ enum Pin {
     OwnSql(&'static str),
 }
 
-const PINS: [(&str, Pin); 20] = [
+const PINS: [(&str, Pin); 21] = [
     ("idle_transaction_timeout", Pin::Always("0")),
     ("idle_readonly_transaction_timeout", Pin::Always("0")),
     ("idle_write_transaction_timeout", Pin::Always("0")),
@@ -41,6 +41,8 @@ const PINS: [(&str, Pin); 20] = [
     ("enforce_storage_engine", Pin::Always("NULL")),
     ("sql_quote_show_create", Pin::Always("ON")),
     ("show_gipk_in_create_table_and_information_schema", Pin::Always("ON")),
+    // Otherwise a long IN list is planned by statistics, which after a load can call for a scan.
+    ("eq_range_index_dive_limit", Pin::Always("0")),
     ("max_recursive_iterations", Pin::AtLeast(1000)),
     ("cte_max_recursion_depth", Pin::AtLeast(1000)),
     ("max_sort_length", Pin::AtLeast(1024)),

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use super::samples::{GOOD, sample};
 use super::*;
 use crate::feed::{EXTRACT_FIRST_LINE, extract};
+use crate::util::test_hooks;
 
 /// About a second in a debug build.
 const QUICK_CASES: u64 = 500;
@@ -108,9 +109,8 @@ fn check(bytes: &[u8], rng: &mut Rng) {
 
 #[test]
 fn no_mutation_panics_blames_the_source_or_reads_differently_in_an_extract() {
-    let cases = std::env::var("FUZZ_CASES").map_or(QUICK_CASES, |cases| cases.parse().unwrap());
     let samples = GOOD.map(|(name, _)| sample(name));
-    for seed in 0..cases {
+    for seed in test_hooks::fuzz_seeds(QUICK_CASES) {
         let mut rng = Rng::with_seed(seed);
         let bytes = damaged_file(&samples, &mut rng);
         let passed = std::panic::catch_unwind(|| check(&bytes, &mut Rng::with_seed(seed))).is_ok();

@@ -48,7 +48,7 @@ pub enum Job {
 pub struct Jobs {
     /// The position of the last file handed out.
     handed_out: u64,
-    ahead: Option<JoinHandle<Job>>,
+    ahead: Option<JoinHandle<(Job, bool)>>,
     /// Halved when a batch is refused and doubled after a success. At 0 the next file goes alone.
     file_limit: usize,
 }
@@ -99,11 +99,13 @@ impl Jobs {
         queued: impl Fn(u64, usize) -> Vec<Source>,
         context: &ParseContext,
     ) -> Option<Job> {
-        let job =
+        let (job, is_last) =
             joined(self.ahead.take().or_else(|| self.read(&queued, FIRST_FILES, context))?).await;
         self.handed_out = job.sources().last().map_or(self.handed_out, |source| source.position);
         self.file_limit = (self.file_limit * 2).clamp(1, MAX_FILES);
-        self.ahead = self.read(&queued, MAX_FILES, context);
+        // Without a backlog, a job that was cut now would keep out the files that come meanwhile,
+        // and they would wait for two jobs instead of one.
+        self.ahead = if is_last { None } else { self.read(&queued, MAX_FILES, context) };
         Some(job)
     }
 
@@ -120,24 +122,26 @@ impl Jobs {
         self.put_back(job);
     }
 
+    /// Also says whether the job has all of the few files that waited.
     fn read(
         &self,
         queued: impl Fn(u64, usize) -> Vec<Source>,
         limit: usize,
         context: &ParseContext,
-    ) -> Option<JoinHandle<Job>> {
+    ) -> Option<JoinHandle<(Job, bool)>> {
         let sources = queued(self.handed_out, self.file_limit.clamp(1, limit));
         let context = context.clone();
         let first = sources.first()?.clone();
         let sources = if self.file_limit == 0 { Vec::new() } else { sources };
         Some(tokio::task::spawn_blocking(move || {
-            let mut room = PIECE_WEIGHT;
+            let (mut room, waiting) = (PIECE_WEIGHT, sources.len());
             let files = sources.into_iter().map_while(|it| read_whole(it, &context, &mut room));
             let files: Vec<_> = files.collect();
             if files.is_empty() {
-                Job::Streamed(first)
+                (Job::Streamed(first), false)
             } else {
-                Job::Batch { files, catalog: context.catalog }
+                let is_last = files.len() == waiting && waiting < FIRST_FILES;
+                (Job::Batch { files, catalog: context.catalog }, is_last)
             }
         }))
     }

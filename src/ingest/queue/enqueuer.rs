@@ -3,8 +3,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::{Instant, MissedTickBehavior, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::reconcile::{Page, warn_of_missing};
@@ -16,6 +17,10 @@ use crate::ingest::recovery::{self, Checkpoint};
 use crate::spool::parsed_lock::ParsedLock;
 use crate::spool::{Change, FLOOD_PAUSE, InboxFile, Watch};
 use crate::util::task::blocking;
+
+/// About what the worker takes for a small batch. Listing files more often gets none loaded sooner,
+/// and at hundreds of pushes a second takes the processor from the worker.
+const MIN_INTERVAL: Duration = Duration::from_millis(6);
 
 pub struct Enqueuer<'a> {
     pub app: &'a App,
@@ -41,11 +46,11 @@ impl Enqueuer<'_> {
                 () = self.queue.rescan.notified() => self.rescan().await?,
                 change = self.watch.next() => match change {
                     Change::Arrived(files) => {
+                        let next = Instant::now() + MIN_INTERVAL;
                         self.enqueue(files).await?;
                         // A few large commits leave the disk and the processor to the receiver.
-                        if self.app.spool.flood.is_on() {
-                            tokio::time::sleep(FLOOD_PAUSE).await;
-                        }
+                        let is_flooded = self.app.spool.flood.is_on();
+                        sleep_until(if is_flooded { Instant::now() + FLOOD_PAUSE } else { next }).await;
                     }
                     Change::Rescanned(files) => self.sync_with(files).await?,
                 },

@@ -11,6 +11,7 @@ use super::super::content_type::BodyType;
 use super::super::context::UploadContext;
 use super::super::form::extract_feeds;
 use super::*;
+use crate::util::test_hooks;
 
 /// What the decoders look for, and near misses of it.
 const FRAGMENTS: [&[u8]; 18] = [
@@ -110,9 +111,8 @@ fn context() -> (TempDir, Arc<UploadContext>) {
 
 #[tokio::test]
 async fn no_split_or_damage_makes_the_form_decoder_panic_hang_or_change_its_answer() {
-    let rounds = std::env::var("FEEDKEEPER_FUZZ_ROUNDS").map_or(400, |text| text.parse().unwrap());
     let (_root, context) = context();
-    for seed in 0..rounds {
+    for seed in test_hooks::fuzz_seeds(400) {
         let mut fuzzer = Fuzzer { context: context.clone(), rng: Rng::with_seed(seed) };
         let (feed, label, mut body) = fuzzer.form();
         let max_chunk = fuzzer.rng.usize(1..40);
