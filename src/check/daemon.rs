@@ -4,12 +4,17 @@ use super::results::{CheckResults, Status};
 use super::statistics;
 use crate::app::App;
 use crate::db::{Database, DbError, writer_lock};
+use crate::ingest::recovery;
 use crate::status::PersistedState;
 
 const TOPIC: &str = "daemon";
 
 /// Returns whether a daemon is running.
 pub fn problems(app: &App, results: &mut CheckResults) -> bool {
+    // Not a failure, which would keep `check && systemctl restart` from restarting.
+    if let Some(gap) = recovery::gap(app) {
+        results.add("feed", Status::Warning, gap.to_string());
+    }
     let PersistedState { daemon: Some(daemon), problems, .. } = PersistedState::read(app) else {
         return false;
     };

@@ -88,7 +88,7 @@ fn show_summary(summary: &Summary, wrong: u64) -> io::Result<()> {
     if summary.unverified > 0 {
         let rows = counted(summary.unverified, "row");
         say!(
-            "Unverified: {rows}, written by the kit, an import, another node or a file not read."
+            "Unverified: {rows}, written by the kit, an earlier version, an import, another node or a file not read."
         )?;
     }
     if summary.purged > 0 {

@@ -81,7 +81,7 @@ impl RowContext {
         Ok(ids)
     }
 
-    /// The log is indexed by match. An import bypasses it, so its last entry may be an older one.
+    /// The log is indexed by match. An edit or a restore makes no entry, so the last may be older.
     async fn logged_file(
         &self,
         snapshot: &mut Snapshot<'_>,

@@ -52,6 +52,7 @@ fn a_restore_while_stopped_is_remembered_until_its_range_is_replayed(engine: Eng
 
     daemon.start();
     let owed = daemon.wait_for_gap();
+    assert_mentions(&daemon.cli(&["check"]).stdout, &["feedkeeper replay --from"]);
     daemon.wait_for("a word on the pause", || daemon.log().contains("restored database is paused"));
     daemon.resume();
     daemon.load(sport(5));
