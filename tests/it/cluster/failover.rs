@@ -110,8 +110,12 @@ fn assert_all_arrived(site: &Site, pushed: &[String], members: &[&Database]) {
     });
     for db in members {
         db.assert_holds(pushed);
-        let twice =
-            "(SELECT 1 FROM sports_backup.result_history GROUP BY id, n HAVING COUNT(*) > 1)";
+        // That match's results were deleted and restored on purpose.
+        let twice = format!(
+            "(SELECT 1 FROM sports_backup.result_history WHERE id < {} \
+             GROUP BY id, n HAVING COUNT(*) > 1)",
+            super::features::MATCH
+        );
         assert_eq!(db.count(&format!("{twice} AS twice")), 0, "versions that were applied twice");
         site.assert_nothing_was_blamed(db);
     }

@@ -5,7 +5,7 @@ use crate::matches::{duel, get, offer, outcome};
 use crate::support::*;
 
 /// Far above the ids of the traffic's results.
-const MATCH: i64 = 10_000_000;
+pub const MATCH: i64 = 10_000_000;
 /// More than one step of a purge takes.
 const OFFERS: i64 = 1500;
 

@@ -38,11 +38,12 @@ fn galera_keeps_the_other_promises() {
 fn group_replication_keeps_every_promise() {
     let cluster = Cluster::up(Kind::Group);
     let site = Site::started_at_once(&cluster);
-    features::documents_an_undo_and_a_purge_work_on_every_member(&site);
     let limit = "group_replication_transaction_size_limit";
     limits::a_transaction_over_the_limit_is_split_or_named(&site, limit, 200_000);
     failover::a_planned_switch_is_followed(&site);
     failover::a_commit_that_the_group_refuses_blames_no_file(&site);
     failover::nothing_is_lost_with_the_primary_and_a_receiver(&site);
+    // After the subscriber has had its turn, since restored rows have no entries in the log.
+    features::documents_an_undo_and_a_purge_work_on_every_member(&site);
     failover::a_frozen_primary_is_left_behind(&site);
 }
