@@ -107,10 +107,8 @@ fn played(sides: [&Side; 2], sport: &Sport, is_decided: bool) -> Outcome {
     let [ordinary, overtime, shootout] =
         ["ordinarytime", "extratime", "penaltyshootout"].map(|code| pair(sides, code));
     let sum = [0, 1].map(|at| Some(ordinary[at]? + overtime[at].unwrap_or(0)));
-    let pairs = Vec::from_iter(sport.scores.iter().map(|code| pair(sides, code)));
-    let sent = pairs.iter().find(|it| is_set(**it));
-    let sent = sent.or_else(|| pairs.iter().find(|it| **it != Pair::default()));
-    let sent = sent.copied().unwrap_or_default();
+    let mut pairs = sport.scores.iter().map(|code| pair(sides, code));
+    let sent = pairs.find(|it| *it != Pair::default()).unwrap_or_default();
     // It is not known whether the running score includes a shoot-out, unless it is level.
     let score = [0, 1].map(|at| match is_set(shootout) {
         true => {

@@ -10,7 +10,7 @@ pub struct Sport {
     marks: &'static [&'static str],
     /// A race even with two entrants. In other sports, the sides and their results decide.
     pub is_race: bool,
-    /// The results that can hold the score. The first one that is not 0-0 counts.
+    /// The results that can hold the score. The first one that was sent counts.
     pub scores: &'static [&'static str],
     /// What winning a shoot-out adds to the score.
     pub shootout_bonus: i64,

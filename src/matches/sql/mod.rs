@@ -15,6 +15,7 @@ pub mod selections;
 mod snapshot;
 pub mod standings;
 pub mod status_index;
+mod story;
 mod timeline;
 
 pub use details::add_details;

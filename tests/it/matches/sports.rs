@@ -15,7 +15,7 @@ fn the_score_and_the_winner_are_the_sports_own() {
     let overtime =
         [("ordinarytime", [80, 80]), ("extratime", [9, 12]), ("penaltyshootout", [0, 0])];
     let sets = [ZEROS[0], ("setswon", [1, 0]), ("set1", [6, 4])];
-    let running_sets = [("runningscore", [0, 1]), ("setswon", [0, 0])];
+    let running_sets = [("runningscore", [0, 1]), ("set1", [4, 6])];
     let goals = [("runningscore", [2, 1])];
     let (started, winner) = (("GameStarted", "2026-03-21 18:00:00"), ("Winner", "b"));
     let cases: [(_, _, _, &[_], _, _); _] = [
