@@ -139,7 +139,9 @@ impl Enqueuer<'_> {
         let (spool, names) = (Arc::clone(&self.app.spool), self.queue.names());
         let missing =
             move || names.into_iter().filter(|it| spool.inbox_file(it).is_none()).collect();
-        let gone = self.queue.remove_gone(blocking(missing).await);
+        let (gone, has_skipped) = self.queue.remove_gone(blocking(missing).await);
+        // The worker may give that file back unread, as in a pause. So the next scan looks again.
+        self.watch.saw_removal |= has_skipped;
         warn_of_missing(gone.first().map(|entry| &*entry.file.name), gone.len());
         let (node, rows) = (&self.node.id, Vec::from_iter(gone.iter().map(|entry| entry.row)));
         self.write(async |it| saved_xml::remove(it, node, &rows).await).await?;

@@ -235,10 +235,11 @@ impl Queue {
     }
 
     /// Takes out those files that are not claimed, and are still gone.
-    fn remove_gone(&self, mut names: HashSet<String>) -> Vec<Entry> {
-        let mut state = self.state.lock();
+    /// Also says whether it has skipped a claimed file.
+    fn remove_gone(&self, mut names: HashSet<String>) -> (Vec<Entry>, bool) {
+        let (mut state, mut has_skipped) = (self.state.lock(), false);
         for (_, entry) in &state.claimed {
-            names.remove(&entry.file.name);
+            has_skipped |= names.remove(&entry.file.name);
         }
         // Another file may have taken the name since.
         names.retain(|name| self.spool.inbox_file(name).is_none());
@@ -249,7 +250,7 @@ impl Queue {
         let gone: Vec<_> = gone.collect();
         gone.iter().for_each(|entry| self.forget(&entry.file.name));
         self.announce_room(&state);
-        gone
+        (gone, has_skipped)
     }
 }
 

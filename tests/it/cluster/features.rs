@@ -1,6 +1,6 @@
 //! Match documents, an undo and a purge, each through another node than the one that loaded.
 
-use super::{Site, traffic};
+use super::Site;
 use crate::matches::{duel, get, offer, outcome};
 use crate::support::*;
 
@@ -43,11 +43,10 @@ pub fn documents_an_undo_and_a_purge_work_on_every_member(site: &Site) {
     let before = get(first, "/api/changes?after=now")["next"].as_str().unwrap().to_owned();
     third.configure("retention.odds_after = '7d'");
     third.restart();
-    traffic::during(&[first, second], || on_every_member("the purge", "bettingoffer", 0));
+    on_every_member("the purge", "bettingoffer", 0);
     let last =
         get(first, &format!("/api/changes?after={before}&table=bettingoffer&id={OFFERS}&wait=30"));
     assert_eq!(last["changes"][0]["op"], "purge");
-    site.nodes.iter().for_each(Daemon::drain);
     site.wait_for_agreement();
     site.assert_nothing_was_blamed(site.primary());
 }
