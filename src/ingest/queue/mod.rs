@@ -304,7 +304,7 @@ mod tests {
     }
 
     fn remove(queue: &Queue, names: &[&str]) -> Vec<i64> {
-        let gone = queue.remove_gone(names.iter().map(ToString::to_string).collect());
+        let (gone, _) = queue.remove_gone(names.iter().map(ToString::to_string).collect());
         gone.iter().map(|entry| entry.row).collect()
     }
 
@@ -312,6 +312,8 @@ mod tests {
     fn a_scan_removes_no_claimed_file_and_a_removed_file_cannot_be_claimed() {
         let queue = queue_of(3);
         queue.claim(1..=1).unwrap();
+        let (gone, has_skipped) = queue.remove_gone(["1.xml".to_owned()].into());
+        assert!(gone.is_empty() && has_skipped);
         assert_eq!(remove(&queue, &["1.xml", "2.xml"]), [98]);
         assert_eq!(queue.steady_count(), None);
         queue.unclaim();
