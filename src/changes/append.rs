@@ -191,7 +191,7 @@ impl Appender {
 }
 
 fn max_chunk_bytes(connection: &Connection) -> usize {
-    // A body with a backslash travels in hexadecimal, at twice its size.
+    // Leaves room for the last entry, and for base64 or hexadecimal.
     CHUNK_BYTES.min(connection.max_statement() / 8)
 }
 

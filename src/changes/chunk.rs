@@ -1,11 +1,16 @@
 //! A stored row. Its body is a line of JSON with the names, and then an array for each entry.
 //!
-//! Naming each column once makes an entry a third as large as the one that readers get.
+//! Naming each column once makes an entry a third as large as the one that readers get. A long body
+//! is stored deflated and in base64, since the server spends more on a byte than deflating does.
 
 use std::collections::BTreeSet;
+use std::io::{self, Read};
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::bufread::{ZlibDecoder, ZlibEncoder};
+use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value as Json;
@@ -15,6 +20,8 @@ use crate::catalog::{COMMON_COLUMNS, Column, Limit, Table, Value};
 
 /// Longer values, such as logos, are left out.
 const MAX_VALUE_BYTES: usize = 4096;
+/// A shorter body, such as a goal's, is not worth setting up a compressor for.
+const MIN_DEFLATED_BYTES: usize = 8192;
 
 /// A row without its body.
 #[derive(Debug, Default)]
@@ -23,6 +30,7 @@ pub(super) struct Header {
     pub end: Cursor,
     pub entries: i64,
     pub written_at: Timestamp,
+    /// Of the body, before it is deflated.
     pub bytes: usize,
     pub tables: String,
 }
@@ -42,7 +50,7 @@ impl Header {
 struct Names {
     /// Each table's columns, after the common ones.
     tables: IndexMap<Arc<str>, Vec<Arc<str>>>,
-    files: IndexSet<Arc<str>>,
+    files: Vec<Arc<str>>,
     /// The entries that are the last of their file, counted from 0.
     last_of_file: BTreeSet<usize>,
     /// The first letter of each entry's [`Op`]. Version 0.2.0 stored none.
@@ -53,7 +61,7 @@ struct Names {
 /// Table and file as positions in [`Names`], match, previous match, id, `n`, `ut`, `del`, and a
 /// cell for each column. A cell is `false` if it was not sent, and `true` if it is left out.
 #[derive(Serialize, Deserialize)]
-struct Line<Text, Cells>(
+struct Line<Text, Values>(
     usize,
     Option<usize>,
     Option<i64>,
@@ -62,8 +70,11 @@ struct Line<Text, Cells>(
     Option<i64>,
     Option<Text>,
     bool,
-    Cells,
+    Values,
 );
+
+#[derive(Default)]
+struct Cells<'a>(&'a [Option<Value>], &'a [Column]);
 
 struct Cell<'a>(Option<&'a Value>, &'a Column);
 
@@ -71,7 +82,7 @@ struct Cell<'a>(Option<&'a Value>, &'a Column);
 #[derive(Default)]
 pub(super) struct Chunk {
     names: Names,
-    lines: String,
+    lines: Vec<u8>,
     pub entries: usize,
     pub matches: BTreeSet<i64>,
 }
@@ -86,15 +97,17 @@ impl Chunk {
     ) -> serde_json::Result<()> {
         let Names { tables, files, .. } = &mut self.names;
         let columns = &table.columns[COMMON_COLUMNS.len()..];
-        let table = tables.get_index_of(&*table.name).unwrap_or_else(|| {
+        let table = tables.keys().position(|name| **name == *table.name).unwrap_or_else(|| {
             let names = columns.iter().map(|column| column.name.as_str().into()).collect();
             tables.insert_full(table.name.as_str().into(), names).0
         });
-        let file =
-            file.map(|it| files.get_index_of(it).unwrap_or_else(|| files.insert_full(it.into()).0));
-        let values = &change.record.values[COMMON_COLUMNS.len()..];
-        let cells = values.iter().zip(columns).map(|(value, column)| Cell(value.as_ref(), column));
-        let (id, ut, cells) = (change.record.id, change.ut.as_deref(), Vec::from_iter(cells));
+        // A file's entries are consecutive.
+        files.extend(
+            file.filter(|it| files.last().is_none_or(|last| **last != **it)).map(Arc::from),
+        );
+        let file = file.map(|_| files.len() - 1);
+        let cells = Cells(&change.record.values[COMMON_COLUMNS.len()..], columns);
+        let (id, ut) = (change.record.id, change.ut.as_deref());
         let line = Line(table, file, current, previous, id, change.n, ut, change.del, cells);
         self.push_line(change.op, &line)
     }
@@ -106,15 +119,15 @@ impl Chunk {
             .get_index_of(table)
             .unwrap_or_else(|| tables.insert_full(table.into(), Vec::new()).0);
         let ut = row.ut.as_deref();
-        let line = Line(table, None, row.match_id, None, row.id, row.n, ut, true, Vec::new());
+        let line = Line(table, None, row.match_id, None, row.id, row.n, ut, true, Cells::default());
         self.push_line(Op::Purge, &line)
     }
 
-    fn push_line(&mut self, op: Op, line: &Line<&str, Vec<Cell>>) -> serde_json::Result<()> {
+    fn push_line(&mut self, op: Op, line: &Line<&str, Cells>) -> serde_json::Result<()> {
         let Line(_, _, current, previous, ..) = line;
         self.names.ops += &op.as_str()[..1];
-        self.lines.push('\n');
-        self.lines += &serde_json::to_string(line)?;
+        self.lines.push(b'\n');
+        serde_json::to_writer(&mut self.lines, line)?;
         self.matches.extend(current.iter().chain(previous));
         self.entries += 1;
         Ok(())
@@ -133,8 +146,32 @@ impl Chunk {
         self.names.tables.keys()
     }
 
-    pub fn body(&self) -> serde_json::Result<String> {
-        Ok(serde_json::to_string(&self.names)? + &self.lines)
+    /// The body's length, and the body as it is stored.
+    pub fn body(&self) -> io::Result<(usize, String)> {
+        let names = serde_json::to_vec(&self.names)?;
+        let (bytes, body) = (names.len() + self.lines.len(), names.chain(&self.lines[..]));
+        if bytes < MIN_DEFLATED_BYTES {
+            return Ok((bytes, io::read_to_string(body)?));
+        }
+        let mut deflated = Vec::with_capacity(bytes);
+        ZlibEncoder::new(body, Compression::fast()).read_to_end(&mut deflated)?;
+        Ok((bytes, BASE64_STANDARD.encode(deflated)))
+    }
+}
+
+/// Undoes what [`Chunk::body`] did to a long body. Base64 has no brace.
+pub(super) fn inflated(stored: String) -> io::Result<String> {
+    if stored.is_empty() || stored.starts_with('{') {
+        return Ok(stored);
+    }
+    let deflated = BASE64_STANDARD.decode(stored).map_err(io::Error::other)?;
+    io::read_to_string(ZlibDecoder::new(&deflated[..]))
+}
+
+impl Serialize for Cells<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Self(values, columns) = *self;
+        out.collect_seq(values.iter().zip(columns).map(|(it, column)| Cell(it.as_ref(), column)))
     }
 }
 
@@ -217,7 +254,7 @@ pub(super) fn entries<'a>(
                 last_of_file: names.last_of_file.contains(&at),
                 values,
                 omitted,
-                file: file.and_then(|at| names.files.get_index(at)).cloned(),
+                file: file.and_then(|at| names.files.get(at)).cloned(),
             })
         },
     ))

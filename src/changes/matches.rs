@@ -3,7 +3,7 @@
 //! A change sees the parents as they were at the end of its own file. So the result does not depend
 //! on which files happened to share a batch.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use super::parents::{Parent, Parents};
 use super::{Change, LoggedTables};
@@ -35,27 +35,23 @@ impl Ancestors {
                 .or_insert(Versions { before: change.previous_parents, by_file: Vec::new() });
             versions.by_file.push((change.file, change.parents));
         }
-        let mut wanted: Vec<_> =
-            changes.iter().flat_map(|it| [it.parents, it.previous_parents]).collect();
+        let parents = changes.iter().flat_map(|it| [it.parents, it.previous_parents]);
+        let mut wanted = Vec::from_iter(parents.flat_map(parent_rows));
         while !wanted.is_empty() {
-            let mut unknown = BTreeMap::<_, BTreeSet<_>>::new();
-            for parent in wanted.drain(..).flatten().flatten() {
-                if let Parent::Row(table, id) = parent
-                    && !rows.contains_key(&(table, id))
-                {
-                    unknown.entry(table).or_default().insert(id);
-                }
-            }
-            for (id, ids) in unknown {
+            wanted.sort_unstable();
+            wanted.dedup();
+            wanted.retain(|row| !rows.contains_key(row));
+            for unknown in std::mem::take(&mut wanted).chunk_by(|one, next| one.0 == next.0) {
+                let (id, ids) = (unknown[0].0, Vec::from_iter(unknown.iter().map(|(_, id)| *id)));
                 let (table, links) = (catalog.table(id), tables.links(id));
                 let columns = links.columns();
                 let names = list(columns.iter().map(|at| name(&table.columns[*at].name)));
                 let from = name(&table.name);
                 let select = |ids| format!("SELECT {names} FROM {from} WHERE id IN ({ids})");
-                for row in connection.query_by_ids(&Vec::from_iter(ids), select).await? {
+                for row in connection.query_by_ids(&ids, select).await? {
                     let before = links.parents(|at| row.0.get(columns.binary_search(&at).ok()?));
                     rows.insert((id, row.get::<i64>(0)?), Versions { before, by_file: Vec::new() });
-                    wanted.push(before);
+                    wanted.extend(parent_rows(before));
                 }
             }
         }
@@ -73,4 +69,11 @@ impl Ancestors {
             }
         })
     }
+}
+
+fn parent_rows(parents: Parents) -> impl Iterator<Item = (TableId, i64)> {
+    parents.into_iter().filter_map(|parent| match parent? {
+        Parent::Row(table, id) => Some((table, id)),
+        Parent::Match(_) => None,
+    })
 }

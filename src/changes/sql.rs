@@ -1,8 +1,9 @@
 //! The rows of `feedkeeper_change_log`, and their index by match.
 
+use std::fmt::Display;
 use std::time::Duration;
 
-use super::chunk::{Chunk, Header};
+use super::chunk::{self, Chunk, Header};
 use super::{Cursor, Filter};
 use crate::db::dialect::list;
 use crate::db::{Connection, DbError, Engine, Row};
@@ -29,7 +30,7 @@ fn header(row: Row) -> Result<Header, DbError> {
     Ok(Header { end: Cursor { seq, tag }, entries, written_at, bytes: bytes as usize, tables })
 }
 
-pub(super) fn damaged(error: serde_json::Error) -> DbError {
+pub(super) fn damaged(error: impl Display) -> DbError {
     DbError::Unusable(format!(
         "a row of {LOG} is damaged: {error}. Delete it and all rows with a lower seq"
     ))
@@ -41,7 +42,7 @@ pub(super) async fn last_seq(connection: &mut Connection) -> Result<i64, DbError
 
 /// The statements that store `chunk`, whose last entry gets the number `seq`.
 pub(super) fn insert(engine: Engine, seq: i64, chunk: &Chunk) -> Result<String, DbError> {
-    let mut sql = insert_row(engine, seq, chunk, &chunk.body().map_err(damaged)?);
+    let mut sql = insert_row(engine, seq, chunk, chunk.body().map_err(damaged)?);
     if !chunk.matches.is_empty() {
         let rows = list(chunk.matches.iter().map(|id| format!("({id},{seq})")));
         let insert = engine.insert_ignore();
@@ -53,21 +54,21 @@ pub(super) fn insert(engine: Engine, seq: i64, chunk: &Chunk) -> Result<String, 
 /// A reset is a row without entries, and takes one number.
 pub(super) async fn insert_reset(connection: &mut Connection) -> Result<(), DbError> {
     let seq = last_seq(connection).await? + 1;
-    connection.execute(&insert_row(connection.engine(), seq, &Chunk::default(), "")).await.map(drop)
+    let sql = insert_row(connection.engine(), seq, &Chunk::default(), (0, String::new()));
+    connection.execute(&sql).await.map(drop)
 }
 
-fn insert_row(engine: Engine, seq: i64, chunk: &Chunk, body: &str) -> String {
+fn insert_row(engine: Engine, seq: i64, chunk: &Chunk, (bytes, body): (usize, String)) -> String {
     format!(
         "INSERT INTO {LOG} ({HEADER}, is_reset, match_ids, body) \
-         VALUES ({seq},{},{},{},{},{},{},'{}',{})",
+         VALUES ({seq},{},{},{},{bytes},{},{},'{}',{})",
         fastrand::i64(1..1 << 48),
         chunk.entries,
         engine.now(),
-        body.len(),
         engine.text(&list(chunk.tables())),
         u8::from(chunk.entries == 0),
         list(&chunk.matches),
-        engine.text(body),
+        engine.text(&body),
     )
 }
 
@@ -145,5 +146,7 @@ pub(super) async fn bodies(
         return Ok(Vec::new());
     }
     let ends = list(headers.iter().map(|header| header.end.seq));
-    connection.all(&format!("SELECT body FROM {LOG} WHERE seq IN ({ends}) ORDER BY seq")).await
+    let sql = format!("SELECT body FROM {LOG} WHERE seq IN ({ends}) ORDER BY seq");
+    let stored = connection.all(&sql).await?.into_iter();
+    stored.map(|body| chunk::inflated(body).map_err(damaged)).collect()
 }

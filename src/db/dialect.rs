@@ -68,7 +68,7 @@ impl Engine {
     fn push_text(self, sql: &mut String, text: &str) {
         // What a backslash means depends on MySQL's sql_mode, and NUL ends SQLite's statement.
         // In hexadecimal neither can be misread.
-        if text.bytes().any(|byte| byte == b'\\' || byte == 0) {
+        if memchr::memchr2(b'\\', 0, text.as_bytes()).is_some() {
             let (open, close) = self.either(("_utf8mb4 X'", "'"), ("CAST(X'", "' AS TEXT)"));
             sql.push_str(open);
             text.bytes().for_each(|byte| _ = write!(sql, "{byte:02x}"));

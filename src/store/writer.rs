@@ -43,7 +43,7 @@ impl<B: Backup> Writer<'_, B> {
             written += self.write_table(table, &records, &mut changes).await?;
         }
         self.backup.mark_as_feed(self.connection, false).await?;
-        changes.sort_unstable_by_key(|change| change.index);
+        changes.sort_by_cached_key(|change| change.index);
         Ok((written, changes))
     }
 

@@ -72,6 +72,16 @@ fn entries_that_were_stored_without_an_op_are_updates() {
     );
 }
 
+on_every_engine!(many_entries_are_stored_deflated_and_read_whole);
+fn many_entries_are_stored_deflated_and_read_whole(engine: Engine) {
+    let daemon = logging(engine);
+    let name = |id| format!("Łódź \\ '{id}'");
+    daemon.load(feed((1..=500).map(|id| record("sport", id).set("name", name(id)))));
+    assert_eq!(daemon.db.count("feedkeeper_change_log WHERE LENGTH(body) * 2 < bytes"), 1);
+    let expected = Vec::from_iter((1..=500).map(|id| json!([{ "name": name(id) }])));
+    assert_eq!(fields(&entries(&daemon, "start", ""), &["values"]), json!(expected));
+}
+
 #[test]
 fn rows_are_chosen_by_table_and_id() {
     let daemon = logging(Engine::Sqlite);
