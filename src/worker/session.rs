@@ -30,6 +30,9 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(4);
 /// Far more often than any watchdog asks.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
+/// After a flood the archiver has thousands of files to move, and the worker goes on meanwhile with
+/// over a hundred small batches a second.
+const MAX_WAITING_MOVES: usize = 64;
 
 /// Returns once `stop` is cancelled and the current job is done.
 pub async fn run(app: &App, node: &Node, watch: Watch, stop: &CancellationToken) {
@@ -168,7 +171,7 @@ impl Supervisor<'_> {
             log_start(app, &loader, queue);
         }
         self.running_since = Some(Instant::now());
-        let (archiver, moves) = mpsc::channel(2);
+        let (archiver, moves) = mpsc::channel(MAX_WAITING_MOVES);
         let worker = Worker {
             app,
             queue,
