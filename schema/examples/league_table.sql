@@ -37,7 +37,7 @@ DELETE FROM league_match WHERE eventFK IN (SELECT eventFK FROM league_stale_matc
 INSERT INTO league_match
 WITH results AS (
   SELECT side.id, side.eventFK, r.id AS resultFK, e.tournament_stageFK, side.participantFK,
-         e.startdate, r.result_code AS code,
+         e.startdate, e.status_descFK, r.result_code AS code,
          -- Accept only one to three digits, because a result can be a time or a remark.
          CASE WHEN LENGTH(TRIM(r.value)) BETWEEN 1 AND 3
                AND INSTR('0123456789', SUBSTR(TRIM(r.value), 1, 1)) > 0
@@ -60,6 +60,7 @@ WITH results AS (
 ),
 codes AS (
   SELECT id, eventFK, tournament_stageFK, participantFK, startdate, MAX(resultFK) AS resultFK,
+         MAX(status_descFK) AS status,
          MAX(CASE code WHEN 'runningscore' THEN goals END) AS running,
          MAX(CASE code WHEN 'ordinarytime' THEN goals END)
            + COALESCE(MAX(CASE code WHEN 'extratime' THEN goals END), 0) AS phases,
@@ -73,7 +74,9 @@ sides AS (
   SELECT id, eventFK, resultFK, tournament_stageFK, participantFK, startdate,
          COUNT(*) OVER game AS sides,
          CASE
-           -- An awarded match has only its final result, which otherwise includes the shoot-out.
+           -- An awarded match (status 190) goes by its final result, as does one that has no other.
+           -- Otherwise that includes the shoot-out.
+           WHEN status = 190 AND MAX(final) OVER game > 0 THEN COALESCE(final, 0)
            WHEN MAX(has_scored) OVER game = 0 AND final IS NOT NULL THEN final
            WHEN MAX(shootout) OVER game IS NULL THEN COALESCE(running, phases)
            ELSE phases

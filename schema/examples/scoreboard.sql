@@ -51,7 +51,8 @@ sides AS (
 scores AS (
   SELECT s.eventFK, s.number, p.name, s.shootout, COUNT(*) OVER game AS sides,
          CASE
-           -- An awarded match has only its final result.
+           -- An awarded match (status 190) goes by its final result, as does one that has no other.
+           WHEN e.status_descFK = 190 AND MAX(s.final) OVER game > 0 THEN COALESCE(s.final, 0)
            WHEN e.status_type = 'finished' AND MAX(s.has_scored) OVER game = 0 AND s.final IS NOT NULL THEN s.final
            WHEN MAX(s.shootout) OVER game IS NULL THEN COALESCE(s.sets, s.running, s.phases)
            -- In ice hockey, the winner of a shoot-out gets one goal.

@@ -38,7 +38,7 @@ fn the_examples_give_each_score_by_the_documents_rule(engine: Engine) {
     let (football, tennis, hockey) = (1, 2, 5);
     let running = |goals| [("runningscore", goals), ("ordinarytime", goals)];
     let (zeros, awarded) = (running([0, 0]), [("finalresult", [3, 0])]);
-    let cases: [(i64, &str, &[_], Option<&str>); 13] = [
+    let cases: [(i64, &str, &[_], Option<&str>); 14] = [
         (football, "finished", &SHOOT_OUT, Some("2-2")),
         // These three get a second row of one code, below.
         (football, "finished", &running([11, 9]), Some("10-9")),
@@ -54,6 +54,8 @@ fn the_examples_give_each_score_by_the_documents_rule(engine: Engine) {
         (hockey, "finished", &SHOOT_OUT, Some("3-2")),
         (hockey, "inprogress", &SHOOT_OUT, Some("2-2")),
         (tennis, "finished", &[("runningscore", [0, 0]), ("setswon", [2, 1])], Some("2-1")),
+        // The side that led has forfeited, as its status says below.
+        (football, "finished", &[&running([1, 2])[..], &awarded].concat(), Some("3-0")),
     ];
     let mut records = vec![
         later(result(1, 21, "runningscore"), "18:00").set("value", 10),
@@ -74,6 +76,7 @@ fn the_examples_give_each_score_by_the_documents_rule(engine: Engine) {
             record("tournament_template", id).set("sportFK", sport),
         ]);
     }
+    records.push(record("event", 14).n(2).set("status_descFK", 190));
     let daemon = holding(engine, records);
 
     let no_score = format!("{NULL}-{NULL}");
@@ -90,7 +93,7 @@ fn the_examples_give_each_score_by_the_documents_rule(engine: Engine) {
     daemon.db.execute(LEAGUE);
     let hosts = "SELECT * FROM league_table WHERE participantFK % 10 = 1 ORDER BY participantFK";
     let table = cells(&daemon, hosts, "goals_for goals_against points");
-    assert_eq!(table, ["2 2 1", "10 9 3", "1 0 3", "10 0 3", "3 0 3", "3 0 3"]);
+    assert_eq!(table, ["2 2 1", "10 9 3", "1 0 3", "10 0 3", "3 0 3", "3 0 3", "3 0 3"]);
 }
 
 on_every_engine!(the_scoreboard_has_the_twenty_duels_that_changed_last);
