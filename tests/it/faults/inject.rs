@@ -56,6 +56,8 @@ pub struct Site {
     pub network: Option<Network>,
     pub disk: Option<Disk>,
     pub provider: Provider,
+    /// [`RefusingTrigger`] refuses one push in so many.
+    pub refused_every: i64,
 }
 
 impl Site {
@@ -102,19 +104,21 @@ impl Site {
                 endure("no longer in the inbox");
             }
             RefusingTrigger => {
+                let refused = format!("NEW.id % {} = 0", self.refused_every);
                 let body = match db.engine {
                     Engine::Sqlite => {
-                        "WHEN NEW.id % 3 = 0 BEGIN SELECT RAISE(ROLLBACK, 'not now'); END"
+                        format!("WHEN {refused} BEGIN SELECT RAISE(ROLLBACK, 'not now'); END")
                     }
-                    _ => {
-                        "IF NEW.id % 3 = 0 THEN SIGNAL SQLSTATE '02000' SET MESSAGE_TEXT = 'not now'; END IF"
-                    }
+                    _ => format!(
+                        "IF {refused} THEN SIGNAL SQLSTATE '02000' SET MESSAGE_TEXT = 'not now'; END IF"
+                    ),
                 };
                 db.execute(&format!(
                     "CREATE TRIGGER mine AFTER INSERT ON result FOR EACH ROW {body}"
                 ));
                 endure("not now");
-                let key = (provider.future_key()..).find(|key| key % 3 != 0 && !is_damaged(*key));
+                let key = (provider.future_key()..)
+                    .find(|key| key % self.refused_every != 0 && !is_damaged(*key));
                 daemon.wait_for("another push to load", || db.row("event", key.unwrap()).is_some());
                 db.execute("DROP TRIGGER mine");
             }

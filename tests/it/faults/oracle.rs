@@ -78,12 +78,10 @@ pub fn assert_nothing_lost_or_invented(daemon: &Daemon, tally: &Tally) {
         assert!(rows(table) == rows(&backup(db, table)), "the backup of {table} differs");
     }
     let log = daemon.log();
-    let set_aside: Vec<_> = log.lines().filter(|line| line.contains("set aside, to be")).collect();
+    let set_aside = log.lines().filter(|line| line.contains("set aside, to be"));
+    let set_aside: BTreeSet<_> = set_aside.flat_map(|line| line.split([' ', '='])).collect();
     let mut delayed = daemon.files("Parsed");
-    delayed.retain(|file| {
-        let name = file.file_name().unwrap().to_str().unwrap();
-        set_aside.iter().any(|line| line.contains(name))
-    });
+    delayed.retain(|file| set_aside.contains(file.file_name().unwrap().to_str().unwrap()));
     assert_history_is_each_version_once(db, &parsed, &keys(&delayed), tally);
 
     let results = db.count("result");
@@ -134,14 +132,11 @@ fn assert_history_is_each_version_once(
     tally: &Tally,
 ) {
     let history = backup(db, "incident_history");
-    let twins = format!(
-        "{history} a JOIN {history} b USING (id, n, elapsed) WHERE a.history_id < b.history_id"
+    let known = format!(
+        "SELECT elapsed FROM {history} GROUP BY id, n, elapsed \
+         HAVING MIN(history_id) < MAX(CASE history_op WHEN 'late' THEN history_id END)"
     );
-    assert_eq!(
-        db.count(&format!("{twins} AND b.history_op = 'late'")),
-        0,
-        "a late version was known"
-    );
+    assert_eq!(db.column(&known), [""; 0], "a late version was known");
     let rows = db.rows(&format!(
         "SELECT id, n, elapsed FROM {history} WHERE history_op <> 'late' ORDER BY history_id"
     ));

@@ -12,12 +12,14 @@ use crate::support::*;
 const SENDERS: u32 = 4;
 /// About how long a fault and its recovery take, over which its share of the pushes is spread.
 const ROUND: Duration = Duration::from_secs(2);
+/// Each refused file takes several transactions to find, so many more would outlast the round.
+const REFUSALS_PER_ROUND: u64 = 40;
 
 on_every_engine!(no_fault_loses_repeats_or_splits_a_push);
 fn no_fault_loses_repeats_or_splits_a_push(engine: Engine) {
     let (seed, pushes) =
         (number("FEEDKEEPER_TEST_SEED", 1), number("FEEDKEEPER_TEST_PUSHES", 1500));
-    let site = build(engine, pushes);
+    let mut site = build(engine, pushes);
     // A node that only serves readers. On SQLite it would keep the disk from being cut off.
     let second = site.network.as_ref().map(|_| {
         let second = oracle::with_backup_and_log(Daemon::on(site.daemon.db.clone())).started();
@@ -27,6 +29,7 @@ fn no_fault_loses_repeats_or_splits_a_push(engine: Engine) {
     let subscriber = Subscriber::follow(&Vec::from_iter([&site.daemon].into_iter().chain(&second)));
     let kinds = possible_faults(&site);
     let faults = number("FEEDKEEPER_TEST_FAULTS", 0).max(kinds.len() as u64);
+    site.refused_every = site.refused_every.max((pushes / faults / REFUSALS_PER_ROUND) as i64);
     let pause = (ROUND * SENDERS).mul_f64(faults as f64 / pushes as f64);
     let (mut chance, started) = (fastrand::Rng::with_seed(seed), Instant::now());
     std::thread::scope(|threads| {
@@ -86,7 +89,7 @@ fn build(engine: Engine, pushes: u64) -> Site {
     if let Some(disk) = &disk {
         std::os::unix::fs::symlink(disk.path(), daemon.path("data")).unwrap();
     }
-    let site = Site { daemon, network, disk, provider: Provider::default() };
+    let site = Site { daemon, network, disk, provider: Provider::default(), refused_every: 3 };
     site.start();
     site.daemon.wait_for("the backup", || oracle::backup_is_ready(&site.daemon.db));
     site
