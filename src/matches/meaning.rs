@@ -60,13 +60,32 @@ pub fn backed_participant(selection: &Selection) -> Option<i64> {
     selection.iparam.filter(|_| backs_one)
 }
 
+/// Which bets a match takes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Betting {
+    PreMatch,
+    InPlay,
+    Over,
+}
+
+impl Betting {
+    pub fn on(game: &Match) -> Self {
+        match game.status.as_deref() {
+            Some("inprogress" | "interrupted") => Self::InPlay,
+            Some("finished" | "cancelled") => Self::Over,
+            _ if game.has_begun || game.winner.is_some() => Self::Over,
+            _ => Self::PreMatch,
+        }
+    }
+}
+
 /// Whether a bet can be placed at this price now. The provider may leave an offer active after its
 /// time.
 pub fn can_be_had(offer: &Offer, game: &Match) -> bool {
     offer.usable
-        && match game.status.as_deref() {
-            Some("inprogress" | "interrupted") => offer.is_live,
-            Some("finished" | "cancelled") => false,
-            _ => !game.has_begun && game.winner.is_none(),
+        && match Betting::on(game) {
+            Betting::PreMatch => true,
+            Betting::InPlay => offer.is_live,
+            Betting::Over => false,
         }
 }

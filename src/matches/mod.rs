@@ -24,7 +24,7 @@ pub mod words;
 pub use error::MatchError;
 pub use filter::{Filter, Order, Status};
 pub use incident_types::Class;
-pub use meaning::can_be_had;
+pub use meaning::{Betting, can_be_had};
 pub use model::{Incident, Match, Side};
 pub use params::{Instant, List};
 pub use reader::{Freshness, Reader, Reading, Request};

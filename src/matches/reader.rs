@@ -44,9 +44,9 @@ pub trait Request: Clone + Debug + Send + 'static {
 /// Each has connections of its own, so that slow requests cannot hold up a score.
 #[derive(Clone, Copy)]
 pub enum Priority {
-    /// One match, or a few that are named.
+    /// One match.
     Document,
-    /// The live matches, or a day's.
+    /// The live matches, a day's, or a few that are named.
     Day,
     Other,
     Search,

@@ -66,10 +66,9 @@ pub fn shootout(game: &Match) -> Option<String> {
     Some(format!("{}-{} {name}", home?, away?))
 }
 
-/// A race's sides by rank. Those without one come last.
 pub fn ranking(game: &Match) -> Vec<&Side> {
     let mut sides = Vec::from_iter(&game.sides);
-    sides.sort_by_key(|side| side.rank.unwrap_or(i64::MAX));
+    sides.sort_by_key(|side| side.place());
     sides
 }
 

@@ -7,9 +7,9 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix_web::HttpResponse;
-use actix_web::http::header::ContentType;
+use actix_web::http::header::EntityTag;
 use actix_web::web::{Data, ServiceConfig};
+use actix_web::{HttpRequest, HttpResponse};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use utoipa::{IntoParams, OpenApi, ToSchema};
@@ -17,10 +17,10 @@ use utoipa::{IntoParams, OpenApi, ToSchema};
 use self::feed::Feed;
 use super::query::Query;
 use super::refusal::Refusal;
-use super::{Console, get};
+use super::{Console, etag, get};
 use crate::changes::{After, Cursor, Entry, Filter, Limits, LogReader, ReadError, Reset, Tail};
 use crate::status::Freshness;
-use crate::util::text::printable_json;
+use crate::util::text::{digest, printable_json};
 
 const DEFAULT_ENTRIES: usize = 1000;
 /// Some 1,500 offers. It is all the memory that a client can pin by not reading its reply.
@@ -103,6 +103,7 @@ async fn page(
     console: Data<Console>,
     selection: Query<Selection>,
     paging: Query<Paging>,
+    http: HttpRequest,
 ) -> Result<HttpResponse, Refusal> {
     let wait = Duration::try_from_secs_f64(paging.wait.unwrap_or_default())
         .map_err(|_| Refusal::Usage("wait is no number of seconds. Correct it".into()))?;
@@ -117,7 +118,9 @@ async fn page(
         changes: page.entries,
         feed: console.changes.feed.read(&console.monitor).await,
     };
-    Ok(HttpResponse::Ok().content_type(ContentType::json()).body(one_line(&reply)))
+    let body = one_line(&reply);
+    let tag = EntityTag::new_strong(digest(body.as_bytes()));
+    Ok(etag::reply(HttpResponse::Ok(), &http, tag, "application/json", body.into()))
 }
 
 async fn open(console: &Console, selection: &Selection, after: &str) -> Result<LogReader, Refusal> {

@@ -256,7 +256,7 @@ impl Match {
     /// Puts a race's sides in order of rank, and keeps the first `count`.
     pub fn keep_leaders(&mut self, count: usize) {
         if self.format == Format::Race {
-            self.sides.sort_by_key(|side| side.rank.unwrap_or(i64::MAX));
+            self.sides.sort_by_key(Side::place);
             self.sides.truncate(count);
             self.sides.shrink_to_fit();
         }
@@ -270,6 +270,11 @@ impl Incident {
 }
 
 impl Side {
+    /// Sorts a race by rank. Sides without one come last.
+    pub fn place(&self) -> i64 {
+        self.rank.unwrap_or(i64::MAX)
+    }
+
     pub fn has_result(&self, codes: &[&str]) -> bool {
         codes.iter().any(|code| self.results.contains_key(*code))
     }

@@ -77,9 +77,7 @@ impl Request for Prices {
         let mut page = PricePage { offers: Vec::new(), next: None, pruned_before };
         let (mut room, mut last) = (PRICES_PER_PAGE, None);
         for (outcome, offer) in offers {
-            let versions = history.versions(snapshot.connection, offer.id).await?;
-            let columns = versions.columns.into();
-            let versions = versions.rows.into_iter().map(|row| FeedRow::new(&columns, row));
+            let versions = FeedRow::all(history.versions(snapshot.connection, offer.id).await?);
             // A deletion from the table repeats the last price.
             let mut versions = Vec::from_iter(versions.filter(|it| !it.is("history_op", "delete")));
             if let Some(after) = after.filter(|after| after.offer == offer.id) {

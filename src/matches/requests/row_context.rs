@@ -56,7 +56,7 @@ impl Request for RowContext {
         if let Some(id) = reference(self.values.get("odds_providerFK").cloned()) {
             let provider = snapshot.with_deleted("odds_provider", "id", [id].into()).await?;
             let name = provider.iter().find_map(|it| it.name());
-            context.bookmaker = Some(name.unwrap_or_else(|| format!("Bookmaker {id}")));
+            context.bookmaker = Some(name.unwrap_or_else(|| format!("Provider {id}")));
         }
         if let Some(game) = ids.get("event") {
             context.logged_file = self.logged_file(snapshot, *game).await?;

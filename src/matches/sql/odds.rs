@@ -76,8 +76,7 @@ pub async fn offers(
         let changed = rows.0.extract_if(.., |_, row| row.time("ut", zone) > Some(*at));
         let changed = Vec::from_iter(changed.map(|(id, _)| id));
         let then = history.as_of(snapshot.connection, &changed, &Moment::of(*at, zone)).await?;
-        let columns = then.columns.into();
-        let then = then.rows.into_iter().map(|row| FeedRow::new(&columns, row));
+        let then = FeedRow::all(then);
         rows.0.extend(then.filter(|it| !it.is("history_op", "delete")).map(|it| (it.id(), it)));
     }
     grouped(snapshot, selections, &rows.without_deleted(), market).await

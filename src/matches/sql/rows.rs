@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use crate::catalog::Value;
 use crate::changes::{Entry, Op};
-use crate::db::Row;
+use crate::db::{Reply, Row};
 use crate::matches::meaning;
 use crate::matches::model::{Named, RowValue, RowValues};
 
@@ -24,8 +24,10 @@ pub struct FeedRow {
 pub struct Rows(pub BTreeMap<i64, FeedRow>);
 
 impl FeedRow {
-    pub fn new(columns: &Arc<[String]>, row: Row) -> Self {
-        Self { columns: Arc::clone(columns), row, translation: None }
+    pub fn all(reply: Reply) -> impl Iterator<Item = Self> {
+        let columns: Arc<[String]> = reply.columns.into();
+        let rows = reply.rows.into_iter();
+        rows.map(move |row| Self { columns: Arc::clone(&columns), row, translation: None })
     }
 
     fn value(&self, column: &str) -> &Value {

@@ -1,7 +1,6 @@
 //! Reads feed rows within one transaction, with their names in the reader's language.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use jiff::tz::TimeZone;
 
@@ -110,9 +109,7 @@ impl<'a> Snapshot<'a> {
                     reply => reply?,
                 };
             self.rows_read += reply.rows.len();
-            let columns: Arc<[String]> = reply.columns.into();
-            let found = reply.rows.into_iter().map(|row| FeedRow::new(&columns, row));
-            rows.0.extend(found.map(|row| (row.id(), row)));
+            rows.0.extend(FeedRow::all(reply).map(|row| (row.id(), row)));
         }
         Ok(rows)
     }

@@ -139,6 +139,7 @@ fn every_data_route_takes_the_read_token_and_answers_as_the_schema_says() {
         let reply = ask(&daemon, address);
         assert!(reply.status != 401 && reply.status < 500, "{address}: {}", reply.body);
         assert_eq!(reply.headers["access-control-allow-origin"], "https://site.example");
+        assert!(reply.status != 200 || reply.headers.contains_key("etag"), "{address}");
         let status = reply.status.to_string();
         let status = if routes[*route]["get"]["responses"].get(&status).is_some() {
             &status
@@ -149,6 +150,12 @@ fn every_data_route_takes_the_read_token_and_answers_as_the_schema_says() {
         let pointer =
             format!("/paths/{route}/get/responses/{status}/content/application~1json/schema");
         schema.assert_valid(&pointer, &serde_json::from_str(&reply.body).unwrap());
+    }
+    let stream =
+        daemon.admin_port.url("/api/changes/stream?after=start&token=read-token-0123456789");
+    let mut events = Events::open(&stream, &[]).unwrap();
+    for (kind, name) in [("alive", "Feed"), ("change", "ChangeEntry")] {
+        schema.assert_valid(&format!("/components/schemas/{name}"), &events.first(kind).data);
     }
     assert_eq!(ask(&daemon, "/api/status").status, 401);
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{delay, history_link, line, odds, play, result, shown, tables, timeline};
+use super::{delay, history_link, line, odds, play, result, shown, tables, timeline, title};
 use crate::admin::Console;
 use crate::admin::pages::Reply;
 use crate::admin::pages::format::{ago, link, sentence};
@@ -77,7 +77,7 @@ pub async fn show(console: Data<Console>, Query(params): Query<Params>) -> Reply
         (odds)
         (timeline)
     };
-    Ok(page(Tab::LiveMatches, &shown(&words::name(game)), content))
+    Ok(page(Tab::LiveMatches, &title(game), content))
 }
 
 fn heading(game: &Match, config: &Config) -> Markup {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
-use super::{logo, shown};
+use super::{logo, shown, title};
 use crate::matches::{Match, words};
 
 pub fn list(matches: &[Match], zone: &TimeZone) -> Markup {
@@ -43,7 +43,7 @@ pub fn contest(game: &Match) -> Markup {
     let Some(sides @ [home, away]) = game.duel() else {
         let leaders = Vec::from_iter(words::leaders(game).iter().map(|it| shown(it)));
         return html! {
-            span.event { (shown(&words::name(game))) } " "
+            span.event { (title(game)) } " "
             span.event.detail { (leaders.join(" · ")) }
         };
     };
@@ -61,7 +61,7 @@ pub fn contest(game: &Match) -> Markup {
         " " span.team.winner[has_won[1]] { (logo(away.logo)) span { (shown(&words::side(game, away))) } }
         " " span.event.detail { (details.join(" · ")) }
         @if home.name.is_none() || away.name.is_none() {
-            " " span.event.detail { (shown(&words::name(game))) }
+            " " span.event.detail { (title(game)) }
         }
     }
 }

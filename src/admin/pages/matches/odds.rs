@@ -13,7 +13,7 @@ use crate::admin::pages::format::sentence;
 use crate::config::Config;
 use crate::matches::model::{OddsPage, Offer, SelectionOffers};
 use crate::matches::requests::{At, Market, OddsOptions, Offers};
-use crate::matches::{Freshness, Match, MatchError, Reading, can_be_had};
+use crate::matches::{Betting, Freshness, Match, MatchError, Reading, can_be_had};
 
 /// A correct score or a race has many more.
 const SELECTIONS_IN_BRIEF: usize = 4;
@@ -50,11 +50,10 @@ pub async fn card(console: &Console, game: &Match, params: Params) -> Markup {
 }
 
 async fn markets(console: &Console, game: &Match, params: Params) -> Result<Markup, MatchError> {
-    let is_running = matches!(game.status.as_deref(), Some("inprogress" | "interrupted"));
-    let is_over = !is_running
-        && (game.has_begun || matches!(game.status.as_deref(), Some("finished" | "cancelled")));
+    let betting = Betting::on(game);
+    let (has_started, is_over) = (betting != Betting::PreMatch, betting == Betting::Over);
     let now = read(console, game.id, None).await?;
-    let at_start = match (is_running || is_over) && game.start.is_some() {
+    let at_start = match has_started && game.start.is_some() {
         true => read(console, game.id, Some(At::Start)).await,
         false => Ok(Vec::new()),
     };
@@ -79,7 +78,7 @@ async fn markets(console: &Console, game: &Match, params: Params) -> Result<Mark
             bets.iter().flat_map(|(bet, _)| closed(bet)).any(|it| it.usable && !it.is_live);
         let kind = match has_closing {
             true => Prices::Closing,
-            false if is_running || is_over => Prices::Last,
+            false if has_started => Prices::Last,
             false => Prices::Current,
         };
         Vec::from_iter(bets.into_iter().map(|(bet, offers)| {
