@@ -172,8 +172,8 @@ fn warn_of_replaced(backed_up_tables: &[&BackedUpTable]) {
     let names: Vec<_> = bare.map(|backed_up| backed_up.table.name.as_str()).collect();
     if !names.is_empty() {
         tracing::warn!(
-            "the backup's triggers were gone from {}, as after DROP TABLE, and are put back. Run \
-             `feedkeeper backup verify`, and `feedkeeper backup restore` if rows were lost",
+            "the backup's triggers were gone from {}, as after DROP TABLE, and are put back. \
+             `feedkeeper backup verify` shows whether rows are missing",
             names.join(", ")
         );
     }

@@ -76,7 +76,7 @@ fn restore_leaves_backup_and_history_as_they_were(daemon: &Daemon) {
     // A writer that comes first builds new triggers on the empty tables.
     daemon.write("empty.xml", feed([""]));
     let warning = daemon.cli(&["import", "empty.xml"]).succeeds().stderr;
-    assert_mentions(&warning, &["triggers were gone from result", "backup restore"]);
+    assert_mentions(&warning, &["triggers were gone from result", "backup verify"]);
     let restored = daemon.cli(&["backup", "restore"]).succeeds();
     assert_mentions(&restored.stdout, &["2,502 rows put back", "result.note"]);
     assert!(everything() == before);
