@@ -42,9 +42,13 @@ pub fn full_folder(server: &Server) {
         show(&format!("`status`, with 100,000 {what}"), full[1], "ms");
         let _running = ready(&daemon);
         let look = || timed(&|| assert_eq!(daemon.get("/errors").status, 200));
-        show(&format!("the Errors page's first load, with 100,000 {what}"), look(), "ms");
-        let later: Vec<_> = (0..ROUNDS).map(|_| look()).collect();
-        show(&format!("the Errors page's later loads, with 100,000 {what}"), median(&later), "ms");
+        show(&format!("the Errors page at the start, with 100,000 {what}"), look(), "ms");
+        let after_a_change = |at| {
+            fs::remove_file(daemon.path("data/Error").join(name(at))).unwrap();
+            look()
+        };
+        let later: Vec<_> = (0..ROUNDS as u32).map(after_a_change).collect();
+        show("  after each change", median(&later), "ms");
     }
 }
 

@@ -1,34 +1,50 @@
-//! `Error/` by cause, which is read again only when the folder has changed.
+//! Keeps the index of `Error/` up to date, so that a page waits only for the latest changes.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use tokio::sync::Mutex;
 
-use crate::ingest::errors::{self, Group};
-use crate::spool::Spool;
+use crate::ingest::errors::{Group, Index};
+use crate::spool::{Spool, SpoolError};
+use crate::util::task::blocking;
 
-/// Two changes within this can leave a folder with the same time.
-const TIME_RESOLUTION: Duration = Duration::from_secs(2);
+/// The kernel queues the events of some 3,000 files. After more, the whole folder is read again.
+const INTERVAL: Duration = Duration::from_secs(1);
+/// Updates take a tenth of the time at most.
+const COOLDOWN_FACTOR: u32 = 9;
 
-/// The groups, or why the folder cannot be listed.
-pub(super) type Causes = Result<Vec<Group>, String>;
+pub(super) type Groups = Result<Arc<[Group]>, SpoolError>;
 
 #[derive(Clone)]
-pub(super) struct Listed {
-    pub causes: Arc<Causes>,
-    /// The folder's time, if any later change is sure to alter it.
-    changed_at: Option<Timestamp>,
+pub struct Causes {
+    spool: Arc<Spool>,
+    index: Arc<Mutex<Index>>,
 }
 
-impl Listed {
-    pub fn read(spool: &Spool, last: Option<&Self>) -> Self {
-        let settled = Timestamp::now() - TIME_RESOLUTION;
-        let changed_at = spool.errors_changed_at().filter(|time| *time < settled);
-        if let Some(last) = last.filter(|it| changed_at.is_some() && it.changed_at == changed_at) {
-            return last.clone();
+impl Causes {
+    pub(super) fn new(spool: &Arc<Spool>) -> Self {
+        Self { spool: Arc::clone(spool), index: Arc::default() }
+    }
+
+    pub(super) async fn groups(&self) -> Groups {
+        self.with_index(Index::groups).await
+    }
+
+    /// Never returns.
+    pub async fn keep_up(&self) {
+        loop {
+            let started = Instant::now();
+            // The status reports a folder that cannot be listed.
+            if let Err(error) = self.with_index(Index::update).await {
+                tracing::debug!("cannot index Error/: {error}");
+            }
+            tokio::time::sleep(INTERVAL.max(started.elapsed() * COOLDOWN_FACTOR)).await;
         }
-        let causes = errors::list(spool).map(errors::grouped).map_err(|it| it.to_string());
-        Self { changed_at: changed_at.filter(|_| causes.is_ok()), causes: Arc::new(causes) }
+    }
+
+    async fn with_index<T: Send + 'static>(&self, work: fn(&mut Index, &Spool) -> T) -> T {
+        let (mut index, spool) = (Arc::clone(&self.index).lock_owned().await, self.spool.clone());
+        blocking(move || work(&mut index, &spool)).await
     }
 }

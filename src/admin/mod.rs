@@ -34,7 +34,7 @@ use actix_web::http::header;
 use actix_web::middleware::{DefaultHeaders, from_fn};
 use actix_web::{FromRequest, Handler, HttpServer, Resource, Responder, web};
 
-use self::causes::{Causes, Listed};
+use self::causes::Causes;
 use self::changes::Changes;
 use self::guard::Guard;
 use self::refusal::Refusal;
@@ -46,7 +46,6 @@ use crate::config::ConfigError;
 use crate::ingest::pause;
 use crate::matches::{DatabaseState, Reader, Scoreboard, Scores};
 use crate::status::{LastPause, Monitor, Status};
-use crate::util::cache::{Limits, SharedCache};
 use crate::util::task::blocking;
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -72,6 +71,7 @@ pub enum AdminError {
 pub struct Admin {
     pub server: Server,
     pub address: SocketAddr,
+    pub causes: Causes,
 }
 
 /// What the handlers share.
@@ -80,7 +80,7 @@ struct Console {
     monitor: Arc<Monitor>,
     guard: Guard,
     changes: Changes,
-    causes: SharedCache<Listed>,
+    causes: Causes,
     retries: Retries,
     taken: TakenCauses,
     scoreboard: Scoreboard,
@@ -88,12 +88,6 @@ struct Console {
 }
 
 impl Console {
-    async fn causes(&self) -> Arc<Causes> {
-        let (spool, last) = (self.app.spool.clone(), self.causes.last().await);
-        let listed = self.causes.get(blocking(move || Listed::read(&spool, last.as_deref()))).await;
-        listed.causes.clone()
-    }
-
     async fn scores(&self, status: &Status) -> Arc<Scores> {
         self.scoreboard.scores(&self.app, database_state(status)).await
     }
@@ -120,12 +114,13 @@ fn database_state(status: &Status) -> DatabaseState {
 pub fn start(app: &App, monitor: Arc<Monitor>, tail: Arc<Tail>) -> Result<Admin, AdminError> {
     let settings = &app.config.admin;
     settings.check_exposure()?;
+    let causes = Causes::new(&app.spool);
     let console = web::Data::new(Console {
         app: app.clone(),
         monitor,
         guard: Guard::new(settings),
         changes: Changes::new(tail),
-        causes: SharedCache::new(Limits::CONSOLE),
+        causes: causes.clone(),
         retries: Retries::default(),
         taken: TakenCauses::default(),
         scoreboard: Scoreboard::new(app),
@@ -148,7 +143,8 @@ pub fn start(app: &App, monitor: Arc<Monitor>, tail: Arc<Tail>) -> Result<Admin,
         .shutdown_timeout(1)
         .bind(address);
     let server = server.map_err(|source| AdminError::Listen { address, source })?;
-    Ok(Admin { address: server.addrs().first().copied().unwrap_or(address), server: server.run() })
+    let address = server.addrs().first().copied().unwrap_or(address);
+    Ok(Admin { server: server.run(), address, causes })
 }
 
 /// A client that stops reading costs the kernel little memory, and is then disconnected.
@@ -196,12 +192,18 @@ fn get<Args: FromRequest + 'static>(
     path: &str,
     handler: impl Handler<Args, Output: Responder + 'static>,
 ) -> Resource {
-    web::resource(path).route(web::route().guard(Any(Get()).or(Head())).to(handler))
+    let route = web::route().guard(Any(Get()).or(Head())).to(handler);
+    resource(path, "GET, HEAD").route(route)
 }
 
 fn post<Args: FromRequest + 'static>(
     path: &str,
     handler: impl Handler<Args, Output: Responder + 'static>,
 ) -> Resource {
-    web::resource(path).post(handler)
+    resource(path, "POST").post(handler)
+}
+
+fn resource(path: &str, allowed: &'static str) -> Resource {
+    web::resource(path)
+        .default_service(web::to(move || async move { Err::<&str, _>(Refusal::Method(allowed)) }))
 }

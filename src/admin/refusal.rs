@@ -1,7 +1,7 @@
 //! Why a request was not served. The API says so in JSON, and the console in a page.
 
 use actix_web::http::StatusCode;
-use actix_web::http::header::{HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+use actix_web::http::header::{ALLOW, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use actix_web::{HttpResponse, ResponseError};
 use serde_json::json;
 
@@ -26,6 +26,8 @@ pub(super) enum Refusal {
          as a Bearer token. admin.read_token opens only the data routes"
     )]
     Token,
+    #[error("this address does not take that method. Use {0}")]
+    Method(&'static str),
     #[error("{0}")]
     Usage(String),
     #[error("{0}")]
@@ -57,6 +59,7 @@ impl ResponseError for Refusal {
         match self {
             Self::ForeignHost | Self::CrossSite => StatusCode::FORBIDDEN,
             Self::Token => StatusCode::UNAUTHORIZED,
+            Self::Method(_) => StatusCode::METHOD_NOT_ALLOWED,
             Self::Usage(_) => StatusCode::BAD_REQUEST,
             Self::NotFound(_) | Self::Spool(SpoolError::NoSuchFile { .. }) => StatusCode::NOT_FOUND,
             Self::Spool(_) => StatusCode::INTERNAL_SERVER_ERROR,
@@ -71,6 +74,9 @@ impl ResponseError for Refusal {
         let mut response = HttpResponse::build(self.status_code()).json(self.to_json());
         if response.status() == StatusCode::SERVICE_UNAVAILABLE {
             response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(5));
+        }
+        if let Self::Method(allowed) = self {
+            response.headers_mut().insert(ALLOW, HeaderValue::from_static(allowed));
         }
         self.add_challenge(&mut response);
         response

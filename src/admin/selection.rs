@@ -91,7 +91,6 @@ impl Selection {
         let names = entries.into_iter().map(|entry| entry.name);
         let spool = console.app.spool.clone();
         let outcome = blocking(move || errors::act(&spool, action, names)).await;
-        console.causes.invalidate().await;
         let (done, failed) = (outcome.done.len(), outcome.failed.len());
         tracing::info!(?action, done, failed, "an operator acted on files in Error/");
         Ok(outcome)

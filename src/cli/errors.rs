@@ -184,7 +184,7 @@ fn list(entries: Vec<Entry>, whole: bool, as_json: bool) -> Result<ExitCode, Cli
 }
 
 fn print_group(group: &Group, max: usize) -> io::Result<()> {
-    let Group { id, cause, advice, files } = group;
+    let Group { id, cause, advice, files, .. } = group;
     say!("Cause {id}, {}: {}", counted(files.len(), "file"), printable(cause))?;
     say!("  {}", printable(advice))?;
     let (earlier, latest) = files.split_at(files.len().saturating_sub(max));
@@ -193,7 +193,7 @@ fn print_group(group: &Group, max: usize) -> io::Result<()> {
         say!("  ({earlier}: `feedkeeper errors list --cause {id}`)")?;
     }
     for file in latest {
-        let line = format!("{:.0}  {}  {}", file.rejected_at, file.name, file.location());
+        let line = format!("{:.0}  {}  {}", file.rejected_at, file.name, file.location);
         say!("  {}", printable(line.trim_end()))?;
     }
     say!()

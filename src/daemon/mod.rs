@@ -106,6 +106,7 @@ impl Daemon {
         spawn!(|app, stop| retention::run(&app, &stop));
         spawn!(|app, stop| purge::run(&app, &stop));
         spawn!(|app, stop| systemd::run(&app, addresses, &stop));
+        spawn!(|_app, stop| stop.run_until_cancelled(admin.causes.keep_up()));
         let (handle, stopping) = (admin.server.handle(), stop.clone());
         tasks.spawn(admin.server);
         tasks.spawn(async move {

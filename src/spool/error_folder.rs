@@ -132,11 +132,6 @@ impl Spool {
         Ok((count, recent.collect()))
     }
 
-    /// When a file last came to `Error/` or left it.
-    pub fn errors_changed_at(&self) -> Option<Timestamp> {
-        fs::metadata(&self.error).ok().as_ref().map(changed_at)
-    }
-
     /// Fails with [`SpoolError::NoSuchFile`] for any name that [`Spool::errors`] does not list,
     /// except that a file is still found by the name that it had in the inbox, or before `gunzip`.
     pub fn error_file(&self, name: &str) -> Result<ErrorFile, SpoolError> {
@@ -218,7 +213,7 @@ fn rough_time(entry: &DirEntry, name: &OsStr) -> Option<Timestamp> {
     pushed.or_else(|| entry.metadata().ok().as_ref().map(changed_at))
 }
 
-fn describe(path: PathBuf) -> Option<ErrorFile> {
+pub(super) fn describe(path: PathBuf) -> Option<ErrorFile> {
     let metadata = file_metadata(&path).filter(|_| unpacked_copy(&path).is_none())?;
     // Fixing the file changes its own times, but not its reason's.
     let rejected_at =

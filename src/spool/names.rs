@@ -163,7 +163,7 @@ pub(super) fn candidates(name: &str, tag: impl Fn() -> String) -> impl Iterator<
 }
 
 /// The kit's files by id, then everything else by time.
-pub(super) fn arrival_order(a: (&str, Timestamp), b: (&str, Timestamp)) -> Ordering {
+pub fn arrival_order(a: (&str, Timestamp), b: (&str, Timestamp)) -> Ordering {
     let rank = |name| kit_number(name).map_or((true, 0), |number| (false, number));
     rank(a.0).cmp(&rank(b.0)).then(a.1.cmp(&b.1)).then_with(|| natural_order(a.0, b.0))
 }

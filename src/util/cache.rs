@@ -54,10 +54,6 @@ impl<T> Cached<T> {
         }
         Ok(())
     }
-
-    pub fn invalidate(&mut self) {
-        self.fresh_until = None;
-    }
 }
 
 /// A [`Cached`] value for concurrent tasks. One loads it while the others wait for the result.
@@ -82,10 +78,6 @@ impl<T> SharedCache<T> {
     pub async fn last(&self) -> Option<Arc<T>> {
         self.0.lock().await.value.clone()
     }
-
-    pub async fn invalidate(&self) {
-        self.0.lock().await.invalidate();
-    }
 }
 
 #[cfg(test)]
@@ -93,7 +85,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slow_value_stays_fresh_until_it_is_invalidated_or_too_old() {
+    fn a_slow_value_stays_fresh_until_it_is_too_old() {
         let after_a_second = |max_age| {
             let mut cached = Cached::<()>::new(Limits { factor: 60, max_age });
             assert!(cached.is_stale());
@@ -101,9 +93,6 @@ mod tests {
             cached
         };
         assert!(after_a_second(Duration::ZERO).is_stale());
-        let mut cached = after_a_second(Duration::from_secs(60));
-        assert!(!cached.is_stale());
-        cached.invalidate();
-        assert!(cached.is_stale());
+        assert!(!after_a_second(Duration::from_secs(60)).is_stale());
     }
 }

@@ -1,5 +1,7 @@
 //! `Error/`, grouped by cause.
 
+use std::sync::Arc;
+
 use actix_web::web::Data;
 use bytesize::ByteSize;
 use maud::{Markup, html};
@@ -12,7 +14,7 @@ use super::retried;
 use crate::admin::Console;
 use crate::admin::query::Query;
 use crate::admin::selection::no_such_cause;
-use crate::ingest::errors::{Entry, Group};
+use crate::ingest::errors::{Group, Member};
 use crate::util::text::printable;
 use crate::util::wording::{counted, files};
 
@@ -36,13 +38,9 @@ pub struct Params {
 
 pub async fn show(console: Data<Console>, params: Query<Params>) -> Reply {
     let notice = retried::notice(&console, params.retry).await;
-    if params.retry.is_some() {
-        console.causes.invalidate().await;
-    }
-    let causes = console.causes().await;
-    let listing = match (&*causes, &params.cause) {
+    let listing = match (&console.causes.groups().await, &params.cause) {
         (Err(error), _) => html! {
-            section.card.empty { h1 { "Error/ cannot be listed" } p { (sentence(error)) } }
+            section.card.empty { h1 { "Error/ cannot be listed" } p { (sentence(&error.to_string())) } }
         },
         (Ok(groups), Some(id)) => {
             let group = groups.iter().find(|group| group.id == *id).ok_or_else(no_such_cause)?;
@@ -108,8 +106,8 @@ fn all_causes(groups: &[Group], params: &Params) -> Markup {
     }
 }
 
-fn cause<'a>(group: &Group, shown: impl Iterator<Item = &'a Entry>, more: Markup) -> Markup {
-    let (count, until) = (files(group.files.len()), group.latest().to_string());
+fn cause<'a>(group: &Group, shown: impl Iterator<Item = &'a Arc<Member>>, more: Markup) -> Markup {
+    let (count, until) = (files(group.files.len()), group.latest.to_string());
     html! {
         section.card.cause {
             header {
@@ -123,7 +121,7 @@ fn cause<'a>(group: &Group, shown: impl Iterator<Item = &'a Entry>, more: Markup
                 @for file in shown {
                     li {
                         a href=(link("error", &[("name", &file.name)])) { (printable(&file.name)) }
-                        span.place { (file.location()) }
+                        span.place { (file.location) }
                         span.aside { (ByteSize(file.size)) " · " (ago(file.rejected_at)) }
                     }
                 }

@@ -1,7 +1,6 @@
 //! The overview: the verdict and its alerts first, and the detail below.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use actix_web::web::Data;
 use maud::{Markup, html};
@@ -10,15 +9,16 @@ use super::format::{ago, sentence};
 use super::layout::{Tab, Tone, page};
 use super::matches::scoreboard;
 use super::{Reply, charts, components, gaps, nodes, refusals, tiles};
+use crate::admin::Console;
 use crate::admin::api::ChartQuery;
+use crate::admin::causes::Groups;
 use crate::admin::query::Query;
-use crate::admin::{Causes, Console};
 use crate::config::Alerts;
 use crate::status::{self, Alert, Kind, Severity, State, Status};
 use crate::util::text::printable;
 use crate::util::wording::{age, counted, roughly};
 
-/// Reading the reasons of more files than this would hold up the page.
+/// Just after a start, the reasons of more files than this are still being read.
 const MAX_FILES_GROUPED: u64 = 5000;
 
 pub async fn show(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
@@ -39,7 +39,7 @@ pub async fn show(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
             (pause_button(&status))
         }
         (alerts(&status.alerts))
-        (tiles::row(&status, causes.as_deref()))
+        (tiles::row(&status, causes.as_ref()))
         (gaps::card(&status))
         (refusals::card(&status))
         div.columns {
@@ -52,8 +52,8 @@ pub async fn show(console: Data<Console>, query: Query<ChartQuery>) -> Reply {
     Ok(page(Tab::Overview, headline, content))
 }
 
-async fn causes_if_few(console: &Console, status: &Status) -> Option<Arc<Causes>> {
-    if status.errors.files > MAX_FILES_GROUPED { None } else { Some(console.causes().await) }
+async fn causes_if_few(console: &Console, status: &Status) -> Option<Groups> {
+    if status.errors.files > MAX_FILES_GROUPED { None } else { Some(console.causes.groups().await) }
 }
 
 fn verdict<'a>(status: &'a Status, settings: &Alerts) -> (Tone, &'a str) {

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::format::{ago, capitalised, link, sentence, unless_alerted};
 use super::layout::Tone;
-use crate::admin::Causes;
+use crate::admin::causes::Groups;
 use crate::status::Status;
 use crate::status::{Kind, Severity};
 use crate::util::wording::{age, counted, files};
@@ -17,7 +17,7 @@ const MAX_CAUSES: usize = 2;
 const RECENT_PUSH: Duration = Duration::from_secs(300);
 
 /// `causes` is `None` if there are too many files to read.
-pub fn row(status: &Status, causes: Option<&Causes>) -> Markup {
+pub fn row(status: &Status, causes: Option<&Groups>) -> Markup {
     html! { div.tiles { (feed(status)) (backlog(status)) (errors(status, causes)) } }
 }
 
@@ -91,8 +91,8 @@ fn backlog(status: &Status) -> Markup {
     }
 }
 
-fn errors(status: &Status, causes: Option<&Causes>) -> Markup {
-    let usual = if causes.is_some_and(|it| it.as_ref().is_ok_and(Vec::is_empty)) {
+fn errors(status: &Status, causes: Option<&Groups>) -> Markup {
+    let usual = if causes.is_some_and(|it| it.as_ref().is_ok_and(|it| it.is_empty())) {
         Tone::Good
     } else {
         Tone::Warning
@@ -107,7 +107,7 @@ fn errors(status: &Status, causes: Option<&Causes>) -> Markup {
                 }
                 Some(Err(error)) => {
                     p.figure { "Unknown" }
-                    p { (sentence(error)) }
+                    p { (sentence(&error.to_string())) }
                 }
                 Some(Ok(groups)) if groups.is_empty() => {
                     p.figure { (files(0)) }

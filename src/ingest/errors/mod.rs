@@ -5,6 +5,7 @@
 mod actions;
 mod causes;
 mod detail;
+mod index;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -13,8 +14,9 @@ use crate::feed::Fault;
 use crate::spool::{ErrorFile, Spool, SpoolError};
 
 pub use actions::{Action, Outcome, act};
-pub use causes::{Group, grouped};
+pub use causes::{Group, Member, grouped};
 pub use detail::{DEFAULT_CONTEXT_LINES, Detail, Excerpt, show};
+pub use index::Index;
 
 const NO_CAUSE: &str = "no cause was recorded";
 

@@ -43,6 +43,9 @@ fn another_site_can_neither_act_nor_read() {
         let only_asks = path.starts_with("/discard");
         assert_eq!(daemon.get(path).status, if only_asks { 200 } else { 405 }, "{path}");
     }
+    let by_get = daemon.get("/api/pause");
+    assert_eq!(by_get.headers["allow"], "POST");
+    assert_mentions(&by_get.body, &["Use POST"]);
     assert_eq!(error_names(&daemon), ["a.xml"]);
     assert_mentions(&daemon.cli(&["resume"]).succeeds().stdout, &["was not paused"]);
 
