@@ -9,7 +9,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::app::App;
@@ -24,10 +24,38 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 const COOLDOWN_FACTOR: u32 = 10;
 /// How long moves wait for a flood to end. Until then, the status counts their files as waiting.
 const MAX_DEFERRAL: Duration = Duration::from_secs(5);
+/// How far the worker may get ahead: two full batches, or seconds of small ones while a flood's
+/// files are moved. A stop and a reconnect wait for these moves.
+const MAX_SENT_FILES: usize = 2000;
 
 pub(super) enum Move {
     Parsed(AppliedBatch),
     Damaged { file: InboxFile, fingerprint: Fingerprint, reason: String },
+}
+
+pub(super) struct Sender {
+    moves: mpsc::UnboundedSender<(Move, OwnedSemaphorePermit)>,
+    room: Arc<Semaphore>,
+}
+
+pub(super) type Receiver = mpsc::UnboundedReceiver<(Move, OwnedSemaphorePermit)>;
+
+pub(super) fn channel() -> (Sender, Receiver) {
+    let (moves, receiver) = mpsc::unbounded_channel();
+    (Sender { moves, room: Arc::new(Semaphore::new(MAX_SENT_FILES)) }, receiver)
+}
+
+impl Sender {
+    pub async fn send(&self, next_move: Move) {
+        let files = match &next_move {
+            Move::Parsed(batch) => batch.files.len().min(MAX_SENT_FILES),
+            Move::Damaged { .. } => 1,
+        };
+        // The archiver outlives the worker. Should it miss a file, the next reconciliation finds it.
+        if let Ok(room) = Arc::clone(&self.room).acquire_many_owned(files as u32).await {
+            let _ = self.moves.send((next_move, room));
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -39,7 +67,7 @@ pub(super) struct Archiver {
 
 impl Archiver {
     /// Runs until the worker has stopped and all that it handed over has been tried.
-    pub async fn run(self, left_over: Vec<AppliedBatch>, mut moves: mpsc::Receiver<Move>) {
+    pub async fn run(self, left_over: Vec<AppliedBatch>, mut moves: Receiver) {
         let health = &self.app.health;
         let mut stuck: Vec<_> = left_over.into_iter().map(Move::Parsed).collect();
         let mut retry_at = Instant::now();
@@ -51,14 +79,14 @@ impl Archiver {
                 biased;
                 () = sleep_until(retry_at), if !stuck.is_empty() => std::mem::take(&mut stuck),
                 next_move = moves.recv() => match next_move {
-                    Some(next_move) => vec![next_move],
+                    Some((next_move, _)) => vec![next_move],
                     None => return,
                 },
             };
             let deadline = Instant::now() + MAX_DEFERRAL;
             while stuck.is_empty() && self.app.spool.flood.is_on() && Instant::now() < deadline {
                 let collect = async {
-                    while let Some(next_move) = moves.recv().await {
+                    while let Some((next_move, _)) = moves.recv().await {
                         attempts.push(next_move);
                     }
                 };

@@ -52,7 +52,7 @@ impl Worker<'_> {
         self.report(entries, &staged, started.elapsed());
         let files = entries.iter().map(|entry| entry.file.clone()).zip(staged.fingerprints);
         let batch = AppliedBatch { number: checkpoint.batch, files: files.collect() };
-        self.send_to_archiver(Move::Parsed(batch)).await;
+        self.archiver.send(Move::Parsed(batch)).await;
         Ok(())
     }
 
@@ -80,7 +80,7 @@ impl Worker<'_> {
         tracing::warn!(file = %printable(&entry.file.name), "moving to Error/: {fault}");
         self.app.metrics.files_failed.inc();
         let (file, reason) = (entry.file.clone(), fault.reason());
-        self.send_to_archiver(Move::Damaged { file, fingerprint, reason }).await;
+        self.archiver.send(Move::Damaged { file, fingerprint, reason }).await;
         Ok(())
     }
 
@@ -96,11 +96,6 @@ impl Worker<'_> {
         self.queue.finish_claimed();
         self.history.interrupted.remove(&entry.file.name);
         Ok(())
-    }
-
-    async fn send_to_archiver(&mut self, next_move: Move) {
-        // The archiver outlives the worker. Should it miss a file, the next reconciliation finds it.
-        let _ = self.archiver.send(next_move).await;
     }
 
     fn report(&self, entries: &[Entry], staged: &Staged, took: Duration) {

@@ -14,13 +14,11 @@ mod upkeep;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use archiver::Move;
 use breaker::Breaker;
 use crash_detector::CrashDetector;
 use error::WorkError;
 use retries::Retries;
 pub use session::run;
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
@@ -49,7 +47,7 @@ struct Worker<'a> {
     reported_at: Option<Instant>,
     review_at: Instant,
     sweep: Sweep,
-    archiver: mpsc::Sender<Move>,
+    archiver: archiver::Sender,
     stop: &'a CancellationToken,
 }
 

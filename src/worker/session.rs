@@ -5,10 +5,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::archiver::Archiver;
+use super::archiver::{self, Archiver};
 use super::breaker::Breaker;
 use super::crash_detector::CrashDetector;
 use super::retries::Retries;
@@ -30,9 +29,6 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(4);
 /// Far more often than any watchdog asks.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
-/// After a flood the archiver has thousands of files to move, and the worker goes on meanwhile with
-/// over a hundred small batches a second.
-const MAX_WAITING_MOVES: usize = 64;
 
 /// Returns once `stop` is cancelled and the current job is done.
 pub async fn run(app: &App, node: &Node, watch: Watch, stop: &CancellationToken) {
@@ -171,7 +167,7 @@ impl Supervisor<'_> {
             log_start(app, &loader, queue);
         }
         self.running_since = Some(Instant::now());
-        let (archiver, moves) = mpsc::channel(MAX_WAITING_MOVES);
+        let (archiver, moves) = archiver::channel();
         let worker = Worker {
             app,
             queue,
