@@ -49,7 +49,8 @@ sides AS (
   GROUP BY id, eventFK, number, participantFK
 ),
 scores AS (
-  SELECT s.eventFK, s.number, p.name, s.shootout, COUNT(*) OVER game AS sides,
+  SELECT s.eventFK, s.number, p.name, COUNT(*) OVER game AS sides,
+         CASE WHEN e.status_descFK = 190 THEN NULL ELSE s.shootout END AS shootout,
          CASE
            -- An awarded match (status 190) goes by its final result, as does one that has no other.
            WHEN e.status_descFK = 190 AND MAX(s.final) OVER game > 0 THEN COALESCE(s.final, 0)
