@@ -1,7 +1,7 @@
 //! Keeps the index of `Error/` up to date, so that a page waits only for the latest changes.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::Mutex;
 
@@ -11,8 +11,6 @@ use crate::util::task::blocking;
 
 /// The kernel queues the events of some 3,000 files. After more, the whole folder is read again.
 const INTERVAL: Duration = Duration::from_secs(1);
-/// Updates take a tenth of the time at most.
-const COOLDOWN_FACTOR: u32 = 9;
 
 pub(super) type Groups = Result<Arc<[Group]>, SpoolError>;
 
@@ -34,12 +32,11 @@ impl Causes {
     /// Never returns.
     pub async fn keep_up(&self) {
         loop {
-            let started = Instant::now();
             // The status reports a folder that cannot be listed.
-            if let Err(error) = self.with_index(Index::update).await {
+            if let Err(error) = self.with_index(Index::keep_up).await {
                 tracing::debug!("cannot index Error/: {error}");
             }
-            tokio::time::sleep(INTERVAL.max(started.elapsed() * COOLDOWN_FACTOR)).await;
+            tokio::time::sleep(INTERVAL).await;
         }
     }
 

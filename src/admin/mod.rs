@@ -32,7 +32,7 @@ use actix_web::dev::Server;
 use actix_web::guard::{Any, Get, Head};
 use actix_web::http::header;
 use actix_web::middleware::{DefaultHeaders, from_fn};
-use actix_web::{FromRequest, Handler, HttpServer, Resource, Responder, web};
+use actix_web::{FromRequest, Handler, HttpServer, Resource, Responder, Route, web};
 
 use self::causes::Causes;
 use self::changes::Changes;
@@ -193,17 +193,16 @@ fn get<Args: FromRequest + 'static>(
     handler: impl Handler<Args, Output: Responder + 'static>,
 ) -> Resource {
     let route = web::route().guard(Any(Get()).or(Head())).to(handler);
-    resource(path, "GET, HEAD").route(route)
+    web::resource(path).route(route).default_service(other_than("GET, HEAD"))
 }
 
 fn post<Args: FromRequest + 'static>(
     path: &str,
     handler: impl Handler<Args, Output: Responder + 'static>,
 ) -> Resource {
-    resource(path, "POST").post(handler)
+    web::resource(path).post(handler).default_service(other_than("POST"))
 }
 
-fn resource(path: &str, allowed: &'static str) -> Resource {
-    web::resource(path)
-        .default_service(web::to(move || async move { Err::<&str, _>(Refusal::Method(allowed)) }))
+fn other_than(methods: &'static str) -> Route {
+    web::to(move || async move { Err::<&str, _>(Refusal::Method(methods)) })
 }

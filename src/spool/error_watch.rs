@@ -20,51 +20,52 @@ use super::inbox::changed_at;
 use super::{ErrorFile, Spool, names};
 
 pub struct ErrorWatch {
-    events: OwnedFd,
-    folder: Option<(u64, Timestamp)>,
+    /// `None` if the folder is missing, or the system's limit on watches is reached.
+    events: Option<OwnedFd>,
+    /// The folder's inode and change time.
+    folder: (u64, Timestamp),
 }
 
 impl ErrorWatch {
-    /// `None` if the folder cannot be watched, as when it is missing.
-    pub fn start(spool: &Spool) -> Option<Self> {
-        let kinds =
-            WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MOVE_SELF;
-        let kinds = kinds | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
-        let events = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok()?;
-        inotify::add_watch(&events, &spool.error, kinds).ok()?;
-        Some(Self { events, folder: state_of(&spool.error) })
+    pub fn start(spool: &Spool) -> Self {
+        let kinds = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
+        let kinds = kinds | WatchFlags::MOVE_SELF | WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
+        let events = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok();
+        let events =
+            events.filter(|events| inotify::add_watch(events, &spool.error, kinds).is_ok());
+        Self { events, folder: state_of(&spool.error) }
     }
 
     /// The names that may have changed since the last call, each with its file if it has one.
     /// `None` if that is not known. Then start a new watch, and list the folder.
     pub fn changes(&mut self, spool: &Spool) -> Option<Vec<(String, Option<ErrorFile>)>> {
-        let is_unchanged = state_of(&spool.error) == self.folder;
-        let changed = self.read_events()?;
-        self.folder = state_of(&spool.error);
-        // Another host's change to a network share has no event.
-        if changed.is_empty() && !is_unchanged {
-            return None;
+        let (before, now) = (self.folder, state_of(&spool.error));
+        let changed = self.events.as_ref().map_or(Some(Vec::new()), read_events)?;
+        if changed.is_empty() {
+            // Another host's change to a network share has no event.
+            return (now == before).then(Vec::new);
         }
+        self.folder = Some(state_of(&spool.error)).filter(|(inode, _)| *inode == before.0)?;
         let files = BTreeSet::from_iter(changed.iter().flat_map(|name| files_affected_by(name)));
         let described = |name: OsString| (names::escaped(&name), describe(spool.error.join(name)));
         Some(files.into_iter().filter(|name| names::is_feed(name)).map(described).collect())
     }
+}
 
-    /// `None` if events were lost, or one is about the folder itself. Those have no name.
-    fn read_events(&self) -> Option<Vec<OsString>> {
-        let (mut buffer, mut changed) = ([MaybeUninit::uninit(); 4096], Vec::new());
-        let mut events = inotify::Reader::new(&self.events, &mut buffer);
-        loop {
-            match events.next() {
-                Ok(event) => changed.push(OsStr::from_bytes(event.file_name()?.to_bytes()).into()),
-                Err(error) => return (error == Errno::AGAIN).then_some(changed),
-            }
+/// `None` if events were lost, or one is about the folder itself. Those have no name.
+fn read_events(watch: &OwnedFd) -> Option<Vec<OsString>> {
+    let (mut buffer, mut changed) = ([MaybeUninit::uninit(); 4096], Vec::new());
+    let mut events = inotify::Reader::new(watch, &mut buffer);
+    loop {
+        match events.next() {
+            Ok(event) => changed.push(OsStr::from_bytes(event.file_name()?.to_bytes()).into()),
+            Err(error) => return (error == Errno::AGAIN).then_some(changed),
         }
     }
 }
 
-fn state_of(folder: &Path) -> Option<(u64, Timestamp)> {
-    folder.metadata().ok().map(|metadata| (metadata.ino(), changed_at(&metadata)))
+fn state_of(folder: &Path) -> (u64, Timestamp) {
+    folder.metadata().map(|it| (it.ino(), changed_at(&it))).unwrap_or_default()
 }
 
 /// A reason belongs to its file, and what `gunzip` made of a file stands for the original.

@@ -23,7 +23,7 @@ use actix_web::HttpResponse;
 use actix_web::web::ServiceConfig;
 
 use super::refusal::Refusal;
-use super::{get, post};
+use super::{get, other_than, post};
 use crate::ingest::errors::Action;
 
 pub(super) use layout::refused;
@@ -40,6 +40,7 @@ const ASSETS: [(&str, &str, &str); 3] = [
 ];
 
 pub(super) fn routes(pages: &mut ServiceConfig) {
+    let other = || other_than("GET, HEAD, POST");
     let discard = |console, files| actions::on_files(console, files, Action::Discard);
     pages
         .service(get("/", overview::show))
@@ -51,8 +52,10 @@ pub(super) fn routes(pages: &mut ServiceConfig) {
         .service(post("/pause", |console| actions::set_paused(console, true)))
         .service(post("/resume", |console| actions::set_paused(console, false)))
         .service(post("/retry", |console, files| actions::on_files(console, files, Action::Retry)))
-        .service(get("/dismiss", gaps::confirm_dismiss).post(gaps::dismiss))
-        .service(get("/discard", actions::confirm_discard).post(discard));
+        .service(
+            get("/dismiss", gaps::confirm_dismiss).post(gaps::dismiss).default_service(other()),
+        )
+        .service(get("/discard", actions::confirm_discard).post(discard).default_service(other()));
 }
 
 pub(super) fn assets(assets: &mut ServiceConfig) {

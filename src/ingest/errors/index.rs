@@ -2,15 +2,25 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::causes::{Causes, Group, Member, grouped_members};
 use super::describe;
 use crate::spool::{ErrorFile, ErrorWatch, Spool, SpoolError, arrival_order};
 
+/// After events were lost, the whole folder is read unasked for a tenth of the time at most.
+const COOLDOWN_FACTOR: u32 = 9;
+/// It is also read now and then, since a reason may have been unreadable for a moment.
+const LIFETIME_FACTOR: u32 = 600;
+/// Makes the lifetime a minute at least.
+const MIN_READ_TIME: Duration = Duration::from_millis(100);
+
 #[derive(Default)]
 pub struct Index {
-    /// Without one, every update reads the whole folder.
+    /// `None` while the index is out of date.
     watch: Option<ErrorWatch>,
+    /// When the whole folder was last read, and how long that took.
+    read: Option<(Instant, Duration)>,
     /// Oldest first.
     files: Vec<Arc<Member>>,
     causes: Causes,
@@ -19,12 +29,22 @@ pub struct Index {
 
 impl Index {
     pub fn groups(&mut self, spool: &Spool) -> Result<Arc<[Group]>, SpoolError> {
-        self.update(spool)?;
+        if !self.apply_changes(spool) {
+            self.read_all(spool)?;
+        }
         let grouped = || grouped_members(self.files.iter().cloned()).into();
         Ok(Arc::clone(self.groups.get_or_insert_with(grouped)))
     }
 
-    pub fn update(&mut self, spool: &Spool) -> Result<(), SpoolError> {
+    /// Does ahead of time what [`Self::groups`] would have to.
+    pub fn keep_up(&mut self, spool: &Spool) -> Result<(), SpoolError> {
+        let factor = if self.apply_changes(spool) { LIFETIME_FACTOR } else { COOLDOWN_FACTOR };
+        let is_due = self.read.is_none_or(|(at, took)| at.elapsed() > took * factor);
+        if is_due { self.read_all(spool) } else { Ok(()) }
+    }
+
+    /// Says whether the index is now up to date.
+    fn apply_changes(&mut self, spool: &Spool) -> bool {
         match self.watch.as_mut().and_then(|watch| watch.changes(spool)) {
             Some(changes) if changes.is_empty() => {}
             Some(changes) => {
@@ -32,14 +52,18 @@ impl Index {
                 self.files.retain(|file| !names.contains(&file.name));
                 self.add(spool, files.into_iter().flatten());
             }
-            None => {
-                *self = Self::default();
-                // First, so that no change falls between the listing and the watch.
-                let watch = ErrorWatch::start(spool);
-                self.add(spool, spool.errors()?.into_iter());
-                self.watch = watch;
-            }
+            None => self.watch = None,
         }
+        self.watch.is_some()
+    }
+
+    fn read_all(&mut self, spool: &Spool) -> Result<(), SpoolError> {
+        *self = Self::default();
+        // The watch comes first, so that no change falls between it and the listing.
+        let (started, watch) = (Instant::now(), ErrorWatch::start(spool));
+        self.add(spool, spool.errors()?.into_iter());
+        self.watch = Some(watch);
+        self.read = Some((Instant::now(), started.elapsed().max(MIN_READ_TIME)));
         Ok(())
     }
 
@@ -93,6 +117,21 @@ mod tests {
                 assert_eq!(*index.groups(&spool).unwrap(), *listed, "step {step}");
             }
         }
+    }
+
+    #[test]
+    fn a_change_is_seen_after_more_events_than_the_kernel_queues() {
+        let folder = tempfile::tempdir().unwrap();
+        let ((spool, error), mut index) = (spool_in(&folder), Index::default());
+        index.keep_up(&spool).unwrap();
+        let queued = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap();
+        // Two names, because the kernel merges an event with an equal one before it.
+        for step in 0..queued.trim().parse().unwrap() {
+            fs::write(error.join(["a", "b"][step % 2]), "").unwrap();
+        }
+        fs::write(error.join("1.xml"), "").unwrap();
+        index.keep_up(&spool).unwrap();
+        assert_eq!(index.groups(&spool).unwrap()[0].files[0].name, "1.xml");
     }
 
     #[test]
