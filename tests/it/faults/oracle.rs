@@ -102,15 +102,15 @@ pub fn assert_verify_vouches_for_every_row(daemon: &Daemon) {
 pub fn assert_subscriber_has_everything(db: &Database, subscriber: &Subscriber) {
     let entries = subscriber.assert_copies(db, &["event", "result", "incident"]);
     let history = backup(db, "incident_history");
+    let mut heard = BTreeMap::<_, Vec<_>>::new();
+    for entry in entries.iter().filter(|it| it["table"] == "incident") {
+        heard.entry(entry["id"].to_string()).or_default().push(entry["values"]["elapsed"].clone());
+    }
     for id in db.column("SELECT id FROM incident") {
         let sql = format!(
             "SELECT elapsed FROM {history} WHERE id = {id} AND history_op <> 'late' ORDER BY history_id"
         );
-        let heard = entries
-            .iter()
-            .filter(|it| it["table"] == "incident" && it["id"] == id.parse::<i64>().unwrap());
-        let heard: Vec<_> = heard.map(|it| it["values"]["elapsed"].as_str().unwrap()).collect();
-        assert_eq!(heard, db.column(&sql), "incident {id}");
+        assert_eq!(heard[&id], db.column(&sql), "incident {id}");
     }
 }
 

@@ -10,6 +10,8 @@ use crate::support::*;
 
 /// The pushes fight over this few incidents.
 const INCIDENTS: i64 = 7;
+/// Then others take their place, so that no row has far more versions than a real one.
+const PUSHES_PER_MATCH: i64 = 1000;
 /// So many pushes in a row carry the same version, and only their order of arrival decides.
 const TIED: i64 = 100;
 /// With this many pushes more than are due, the senders have slowed to half their pace.
@@ -38,7 +40,8 @@ pub fn is_damaged(key: i64) -> bool {
 
 /// The id and the version, which is now and then a stale one.
 pub fn incident_of(key: i64) -> (i64, i64) {
-    (key % INCIDENTS, if key % 11 == 0 { 0 } else { key / TIED })
+    let id = key / PUSHES_PER_MATCH * INCIDENTS + key % INCIDENTS;
+    (id, if key % 11 == 0 { 0 } else { key / TIED })
 }
 
 /// An event and a result of its own, and a version of a shared incident.

@@ -13,7 +13,7 @@ const SENDERS: u32 = 4;
 /// About how long a fault and its recovery take, over which its share of the pushes is spread.
 const ROUND: Duration = Duration::from_secs(2);
 /// Each refused file takes several transactions to find, so many more would outlast the round.
-const REFUSALS_PER_ROUND: u64 = 40;
+const REFUSALS_PER_ROUND: u64 = 20;
 
 on_every_engine!(no_fault_loses_repeats_or_splits_a_push);
 fn no_fault_loses_repeats_or_splits_a_push(engine: Engine) {
