@@ -38,6 +38,11 @@ impl Disk {
 
     pub fn restore_power(&self) {
         wait_for("the disk to be let go", || self.unmount(&[]));
+        // A mount namespace that began meanwhile, as the package test's does, keeps the dead
+        // filesystem alive. Mounting would only attach that one again.
+        wait_for("the loop device to be let go", || {
+            run(Command::new("losetup").arg("--associated").arg(self.image())).is_empty()
+        });
         self.mount();
     }
 
